@@ -1,0 +1,21 @@
+package io.viceroy.internal.memory;
+
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+
+/** Allocates with an arena for each block. This needs no native access, but no other process can map the memory. */
+final class ArenaAllocator implements Allocator {
+    private record ArenaBlock(Arena arena, MemorySegment segment) implements Block {
+        @Override
+        public void free() {
+            arena.close();
+        }
+    }
+
+    @Override
+    @SuppressWarnings("MustBeClosedChecker") // The block closes it.
+    public Block allocate(long bytes) {
+        Arena arena = Arena.ofShared();
+        return new ArenaBlock(arena, arena.allocate(bytes, 64));
+    }
+}

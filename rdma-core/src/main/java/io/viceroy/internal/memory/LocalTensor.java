@@ -1,0 +1,180 @@
+package io.viceroy.internal.memory;
+
+import static io.viceroy.internal.runtime.Failures.misuse;
+
+import io.viceroy.tensor.Tensor;
+import io.viceroy.wire.Layout;
+import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.util.Objects;
+
+/** A layout over a region. */
+public final class LocalTensor implements Tensor {
+    private final Memory memory;
+    private final Region region;
+    private final Layout layout;
+    private final boolean ownsRegion;
+
+    LocalTensor(Memory memory, Region region, Layout layout) {
+        this(memory, region, layout, true);
+    }
+
+    private LocalTensor(Memory memory, Region region, Layout layout, boolean ownsRegion) {
+        this.memory = memory;
+        this.region = region;
+        this.layout = layout;
+        this.ownsRegion = ownsRegion;
+    }
+
+    /** Returns a user's tensor as one of this node's. Another node could not end its uses when it closes. */
+    public static LocalTensor of(Tensor tensor, Memory memory) {
+        if (Objects.requireNonNull(tensor, "tensor") instanceof LocalTensor local && local.memory.equals(memory)) {
+            return local;
+        }
+        throw misuse("the tensor was allocated or wrapped by another node");
+    }
+
+    public Region region() {
+        return region;
+    }
+
+    /** Returns the position of the first element in the region. */
+    public long byteOffset() {
+        return layout.offset() * layout.dtype().bits() / Byte.SIZE;
+    }
+
+    @Override
+    public Layout layout() {
+        return layout;
+    }
+
+    @Override
+    public Tensor view(Layout other) {
+        long bytes = region.segment().byteSize();
+        if (other.endByte() > bytes) {
+            throw misuse("this view of %s ends at byte %d of %d".formatted(other, other.endByte(), bytes));
+        }
+        return new LocalTensor(memory, region, other, false);
+    }
+
+    @Override
+    public MemorySegment segment() {
+        if (!layout.isContiguous()) {
+            throw misuse("this view of " + layout + " has gaps, so no segment shows it: copy it instead");
+        }
+        region.acquire();
+        try {
+            return region.view().asSlice(byteOffset(), layout.byteSize());
+        } finally {
+            region.release();
+        }
+    }
+
+    @Override
+    public ByteBuffer byteBuffer() {
+        try {
+            return segment().asByteBuffer().order(ByteOrder.LITTLE_ENDIAN);
+        } catch (UnsupportedOperationException | IllegalStateException e) {
+            throw misuse(
+                    "a ByteBuffer shows under 2 GiB, of native memory or of a byte array: " + layout + " is not that");
+        }
+    }
+
+    @Override
+    public double getDouble(long... index) {
+        throw new UnsupportedOperationException();
+    }
+
+    @Override
+    public void setDouble(double value, long... index) {
+        throw new UnsupportedOperationException();
+    }
+
+    @Override
+    public long getLong(long... index) {
+        throw new UnsupportedOperationException();
+    }
+
+    @Override
+    public void setLong(long value, long... index) {
+        throw new UnsupportedOperationException();
+    }
+
+    @Override
+    public void copyTo(byte[] destination) {
+        throw new UnsupportedOperationException();
+    }
+
+    @Override
+    public void copyTo(short[] destination) {
+        throw new UnsupportedOperationException();
+    }
+
+    @Override
+    public void copyTo(int[] destination) {
+        throw new UnsupportedOperationException();
+    }
+
+    @Override
+    public void copyTo(long[] destination) {
+        throw new UnsupportedOperationException();
+    }
+
+    @Override
+    public void copyTo(float[] destination) {
+        throw new UnsupportedOperationException();
+    }
+
+    @Override
+    public void copyTo(double[] destination) {
+        throw new UnsupportedOperationException();
+    }
+
+    @Override
+    public void copyFrom(byte[] source) {
+        throw new UnsupportedOperationException();
+    }
+
+    @Override
+    public void copyFrom(short[] source) {
+        throw new UnsupportedOperationException();
+    }
+
+    @Override
+    public void copyFrom(int[] source) {
+        throw new UnsupportedOperationException();
+    }
+
+    @Override
+    public void copyFrom(long[] source) {
+        throw new UnsupportedOperationException();
+    }
+
+    @Override
+    public void copyFrom(float[] source) {
+        throw new UnsupportedOperationException();
+    }
+
+    @Override
+    public void copyFrom(double[] source) {
+        throw new UnsupportedOperationException();
+    }
+
+    @Override
+    public void copyFrom(Tensor source) {
+        throw new UnsupportedOperationException();
+    }
+
+    @Override
+    public void close() {
+        if (ownsRegion) {
+            memory.close(region);
+        }
+    }
+
+    @Override
+    public String toString() {
+        return layout.toString();
+    }
+}

@@ -1,0 +1,141 @@
+package io.viceroy.internal.memory;
+
+import io.viceroy.internal.runtime.Leaks;
+import io.viceroy.wire.ViceroyException;
+import io.viceroy.wire.ViceroyException.Kind;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Memory with a count of its uses. An address in a work request keeps nothing alive, so whoever lets a device, a socket
+ * or a peer at these bytes holds a use for that long. Closing admits no new use, and frees after the last. Thread-safe.
+ */
+public final class Region {
+    /** A use with no end of its own, such as an export. */
+    public interface Holder {
+        /** Starts to end the use, without blocking. */
+        void letGo();
+
+        /** Says what keeps the use from ending. */
+        String obstacle();
+    }
+
+    private static final int CLOSED = Integer.MIN_VALUE;
+
+    private final Block block;
+    private final MemorySegment segment;
+    private final Leaks.Tracked tracked = Leaks.track("a region");
+    private final AtomicInteger state = new AtomicInteger();
+    private final CompletableFuture<@Nullable Void> unused = new CompletableFuture<>();
+    private final Set<Holder> holders = new LinkedHashSet<>();
+    private final List<Runnable> beforeFree = new ArrayList<>(0);
+    private boolean freed;
+
+    Region(Block block) {
+        this.block = block;
+        this.segment = block.segment();
+    }
+
+    /** Returns the bytes, which may be touched only under a use. */
+    public MemorySegment segment() {
+        return segment;
+    }
+
+    public MemoryKind kind() {
+        return segment.isNative() ? MemoryKind.SYSTEM : MemoryKind.HEAP;
+    }
+
+    public @Nullable SharedPlace sharedPlace() {
+        return block.sharedPlace();
+    }
+
+    /** Begins a use, unless the region is closed or a wrapped segment's own arena is. */
+    public boolean tryAcquire() {
+        if (!segment.scope().isAlive()) {
+            return false;
+        }
+        for (int uses = state.get(); uses >= 0; uses = state.get()) {
+            if (state.compareAndSet(uses, uses + 1)) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    public void acquire() {
+        if (!tryAcquire()) {
+            throw closedError();
+        }
+    }
+
+    public void release() {
+        if (state.decrementAndGet() == CLOSED) {
+            unused.complete(null);
+        }
+    }
+
+    /** Begins a use that is asked to end when the region closes. */
+    public void hold(Holder holder) {
+        synchronized (holders) {
+            acquire();
+            holders.add(holder);
+        }
+    }
+
+    public void release(Holder holder) {
+        synchronized (holders) {
+            holders.remove(holder);
+        }
+        release();
+    }
+
+    /** Has an action run after the last use and before the memory is freed. The caller holds a use. */
+    public synchronized void beforeFree(Runnable action) {
+        beforeFree.add(action);
+    }
+
+    public boolean isClosed() {
+        return state.get() < 0;
+    }
+
+    public static ViceroyException closedError() {
+        return new ViceroyException(Kind.CLOSED, "the tensor is closed");
+    }
+
+    MemorySegment view() {
+        return block.view();
+    }
+
+    /** Admits no more uses, and returns what completes when the last has ended. */
+    CompletableFuture<@Nullable Void> shut() {
+        if (state.getAndUpdate(uses -> uses | CLOSED) == 0) {
+            unused.complete(null);
+        }
+        return unused;
+    }
+
+    List<Holder> holders() {
+        synchronized (holders) {
+            return List.copyOf(holders);
+        }
+    }
+
+    /** Frees the memory of a region that is shut and unused. Freeing twice is fine. */
+    synchronized void free() {
+        if (freed) {
+            return;
+        }
+        while (!beforeFree.isEmpty()) {
+            beforeFree.removeLast().run();
+        }
+        block.free();
+        freed = true;
+        tracked.close();
+    }
+}

@@ -1,0 +1,6 @@
+package io.viceroy.internal.memory;
+
+import java.util.UUID;
+
+/** An offset in a slab, which is a memory file that this process holds open. */
+public record SharedPlace(int descriptor, UUID slab, long offset) {}

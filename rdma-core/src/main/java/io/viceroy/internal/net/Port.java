@@ -1,0 +1,130 @@
+package io.viceroy.internal.net;
+
+import io.viceroy.internal.runtime.Alarm;
+import io.viceroy.internal.runtime.Counter;
+import io.viceroy.internal.runtime.Environment;
+import io.viceroy.internal.runtime.Failures;
+import io.viceroy.internal.runtime.Threads;
+import io.viceroy.internal.text.Printable;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.net.ProtocolException;
+import java.net.StandardSocketOptions;
+import java.nio.channels.ServerSocketChannel;
+import java.nio.channels.SocketChannel;
+import java.time.Duration;
+import java.util.LinkedHashSet;
+import java.util.Map;
+import java.util.SequencedSet;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.locks.LockSupport;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Listens, and hands each connection to the handler for its {@link Purpose}. Until that handler returns, the connection
+ * is a stranger's: it has the node's timeout in all, and when there are too many the oldest goes.
+ */
+public final class Port implements AutoCloseable {
+    private static final Logger log = LoggerFactory.getLogger(Port.class);
+    private static final int MAX_STRANGERS = 2048;
+    private static final Duration ACCEPT_PAUSE = Duration.ofMillis(100);
+
+    /** Runs on a virtual thread, with the socket in blocking mode. It returns once it owns the socket, or throws. */
+    public interface Handler {
+        void admit(SocketChannel socket) throws IOException;
+    }
+
+    private final Environment environment;
+    private final ServerSocketChannel listener;
+    private final InetSocketAddress address;
+    private final Map<Purpose, Handler> handlers = new ConcurrentHashMap<>();
+    private final SequencedSet<SocketChannel> strangers = new LinkedHashSet<>();
+    private final Thread acceptor;
+
+    /** Binds the address. Connections wait in the backlog until {@link #start}. */
+    public Port(Environment environment, InetSocketAddress requested) throws IOException {
+        this.environment = environment;
+        listener = ServerSocketChannel.open();
+        try {
+            listener.bind(requested, MAX_STRANGERS);
+            address = new InetSocketAddress(
+                    requested.getAddress(), listener.socket().getLocalPort());
+        } catch (IOException e) {
+            Sockets.close(listener);
+            throw e;
+        }
+        acceptor = Threads.platform("acceptor", this::acceptAll);
+    }
+
+    public InetSocketAddress address() {
+        return address;
+    }
+
+    public void route(Purpose purpose, Handler handler) {
+        handlers.put(purpose, handler);
+    }
+
+    public synchronized void start() {
+        if (acceptor.getState() == Thread.State.NEW) {
+            acceptor.start();
+        }
+    }
+
+    private void acceptAll() {
+        while (listener.isOpen()) {
+            try {
+                SocketChannel socket = listener.accept();
+                remember(socket);
+                Threads.virtual("greeter", () -> admit(socket));
+            } catch (IOException e) {
+                if (listener.isOpen()) {
+                    // Usually out of descriptors, and the connection stays in the backlog: do not spin on it.
+                    log.warn("Cannot accept on {}: {}", address, Failures.words(e));
+                    LockSupport.parkNanos(ACCEPT_PAUSE.toNanos());
+                }
+            }
+        }
+    }
+
+    private void admit(SocketChannel socket) {
+        Alarm deadline = environment.after(environment.settings().timeout(), () -> Sockets.close(socket));
+        try {
+            socket.setOption(StandardSocketOptions.TCP_NODELAY, true);
+            Handler handler = handlers.get(Purpose.read(socket));
+            if (handler == null) {
+                throw new ProtocolException("this node serves no such connection");
+            }
+            handler.admit(socket);
+        } catch (IOException | RuntimeException e) {
+            environment.counters().add(Counter.CONNECTIONS_REFUSED, 1);
+            log.debug("Refused {}: {}", socket.socket().getRemoteSocketAddress(), Printable.of(Failures.words(e)));
+            Sockets.close(socket);
+        } finally {
+            deadline.cancel();
+            forget(socket);
+        }
+    }
+
+    private synchronized void remember(SocketChannel socket) {
+        if (strangers.size() == MAX_STRANGERS) {
+            Sockets.close(strangers.removeFirst());
+        }
+        strangers.add(socket);
+    }
+
+    private synchronized void forget(SocketChannel socket) {
+        strangers.remove(socket);
+    }
+
+    @Override
+    public void close() {
+        Sockets.close(listener);
+        // A thread that was never started would never end.
+        start();
+        Threads.join(acceptor);
+        synchronized (this) {
+            strangers.forEach(Sockets::close);
+        }
+    }
+}

@@ -1,0 +1,37 @@
+package io.viceroy.internal.runtime;
+
+import java.util.Locale;
+
+/** What a node counts. The names are part of the output of {@code viceroy stats}. */
+public enum Counter {
+    /** Control links now open, dialed or accepted. */
+    PEERS,
+    /** Data channels now open, at either end. */
+    CHANNELS,
+    EXPORTS,
+    /** Bytes now exported, plus local memory now registered with a device. */
+    REGISTERED_BYTES,
+    ALLOCATED_BYTES,
+
+    /** Bytes that this node has read from others. */
+    BYTES_READ,
+    BYTES_WRITTEN,
+    /** Bytes that peers have read from this node over tcp. One-sided transports pass the owner by. */
+    BYTES_SERVED,
+    BYTES_ACCEPTED,
+
+    TRANSFER_ERRORS,
+    /** Parts of transfers that were posted again on a new channel. */
+    RETRIES,
+    CHANNELS_BROKEN,
+    /** Connections that ended before they were admitted. */
+    CONNECTIONS_REFUSED,
+    /** Requests of peers with a wrong key, wrong bounds or wrong rights. */
+    REQUESTS_REFUSED,
+    /** Drops that had to go on without a holder's word. */
+    RELEASES_FORCED;
+
+    public String label() {
+        return name().toLowerCase(Locale.ROOT);
+    }
+}

@@ -1,0 +1,87 @@
+package io.viceroy.internal.runtime;
+
+import io.viceroy.wire.ViceroyException;
+import io.viceroy.wire.ViceroyException.Kind;
+import java.time.Duration;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
+import java.util.function.BiConsumer;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Waits on futures and hooks onto them. */
+public final class Futures {
+    private static final Logger log = LoggerFactory.getLogger(Futures.class);
+
+    private Futures() {}
+
+    /** Runs an action when a future completes. A fault in it is logged, where a future would swallow it. */
+    @SuppressWarnings("FutureReturnValueIgnored")
+    public static <T extends @Nullable Object> void onEnd(
+            CompletableFuture<T> future, BiConsumer<T, @Nullable Throwable> action) {
+        future.whenComplete((value, failure) -> {
+            try {
+                action.accept(value, failure);
+            } catch (RuntimeException e) {
+                log.error("A completion handler failed", e);
+            }
+        });
+    }
+
+    /** Completes one future as another does. */
+    public static <T extends @Nullable Object> void pipe(CompletableFuture<T> from, CompletableFuture<T> to) {
+        onEnd(from, (value, failure) -> {
+            if (failure == null) {
+                to.complete(value);
+            } else {
+                to.completeExceptionally(failure);
+            }
+        });
+    }
+
+    /** Waits for a future that has a deadline of its own. An interrupt ends the wait, and is kept. */
+    public static <T extends @Nullable Object> T await(CompletableFuture<T> future) {
+        try {
+            return future.get();
+        } catch (InterruptedException e) {
+            Thread.currentThread().interrupt();
+            throw new ViceroyException(Kind.CANCELLED, "the thread was interrupted", e);
+        } catch (ExecutionException e) {
+            throw fromHere(Failures.typed(e, Kind.PEER_LOST));
+        }
+    }
+
+    /** Waits through interrupts, for work that decides whether memory is safe. An interrupt is kept. */
+    public static <T extends @Nullable Object> T awaitUninterruptibly(
+            CompletableFuture<T> future, Duration limit, Supplier<ViceroyException> late) {
+        long deadline = System.nanoTime() + limit.toNanos();
+        boolean interrupted = false;
+        try {
+            while (true) {
+                try {
+                    return future.get(deadline - System.nanoTime(), TimeUnit.NANOSECONDS);
+                } catch (InterruptedException e) {
+                    interrupted = true;
+                } catch (TimeoutException e) {
+                    throw late.get();
+                } catch (ExecutionException e) {
+                    throw fromHere(Failures.typed(e, Kind.REFUSED));
+                }
+            }
+        } finally {
+            if (interrupted) {
+                Thread.currentThread().interrupt();
+            }
+        }
+    }
+
+    /** Gives an error that was made on one of Viceroy's threads the stack of the caller who waited for it. */
+    public static ViceroyException fromHere(ViceroyException failure) {
+        failure.setStackTrace(new Throwable().getStackTrace());
+        return failure;
+    }
+}

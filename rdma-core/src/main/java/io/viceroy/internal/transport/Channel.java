@@ -1,0 +1,60 @@
+package io.viceroy.internal.transport;
+
+import io.viceroy.internal.protocol.ConnectionInfo;
+import io.viceroy.internal.protocol.RemoteKey;
+import java.io.IOException;
+
+/**
+ * The dialer's end of a data channel, like a queue pair with its completion queue.
+ *
+ * <p>{@link #post}, {@link #flush}, {@link #poll} and {@link #fence} are called by one thread at a time, which may be a
+ * user's, virtual or interrupted. They do bounded work and never wait for the peer, and the first three do not allocate.
+ * The other methods may be called by any thread, and may block.
+ */
+public interface Channel extends AutoCloseable {
+    /**
+     * What the engine must keep to.
+     *
+     * @param requestBytes the most bytes in a request
+     * @param requestPieces the most {@linkplain Request#pieces pieces} in a request
+     * @param windowBytes the most bytes in flight, which bounds both the time to drain and a newcomer's wait
+     * @param windowRequests the most requests in flight
+     */
+    record Limits(long requestBytes, int requestPieces, long windowBytes, int windowRequests) {}
+
+    /** Hears once of the end of each request, in any order. After that the channel has no use for the request. */
+    interface Completions {
+        void ended(Request request, Outcome outcome);
+    }
+
+    ConnectionInfo info();
+
+    /** Connects to the owner's end, and proves within the node's timeout that the path works. */
+    void connect(ConnectionInfo owner) throws IOException;
+
+    Limits limits();
+
+    /** Makes an owner's key usable on this channel. */
+    RemoteRegion importKey(RemoteKey key, long length) throws IOException;
+
+    /** Queues a request, or returns false if there is no room until something has completed. */
+    boolean post(Request request);
+
+    /** Starts what has been queued. */
+    void flush() throws IOException;
+
+    /**
+     * Does what work can be done now, and reports the requests that have ended.
+     *
+     * @return whether anything moved
+     * @throws IOException if the channel is broken. The engine then calls {@link #fence}.
+     */
+    boolean poll(Completions completions) throws IOException;
+
+    /** Stops the channel for good, and reports every request that is left. Then no local memory is touched again. */
+    void fence(Completions completions);
+
+    /** Frees the channel and its imported keys. If anything was posted, it has been fenced. */
+    @Override
+    void close();
+}

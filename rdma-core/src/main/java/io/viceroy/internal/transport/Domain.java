@@ -1,0 +1,74 @@
+package io.viceroy.internal.transport;
+
+import io.viceroy.internal.memory.Region;
+import io.viceroy.internal.protocol.ConnectionInfo;
+import io.viceroy.wire.Access;
+import java.net.InetSocketAddress;
+
+/** One transport on one device. Thread-safe. The methods that make or close something may block. */
+public interface Domain extends AutoCloseable {
+    /** How a channel reaches the local side of a transfer. */
+    enum Reach {
+        DIRECT,
+        /** Once it has been {@linkplain #register registered}. */
+        REGISTERED,
+        /** Only through a copy in memory that it can reach. */
+        STAGED
+    }
+
+    String transport();
+
+    /** Returns a few words for users, such as {@code "verbs on mlx5_0, RoCE v2"}. */
+    String description();
+
+    /**
+     * Returns whether keys are checked by the peer's library and not by this side. Then closing an {@link Exposure}
+     * stops nobody: each holder must have let go, or its {@link Responder} must be fenced.
+     */
+    boolean isCooperative();
+
+    /** Returns over how many channels a large transfer to that owner should be spread. */
+    default int streams(InetSocketAddress owner) {
+        return 1;
+    }
+
+    /** Makes the dialer's end of a channel to the owner whose control link answered at that address. */
+    Channel open(InetSocketAddress owner);
+
+    default Reach reach(Region region) {
+        return Reach.DIRECT;
+    }
+
+    /** Registers a whole region for local access alone. The caller holds a use of it. */
+    default Registration register(Region region) {
+        return Registration.NONE;
+    }
+
+    Poller newPoller();
+
+    /** Ranks this domain among its transport's for a dialer with that end. The highest accepts it. */
+    default int affinity(ConnectionInfo dialer) {
+        return 0;
+    }
+
+    /**
+     * Makes the owner's end of a channel.
+     *
+     * @param access the most that the channel may do, whatever keys it shows
+     * @throws io.viceroy.wire.ViceroyException if this domain cannot reach the dialer
+     */
+    Responder accept(ConnectionInfo dialer, Access access);
+
+    /**
+     * Opens exactly these bytes, at least one, to every channel that shows the key. The caller holds a use of the region
+     * until it has closed the exposure.
+     *
+     * @throws io.viceroy.wire.ViceroyException of the kind {@code REFUSED} if this transport cannot reach such memory,
+     *     so that the next is tried, or of the kind {@code OUT_OF_RESOURCES}
+     */
+    Exposure expose(Region region, long offset, long length, Access access);
+
+    /** Closes the domain, and all that it made which is still open. Closing anything twice is fine. */
+    @Override
+    void close();
+}

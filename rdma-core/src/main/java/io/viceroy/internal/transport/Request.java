@@ -1,0 +1,36 @@
+package io.viceroy.internal.transport;
+
+import io.viceroy.internal.memory.Pieces;
+import java.lang.foreign.MemorySegment;
+
+/**
+ * A bounded part of a transfer: {@link #length} bytes, at least one, of the local and of the remote pieces. The engine
+ * has checked the local side, and holds a use of its memory until the request has ended.
+ */
+public interface Request {
+    Direction direction();
+
+    long length();
+
+    /** Returns a bound on the number of spans that are adjacent on both sides. */
+    int pieces();
+
+    /** Returns the memory that the local pieces' offsets count from. */
+    MemorySegment memory();
+
+    /** Returns the registration of {@link #memory}, or {@link Registration#NONE} where the domain needs none. */
+    Registration registration();
+
+    Pieces local();
+
+    /** Returns how many bytes of the local pieces come before this request. */
+    long localFrom();
+
+    /** Returns the export that the remote pieces' offsets count from. */
+    RemoteRegion target();
+
+    Pieces remote();
+
+    /** Returns how many bytes of the remote pieces come before this request. */
+    long remoteFrom();
+}

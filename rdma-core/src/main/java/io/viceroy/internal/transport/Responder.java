@@ -1,0 +1,18 @@
+package io.viceroy.internal.transport;
+
+import io.viceroy.internal.protocol.ConnectionInfo;
+
+/** The owner's end of a data channel. Thread-safe. */
+public interface Responder extends AutoCloseable {
+    ConnectionInfo info();
+
+    /**
+     * Shuts the dialer out for good, and returns whether it can touch this node's memory no more. On a cooperative
+     * transport that is false while the dialer is alive and in the middle of a copy: ask again later.
+     */
+    boolean fence();
+
+    /** Frees this end, fenced or not. May block for long. */
+    @Override
+    void close();
+}

@@ -1,0 +1,28 @@
+package io.viceroy.internal.transport;
+
+import io.viceroy.internal.net.Port;
+import io.viceroy.internal.runtime.Environment;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A way to move bytes, found by {@link java.util.ServiceLoader}. A transport only registers, connects, posts, polls and
+ * fences: windows, fairness, deadlines, retries, staging and striping are the engine's.
+ *
+ * <p>Throughout this package, a {@link io.viceroy.wire.ViceroyException} reports what a user can mend, and an {@link
+ * java.io.IOException} a broken channel.
+ */
+public interface Transport {
+    String name();
+
+    /** Returns this transport's place in the order of preference. The lowest is tried first. */
+    int rank();
+
+    /**
+     * Opens a domain for each usable device, best first. May block.
+     *
+     * @param port where the node listens, if it does
+     * @throws io.viceroy.wire.ViceroyException if there is none, saying why and what would mend it
+     */
+    List<Domain> open(Environment environment, @Nullable Port port);
+}

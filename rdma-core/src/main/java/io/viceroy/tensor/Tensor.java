@@ -1,0 +1,82 @@
+package io.viceroy.tensor;
+
+import io.viceroy.wire.Shaped;
+import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
+
+/**
+ * A tensor or a plain buffer in this process, or a view of one. Any thread may use it. Transfers do not lock it: order
+ * your own reads and writes of its elements against them.
+ *
+ * <p>Wrong indexes and sizes throw a {@link io.viceroy.wire.ViceroyException} of the kind {@code MISUSE}, and use after
+ * {@link #close} one of the kind {@code CLOSED}. Only Viceroy implements this interface, and it may grow.
+ */
+public interface Tensor extends Shaped<Tensor>, AutoCloseable {
+    /** Returns a contiguous tensor's bytes. If Viceroy allocated them, the segment throws once the tensor is closed. */
+    MemorySegment segment();
+
+    /** Returns {@link #segment} as a little-endian buffer. It holds under 2 GiB: slice a larger tensor first. */
+    ByteBuffer byteBuffer();
+
+    /** Returns an element of any real dtype, given one index for each dimension. */
+    double getDouble(long... index);
+
+    /** Sets an element of a floating-point dtype, rounding to the nearest. */
+    void setDouble(double value, long... index);
+
+    /** Returns an element of an integer dtype or {@code BOOL}. {@code U64} gives its bits. */
+    long getLong(long... index);
+
+    /** Sets an element of an integer dtype or {@code BOOL} to a value in its range. */
+    void setLong(long value, long... index);
+
+    /** Copies the bytes of the elements, of any dtype, in row-major order into an array of just that size. */
+    void copyTo(byte[] destination);
+
+    /** Copies the bits of 16-bit elements in row-major order. */
+    void copyTo(short[] destination);
+
+    /** Copies {@code I32} or {@code U32} elements in row-major order. */
+    void copyTo(int[] destination);
+
+    /** Copies {@code I64} or {@code U64} elements in row-major order. */
+    void copyTo(long[] destination);
+
+    /** Copies {@code F32} elements, or widens narrower floating-point ones such as {@code BF16} and {@code F16}. */
+    void copyTo(float[] destination);
+
+    /** Copies {@code F64} elements in row-major order. */
+    void copyTo(double[] destination);
+
+    /** The reverse of {@link #copyTo(byte[])}. */
+    void copyFrom(byte[] source);
+
+    /** The reverse of {@link #copyTo(short[])}. */
+    void copyFrom(short[] source);
+
+    /** The reverse of {@link #copyTo(int[])}. */
+    void copyFrom(int[] source);
+
+    /** The reverse of {@link #copyTo(long[])}. */
+    void copyFrom(long[] source);
+
+    /** The reverse of {@link #copyTo(float[])}, rounding to the nearest where the dtype is narrower. */
+    void copyFrom(float[] source);
+
+    /** The reverse of {@link #copyTo(double[])}. */
+    void copyFrom(double[] source);
+
+    /** Copies the elements of a tensor with the same dtype and shape, which does not overlap this one. */
+    void copyFrom(Tensor source);
+
+    /**
+     * Ends the tensor's transfers, drops its exports, and returns once nothing can touch its memory. Then allocated
+     * memory has been freed, and wrapped memory is the caller's again. Closing twice is fine. Closing a view does
+     * nothing: only the tensor that was allocated or wrapped owns the memory.
+     *
+     * @throws io.viceroy.wire.ViceroyException of the kind {@code TIMEOUT} if a frozen peer still holds the memory,
+     *     which is then freed when that peer lets go or dies
+     */
+    @Override
+    void close();
+}

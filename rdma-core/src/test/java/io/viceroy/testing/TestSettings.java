@@ -1,0 +1,26 @@
+package io.viceroy.testing;
+
+import io.viceroy.internal.runtime.Environment;
+import io.viceroy.internal.runtime.Settings;
+import java.time.Duration;
+import java.util.List;
+
+/** Settings for tests below the actors, with deadlines that an emulated host can keep. */
+public final class TestSettings {
+    public static final Settings DEFAULT = new Settings(
+            Settings.AUTO,
+            List.of(),
+            Duration.ofSeconds(30),
+            Duration.ofSeconds(2),
+            Duration.ofSeconds(1),
+            Duration.ofNanos(50_000),
+            1,
+            0,
+            new Settings.Limits(65_536, 1 << 28, 4096, Long.MAX_VALUE));
+
+    private TestSettings() {}
+
+    public static Environment environment() {
+        return new Environment(DEFAULT, Thread::startVirtualThread);
+    }
+}

@@ -1,0 +1,66 @@
+package io.viceroy.internal.protocol;
+
+import com.fasterxml.jackson.annotation.JsonSubTypes;
+import com.fasterxml.jackson.annotation.JsonTypeInfo;
+import java.util.UUID;
+
+/** What one end of a data channel tells the other, so that it can connect. */
+@JsonTypeInfo(use = JsonTypeInfo.Id.NAME, property = "transport")
+@JsonSubTypes({
+    @JsonSubTypes.Type(value = ConnectionInfo.Shm.class, name = "shm"),
+    @JsonSubTypes.Type(value = ConnectionInfo.Verbs.class, name = "verbs"),
+    @JsonSubTypes.Type(value = ConnectionInfo.Tcp.class, name = "tcp")
+})
+public sealed interface ConnectionInfo {
+    String transport();
+
+    /**
+     * A page that a process shares.
+     *
+     * @param descriptor the page's file descriptor in that process
+     * @param mark random bytes in the page, which tell it from whatever else has that pid and descriptor
+     */
+    record Shm(long pid, int descriptor, UUID mark) implements ConnectionInfo {
+        public Shm {
+            Checks.range("pid", pid, 1, Integer.MAX_VALUE);
+            Checks.range("descriptor", descriptor, 0, Integer.MAX_VALUE);
+        }
+
+        @Override
+        public String transport() {
+            return "shm";
+        }
+    }
+
+    /**
+     * A reliable-connected queue pair.
+     *
+     * @param gid sixteen bytes in hexadecimal
+     * @param lid zero on RoCE
+     * @param readDepth how many reads this end can have under way, as initiator and as target
+     */
+    record Verbs(int qpn, int psn, String gid, int lid, int mtuBytes, int readDepth) implements ConnectionInfo {
+        public Verbs {
+            Checks.range("qpn", qpn, 0, 0xFF_FFFF);
+            Checks.range("psn", psn, 0, 0xFF_FFFF);
+            Checks.hex("gid", gid, 16);
+            Checks.range("lid", lid, 0, 0xFFFF);
+            Checks.range("mtuBytes", mtuBytes, 256, 4096);
+            Checks.range("the number of bits set in mtuBytes", Integer.bitCount(mtuBytes), 1, 1);
+            Checks.range("readDepth", readDepth, 1, 255);
+        }
+
+        @Override
+        public String transport() {
+            return "verbs";
+        }
+    }
+
+    /** A secret for one data connection. The dialer presents the owner's, and the owner answers with the dialer's. */
+    record Tcp(UUID ticket) implements ConnectionInfo {
+        @Override
+        public String transport() {
+            return "tcp";
+        }
+    }
+}

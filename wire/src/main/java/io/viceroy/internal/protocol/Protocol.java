@@ -1,0 +1,23 @@
+package io.viceroy.internal.protocol;
+
+/** The versions that this release speaks, and the limits that every version keeps. */
+public final class Protocol {
+    public static final int OLDEST_VERSION = 1;
+    public static final int NEWEST_VERSION = 1;
+
+    /** The largest frame before a peer has been admitted. */
+    public static final int MAX_GREETING_BYTES = 8 << 10;
+
+    public static final int MAX_FRAME_BYTES = 8 << 20;
+
+    /** The most names, ids or handles in one message. So many of the largest handles fit in a frame. */
+    public static final int MAX_ITEMS = 1024;
+
+    /** The most characters in a published name. */
+    public static final int MAX_NAME_LENGTH = 1024;
+
+    /** The most tokens that a dialer proves in one greeting. */
+    public static final int MAX_PROOFS = 16;
+
+    private Protocol() {}
+}

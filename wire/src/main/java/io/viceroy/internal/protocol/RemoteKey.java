@@ -1,0 +1,41 @@
+package io.viceroy.internal.protocol;
+
+import com.fasterxml.jackson.annotation.JsonSubTypes;
+import com.fasterxml.jackson.annotation.JsonTypeInfo;
+import java.util.UUID;
+
+/** What a transport needs to reach one export's bytes. */
+@JsonTypeInfo(use = JsonTypeInfo.Id.NAME, property = "transport")
+@JsonSubTypes({
+    @JsonSubTypes.Type(value = RemoteKey.Shm.class, name = "shm"),
+    @JsonSubTypes.Type(value = RemoteKey.Verbs.class, name = "verbs"),
+    @JsonSubTypes.Type(value = RemoteKey.Tcp.class, name = "tcp")
+})
+public sealed interface RemoteKey {
+    /**
+     * A place in one of the owner's slabs.
+     *
+     * @param descriptor the slab's file descriptor in the owner's process
+     * @param slab the slab's identity, since descriptors are used again
+     */
+    record Shm(int descriptor, UUID slab, long offset) implements RemoteKey {
+        public Shm {
+            Checks.range("descriptor", descriptor, 0, Integer.MAX_VALUE);
+            Checks.range("offset", offset, 0, Long.MAX_VALUE);
+        }
+    }
+
+    /** A memory region: the address of its first byte as the card knows it, and its unsigned 32-bit key. */
+    record Verbs(long address, long rkey) implements RemoteKey {
+        public Verbs {
+            Checks.range("rkey", rkey, 0, 0xFFFF_FFFFL);
+        }
+    }
+
+    /** A slot in the owner's table of keys, and the random number that opens it. */
+    record Tcp(int slot, long secret) implements RemoteKey {
+        public Tcp {
+            Checks.range("slot", slot, 0, Integer.MAX_VALUE);
+        }
+    }
+}

@@ -1,0 +1,139 @@
+package io.viceroy.wire;
+
+import io.viceroy.internal.text.Printable;
+import java.util.Collections;
+import java.util.Optional;
+import java.util.SortedMap;
+import java.util.TreeMap;
+import org.jspecify.annotations.Nullable;
+
+/** A failure that a caller can act on: its kind, where it happened, and whether a write may have landed. */
+public final class ViceroyException extends RuntimeException {
+    private static final long serialVersionUID = 1;
+
+    /** What went wrong. More kinds may be added, so give a switch a default. */
+    public enum Kind {
+        /** The call was wrong: a size, dtype, slice, address or setting. Nothing was changed. */
+        MISUSE,
+        /** The owner has published nothing under that name. */
+        NOT_FOUND,
+        /** The peer or this host said no: rights, a token, a protocol version or a transport. */
+        REFUSED,
+        /** The export was dropped, or its owner has restarted. Look the name up again. */
+        STALE_HANDLE,
+        /** The deadline passed. */
+        TIMEOUT,
+        /** The transfer was cancelled, or the thread was interrupted. */
+        CANCELLED,
+        /** The peer cannot be reached, or the link to it broke. The next call dials again. */
+        PEER_LOST,
+        /** A limit was reached. The message names it. */
+        OUT_OF_RESOURCES,
+        /** The node or the tensor was closed. */
+        CLOSED
+    }
+
+    private final Kind kind;
+    private final String reason;
+    private final @Nullable String peer;
+    private final @Nullable String buffer;
+    private final boolean outcomeUnknown;
+    private final SortedMap<Integer, ViceroyException> failedParts;
+
+    public ViceroyException(Kind kind, String reason) {
+        this(kind, reason, null);
+    }
+
+    public ViceroyException(Kind kind, String reason, @Nullable Throwable cause) {
+        this(kind, reason, cause, null, null, false, Collections.emptySortedMap());
+    }
+
+    private ViceroyException(
+            Kind kind,
+            String reason,
+            @Nullable Throwable cause,
+            @Nullable String peer,
+            @Nullable String buffer,
+            boolean outcomeUnknown,
+            SortedMap<Integer, ViceroyException> failedParts) {
+        super(null, cause);
+        this.kind = kind;
+        this.reason = reason;
+        this.peer = peer;
+        this.buffer = buffer;
+        this.outcomeUnknown = outcomeUnknown;
+        this.failedParts = failedParts;
+    }
+
+    /** Returns the failure of a batch, which takes its kind from the part with the lowest index. */
+    public static ViceroyException ofBatch(SortedMap<Integer, ViceroyException> failedParts) {
+        ViceroyException first = failedParts.firstEntry().getValue();
+        return new ViceroyException(
+                first.kind,
+                first.reason,
+                first.getCause(),
+                first.peer,
+                first.buffer,
+                failedParts.values().stream().anyMatch(ViceroyException::outcomeUnknown),
+                Collections.unmodifiableSortedMap(new TreeMap<>(failedParts)));
+    }
+
+    /** Returns this failure, placed at a peer and perhaps one of its buffers. */
+    public ViceroyException at(String peer, @Nullable String buffer) {
+        return new ViceroyException(kind, reason, getCause(), peer, buffer, outcomeUnknown, failedParts);
+    }
+
+    /** Returns this failure, as that of a write which may have landed. */
+    public ViceroyException withUnknownOutcome() {
+        return new ViceroyException(kind, reason, getCause(), peer, buffer, true, failedParts);
+    }
+
+    public Kind kind() {
+        return kind;
+    }
+
+    /** Returns the cause in words, without the peer and the buffer. */
+    public String reason() {
+        return reason;
+    }
+
+    /** Returns the address of the peer concerned. */
+    public Optional<String> peer() {
+        return Optional.ofNullable(peer);
+    }
+
+    /** Returns the name of the export concerned, or its id if it has no name. */
+    public Optional<String> buffer() {
+        return Optional.ofNullable(buffer);
+    }
+
+    /** Returns whether a write may have changed the owner's memory, in whole or in part. */
+    public boolean outcomeUnknown() {
+        return outcomeUnknown;
+    }
+
+    /** Returns the failed parts of a batch, by the order in which they were added. The others succeeded. */
+    public SortedMap<Integer, ViceroyException> failedParts() {
+        return failedParts;
+    }
+
+    /** Returns one line that is safe to print, whatever a peer has put in a name. */
+    @Override
+    public String getMessage() {
+        StringBuilder message = new StringBuilder();
+        if (buffer != null) {
+            message.append('\'').append(buffer).append("' on ");
+        }
+        if (peer != null) {
+            message.append(peer).append(": ");
+        }
+        message.append(reason);
+        if (outcomeUnknown) {
+            message.append("; the write may have landed");
+        }
+        if (failedParts.size() > 1) {
+            message.append(" (the first of ").append(failedParts.size()).append(" failed parts)");
+        }
+        return Printable.of(message.toString());
+    }
+}
