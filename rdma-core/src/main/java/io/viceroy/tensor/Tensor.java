@@ -21,7 +21,11 @@ public interface Tensor extends Shaped<Tensor>, AutoCloseable {
     /** Returns an element of any real dtype, given one index for each dimension. */
     double getDouble(long... index);
 
-    /** Sets an element of a floating-point dtype, rounding to the nearest. */
+    /**
+     * Sets an element of a floating-point dtype, rounding to the nearest, ties to even. A value that is too large
+     * becomes infinite; NaN in a dtype without infinities; and the largest number in {@code F4} and {@code F6}, which
+     * refuse NaN. Those two pack their elements from the lowest bit up, so threads must not set neighbours at once.
+     */
     void setDouble(double value, long... index);
 
     /** Returns an element of an integer dtype or {@code BOOL}. {@code U64} gives its bits. */

@@ -6,6 +6,8 @@ import com.fasterxml.jackson.annotation.JsonCreator;
 import com.fasterxml.jackson.annotation.JsonIgnoreProperties;
 import com.fasterxml.jackson.annotation.JsonProperty;
 import com.fasterxml.jackson.annotation.JsonPropertyOrder;
+import com.fasterxml.jackson.annotation.JsonSetter;
+import com.fasterxml.jackson.annotation.Nulls;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.util.Arrays;
 import java.util.Objects;
@@ -43,9 +45,9 @@ public final class Layout {
     @JsonCreator
     Layout(
             @JsonProperty(value = "dtype", required = true) DType dtype,
-            @JsonProperty(value = "shape", required = true) long[] shape,
-            @JsonProperty(value = "strides", required = true) long[] strides,
-            @JsonProperty(value = "offset", required = true) long offset) {
+            @JsonProperty(value = "shape", required = true) @JsonSetter(contentNulls = Nulls.FAIL) long[] shape,
+            @JsonProperty(value = "strides", required = true) @JsonSetter(contentNulls = Nulls.FAIL) long[] strides,
+            @JsonProperty(value = "offset", required = true) @JsonSetter(nulls = Nulls.FAIL) long offset) {
         this.dtype = Objects.requireNonNull(dtype, "dtype");
         this.shape = shape.clone();
         this.strides = strides.clone();

@@ -2,12 +2,14 @@ package io.viceroy.internal.memory;
 
 import static io.viceroy.internal.runtime.Failures.misuse;
 
+import io.viceroy.internal.memory.Copies.ArrayType;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.Layout;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.Objects;
+import java.util.function.Consumer;
 
 /** A layout over a region. */
 public final class LocalTensor implements Tensor {
@@ -83,87 +85,116 @@ public final class LocalTensor implements Tensor {
 
     @Override
     public double getDouble(long... index) {
-        throw new UnsupportedOperationException();
+        region.acquire();
+        try {
+            return Elements.getDouble(region.segment(), layout, index);
+        } finally {
+            region.release();
+        }
     }
 
     @Override
     public void setDouble(double value, long... index) {
-        throw new UnsupportedOperationException();
+        write(bytes -> Elements.setDouble(bytes, layout, index, value));
     }
 
     @Override
     public long getLong(long... index) {
-        throw new UnsupportedOperationException();
+        region.acquire();
+        try {
+            return Elements.getLong(region.segment(), layout, index);
+        } finally {
+            region.release();
+        }
     }
 
     @Override
     public void setLong(long value, long... index) {
-        throw new UnsupportedOperationException();
+        write(bytes -> Elements.setLong(bytes, layout, index, value));
     }
 
     @Override
     public void copyTo(byte[] destination) {
-        throw new UnsupportedOperationException();
+        read(bytes -> Copies.toArray(bytes, layout, ArrayType.BYTE, MemorySegment.ofArray(destination)));
     }
 
     @Override
     public void copyTo(short[] destination) {
-        throw new UnsupportedOperationException();
+        read(bytes -> Copies.toArray(bytes, layout, ArrayType.SHORT, MemorySegment.ofArray(destination)));
     }
 
     @Override
     public void copyTo(int[] destination) {
-        throw new UnsupportedOperationException();
+        read(bytes -> Copies.toArray(bytes, layout, ArrayType.INT, MemorySegment.ofArray(destination)));
     }
 
     @Override
     public void copyTo(long[] destination) {
-        throw new UnsupportedOperationException();
+        read(bytes -> Copies.toArray(bytes, layout, ArrayType.LONG, MemorySegment.ofArray(destination)));
     }
 
     @Override
     public void copyTo(float[] destination) {
-        throw new UnsupportedOperationException();
+        read(bytes -> Copies.toFloats(bytes, layout, destination));
     }
 
     @Override
     public void copyTo(double[] destination) {
-        throw new UnsupportedOperationException();
+        read(bytes -> Copies.toArray(bytes, layout, ArrayType.DOUBLE, MemorySegment.ofArray(destination)));
     }
 
     @Override
     public void copyFrom(byte[] source) {
-        throw new UnsupportedOperationException();
+        write(bytes -> Copies.fromArray(bytes, layout, ArrayType.BYTE, MemorySegment.ofArray(source)));
     }
 
     @Override
     public void copyFrom(short[] source) {
-        throw new UnsupportedOperationException();
+        write(bytes -> Copies.fromArray(bytes, layout, ArrayType.SHORT, MemorySegment.ofArray(source)));
     }
 
     @Override
     public void copyFrom(int[] source) {
-        throw new UnsupportedOperationException();
+        write(bytes -> Copies.fromArray(bytes, layout, ArrayType.INT, MemorySegment.ofArray(source)));
     }
 
     @Override
     public void copyFrom(long[] source) {
-        throw new UnsupportedOperationException();
+        write(bytes -> Copies.fromArray(bytes, layout, ArrayType.LONG, MemorySegment.ofArray(source)));
     }
 
     @Override
     public void copyFrom(float[] source) {
-        throw new UnsupportedOperationException();
+        write(bytes -> Copies.fromFloats(bytes, layout, source));
     }
 
     @Override
     public void copyFrom(double[] source) {
-        throw new UnsupportedOperationException();
+        write(bytes -> Copies.fromArray(bytes, layout, ArrayType.DOUBLE, MemorySegment.ofArray(source)));
     }
 
     @Override
     public void copyFrom(Tensor source) {
-        throw new UnsupportedOperationException();
+        if (!(Objects.requireNonNull(source, "source") instanceof LocalTensor other)) {
+            throw misuse("the source was not allocated or wrapped by a node");
+        }
+        other.read(from -> write(to -> Copies.between(from, other.layout, to, layout)));
+    }
+
+    private void read(Consumer<MemorySegment> action) {
+        region.acquire();
+        try {
+            action.accept(region.segment());
+        } finally {
+            region.release();
+        }
+    }
+
+    private void write(Consumer<MemorySegment> action) {
+        if (region.segment().isReadOnly()) {
+            throw misuse(layout + " wraps read-only memory");
+        }
+        read(action);
     }
 
     @Override

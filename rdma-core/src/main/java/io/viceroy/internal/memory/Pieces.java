@@ -1,5 +1,7 @@
 package io.viceroy.internal.memory;
 
+import static io.viceroy.internal.runtime.Failures.misuse;
+
 import io.viceroy.wire.Layout;
 import java.util.Arrays;
 
@@ -40,6 +42,9 @@ public final class Pieces {
 
     /** Sets this to some rows of a layout. The indexes are copied, so that they stay as they are checked. */
     public Pieces set(Layout layout, long[] indexes) {
+        if (layout.dtype().bits() < Byte.SIZE && layout.elementCount() > 0 && layout.byteSize() % layout.size(0) != 0) {
+            throw misuse("the rows of " + layout + " begin or end inside a byte");
+        }
         setInner(layout, 1);
         System.arraycopy(indexes, 0, addRows(indexes.length, bytes(layout, layout.stride(0))), 0, indexes.length);
         return this;

@@ -1,0 +1,176 @@
+package io.viceroy.file;
+
+import static io.viceroy.internal.runtime.Failures.misuse;
+
+import io.viceroy.internal.shape.Parts;
+import io.viceroy.tensor.Tensor;
+import io.viceroy.wire.Layout;
+import java.io.Closeable;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.file.Path;
+import java.util.Comparator;
+import java.util.LinkedHashMap;
+import java.util.Map;
+
+/**
+ * Writes a {@code .safetensors} or {@code .npy} file, as its name's ending says. The file appears whole, in place of any
+ * older one, or not at all. Its tensors can be given part by part, so it may be larger than memory:
+ *
+ * {@snippet :
+ * try (TensorWriter writer = TensorWriter.create(file, Map.of("w", layout), Map.of())) {
+ *     writer.append("w", firstRows);
+ *     writer.append("w", otherRows);
+ *     writer.commit();
+ * }
+ * }
+ *
+ * <p>One thread writes, and any may close. Every {@link IOException} names the file and the cause.
+ */
+public final class TensorWriter implements Closeable {
+    /** The bytes of the file that a tensor has yet to fill. */
+    private static final class Gap {
+        long position;
+        long bytes;
+    }
+
+    private final Path file;
+    private final PendingFile pending;
+    private final Map<String, Gap> gaps = new LinkedHashMap<>();
+
+    private TensorWriter(Path file, PendingFile pending) {
+        this.file = file;
+        this.pending = pending;
+    }
+
+    /** Writes a whole file. The tensors may be strided views. */
+    public static void write(Path file, Map<String, Tensor> tensors, Map<String, String> metadata) throws IOException {
+        Map<String, Layout> layouts = new LinkedHashMap<>();
+        tensors.forEach((name, tensor) -> layouts.put(name, tensor.layout()));
+        try (TensorWriter writer = create(file, layouts, metadata)) {
+            for (Map.Entry<String, Tensor> each : tensors.entrySet()) {
+                writer.append(each.getKey(), each.getValue());
+            }
+            writer.commit();
+        }
+    }
+
+    /**
+     * Begins a file of tensors with these dtypes and shapes. A {@code .npy} file holds exactly one, of a dtype that
+     * NumPy has, and keeps neither its name nor the metadata.
+     */
+    public static TensorWriter create(Path file, Map<String, Layout> layouts, Map<String, String> metadata)
+            throws IOException {
+        Map<String, Layout> ordered = widestFirst(layouts);
+        try {
+            byte[] header = header(file, ordered, metadata);
+            TensorWriter writer = new TensorWriter(file, new PendingFile(file));
+            writer.begin(header, ordered);
+            return writer;
+        } catch (IOException e) {
+            throw FileErrors.of(file, e);
+        }
+    }
+
+    /**
+     * Adds a part's bytes, in row-major order, to those of the named tensor. Tensors may come in any order.
+     *
+     * @throws io.viceroy.wire.ViceroyException of the kind {@code MISUSE} if the file has no room for them
+     */
+    public void append(String name, Tensor part) throws IOException {
+        Gap gap = gaps.get(name);
+        if (gap == null) {
+            throw misuse(file + " has no tensor '" + name + "'");
+        }
+        if (part.byteSize() > gap.bytes) {
+            throw misuse("'%s' in %s lacks %d bytes, not %d".formatted(name, file, gap.bytes, part.byteSize()));
+        }
+        try {
+            for (Tensor chunk : Parts.of(part, Streams.CHUNK_BYTES)) {
+                pending.write(bytesOf(chunk), gap.position);
+                gap.position += chunk.byteSize();
+                gap.bytes -= chunk.byteSize();
+            }
+        } catch (IOException e) {
+            throw FileErrors.of(file, e);
+        }
+    }
+
+    /**
+     * Flushes the file to its disk and gives it its name.
+     *
+     * @throws io.viceroy.wire.ViceroyException of the kind {@code MISUSE} if a tensor still lacks bytes
+     */
+    public void commit() throws IOException {
+        gaps.forEach((name, gap) -> {
+            if (gap.bytes > 0) {
+                throw misuse("'%s' in %s still lacks %d bytes".formatted(name, file, gap.bytes));
+            }
+        });
+        try {
+            pending.commit();
+        } catch (IOException e) {
+            throw FileErrors.of(file, e);
+        }
+    }
+
+    /** Discards what was written, unless it was committed. Closing twice is fine. */
+    @Override
+    public void close() throws IOException {
+        try {
+            pending.close();
+        } catch (IOException e) {
+            throw FileErrors.of(file, e);
+        }
+    }
+
+    /** The format allows no padding between tensors, so only this order aligns each for those who map the file. */
+    private static Map<String, Layout> widestFirst(Map<String, Layout> layouts) {
+        Map<String, Layout> ordered = new LinkedHashMap<>();
+        layouts.entrySet().stream()
+                .sorted(Comparator.comparingInt(each -> -each.getValue().dtype().bits()))
+                .forEachOrdered(each -> ordered.put(each.getKey(), each.getValue()));
+        return ordered;
+    }
+
+    private static byte[] header(Path file, Map<String, Layout> layouts, Map<String, String> metadata)
+            throws IOException {
+        Format format = Format.of(file)
+                .filter(known -> known != Format.NPZ)
+                .orElseThrow(() -> new IOException("its name does not end in .safetensors or .npy"));
+        if (format == Format.SAFETENSORS) {
+            return SafetensorsHeader.encode(layouts, metadata);
+        }
+        if (layouts.size() != 1) {
+            throw new IOException("a .npy file holds one tensor, not " + layouts.size() + ": use .safetensors");
+        }
+        return NpyHeader.encode(layouts.values().iterator().next());
+    }
+
+    private void begin(byte[] header, Map<String, Layout> layouts) throws IOException {
+        long position = header.length;
+        for (Map.Entry<String, Layout> each : layouts.entrySet()) {
+            Gap gap = new Gap();
+            gap.position = position;
+            gap.bytes = each.getValue().byteSize();
+            gaps.put(each.getKey(), gap);
+            position += gap.bytes;
+        }
+        try {
+            pending.inheritPermissions();
+            pending.write(ByteBuffer.wrap(header), 0);
+        } catch (IOException e) {
+            pending.close();
+            throw e;
+        }
+    }
+
+    private static ByteBuffer bytesOf(Tensor chunk) {
+        if (chunk.layout().isContiguous() && chunk.segment().isNative()) {
+            return chunk.byteBuffer();
+        }
+        byte[] bytes = new byte[(int) chunk.byteSize()];
+        chunk.copyTo(bytes);
+        return ByteBuffer.wrap(bytes);
+    }
+}
