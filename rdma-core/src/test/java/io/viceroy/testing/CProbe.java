@@ -1,0 +1,104 @@
+package io.viceroy.testing;
+
+import static java.util.stream.Collectors.joining;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.viceroy.internal.linux.Struct;
+import java.io.IOException;
+import java.lang.reflect.Field;
+import java.lang.reflect.Modifier;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+
+/**
+ * Holds a native binding against the real headers, by compiling and running a C program. It finds the binding's
+ * constants by reflection, so none can be forgotten: a number that C does not know by its name fails to compile.
+ */
+public final class CProbe {
+    private record Claim(String expression, long value) {}
+
+    private final List<String> headers;
+    private final Map<String, String> expressions = new HashMap<>();
+    private Set<String> ours = Set.of();
+
+    private CProbe(List<String> headers) {
+        this.headers = headers;
+    }
+
+    public static CProbe including(String... headers) {
+        return new CProbe(List.of(headers));
+    }
+
+    /** Says what a constant is in C, where that is not its own name. */
+    public CProbe where(String constant, String expression) {
+        expressions.put(constant, expression);
+        return this;
+    }
+
+    /** Names the numbers that are the binding's own choice, and in no header. */
+    public CProbe except(String... constants) {
+        ours = Set.of(constants);
+        return this;
+    }
+
+    /** Checks every constant number, {@link Struct} and {@link Struct.Field} of these classes and those inside them. */
+    public void check(Path scratch, Class<?>... bindings) throws IOException, IllegalAccessException {
+        Needs.command("gcc");
+        List<Claim> claims = new ArrayList<>();
+        for (Class<?> binding : bindings) {
+            collect(binding, claims);
+        }
+        assertThat(claims).isNotEmpty();
+
+        Path source = Files.writeString(scratch.resolve("probe.c"), program(claims));
+        String probe = scratch.resolve("probe").toString();
+        Command.of("gcc", "-D_GNU_SOURCE", "-o", probe, source.toString()).run();
+        assertThat(claims.stream().map(claim -> claim.expression() + " = " + claim.value()))
+                .containsExactlyElementsOf(Command.of(probe).run().lines().toList());
+    }
+
+    private void collect(Class<?> binding, List<Claim> claims) throws IllegalAccessException {
+        for (Field constant : binding.getDeclaredFields()) {
+            if (Modifier.isStatic(constant.getModifiers()) && !ours.contains(constant.getName())) {
+                constant.setAccessible(true);
+                claims.addAll(claims(constant.getName(), constant.get(null)));
+            }
+        }
+        for (Class<?> inner : binding.getDeclaredClasses()) {
+            collect(inner, claims);
+        }
+    }
+
+    private List<Claim> claims(String name, Object constant) {
+        return switch (constant) {
+            case Number number -> List.of(new Claim(expressions.getOrDefault(name, name), number.longValue()));
+            case Struct(String struct, long bytes) -> List.of(new Claim("sizeof(struct " + struct + ")", bytes));
+            case Struct.Field(Struct struct, String path, long offset, int bytes) ->
+                List.of(
+                        new Claim("offsetof(struct %s, %s)".formatted(struct.name(), path), offset),
+                        new Claim("sizeof(((struct %s *) 0)->%s)".formatted(struct.name(), path), bytes));
+            case null, default -> List.of();
+        };
+    }
+
+    private String program(List<Claim> claims) {
+        return """
+                #include <stddef.h>
+                #include <stdio.h>
+                %s
+                #define SHOW(expression) printf("%%s = %%lld\\n", #expression, (long long) (expression))
+                int main(void) {
+                %s
+                }
+                """.formatted(
+                        headers.stream().map(header -> "#include <" + header + ">").collect(joining("\n")),
+                        claims.stream()
+                                .map(claim -> "SHOW(" + claim.expression() + ");")
+                                .collect(joining("\n")));
+    }
+}

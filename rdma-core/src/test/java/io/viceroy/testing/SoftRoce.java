@@ -1,0 +1,36 @@
+package io.viceroy.testing;
+
+import java.util.List;
+
+/**
+ * Runs programs on emulated hosts that have the kernel's RDMA stack, through {@code bin/softroce}. Each call is a boot
+ * of about ten seconds, so give it many cases. Inside, {@link Guest} tells the hosts apart.
+ */
+public enum SoftRoce {
+    /** One host, with the device rxe0. */
+    ONE_HOST,
+    /** Two hosts, each with rxe0 and rxe1. Both run the same program. */
+    TWO_HOSTS;
+
+    /**
+     * Runs JUnit classes, and fails unless each has tests and all of them pass. A skip is a failure. Name such a class
+     * {@code ...Cases}, so that Surefire does not run it outside.
+     */
+    public void test(Class<?>... cases) {
+        System.out.print(run(GuestTests.command(cases)));
+    }
+
+    /** Runs a main class, and returns its output as {@link #run} does. */
+    public String main(Class<?> main, String... arguments) {
+        return run(Command.java(Command.JVM_FLAGS, main, arguments));
+    }
+
+    /** Returns the output, where two hosts' lines begin with {@code [host N]}. Fails unless every host exits with 0. */
+    public String run(Command command) {
+        Needs.command("qemu-system-x86_64");
+        return Command.of(Needs.projectRoot().resolve("bin/softroce").toString())
+                .with(this == TWO_HOSTS ? List.of("--pair") : List.of())
+                .with(command.words())
+                .run();
+    }
+}
