@@ -96,9 +96,9 @@ public final class CProbe {
                 %s
                 }
                 """.formatted(
-                        headers.stream().map(header -> "#include <" + header + ">").collect(joining("\n")),
-                        claims.stream()
-                                .map(claim -> "SHOW(" + claim.expression() + ");")
-                                .collect(joining("\n")));
+                headers.stream().map(header -> "#include <" + header + ">").collect(joining("\n")),
+                claims.stream()
+                        .map(claim -> "SHOW(" + claim.expression() + ");")
+                        .collect(joining("\n")));
     }
 }

@@ -50,7 +50,8 @@ public final class Guest {
     public static AutoCloseable cutSecondRail() {
         requireGuest();
         // Setting the link down instead would block the queue pairs' teardown for a minute.
-        Command.of("tc", "qdisc", "add", "dev", "eth1", "root", "netem", "loss", "100%").run();
+        Command.of("tc", "qdisc", "add", "dev", "eth1", "root", "netem", "loss", "100%")
+                .run();
         return () -> Command.of("tc", "qdisc", "del", "dev", "eth1", "root").run();
     }
 

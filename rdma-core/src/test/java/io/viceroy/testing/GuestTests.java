@@ -73,7 +73,8 @@ public final class GuestTests implements TestExecutionListener {
             result.getThrowable().ifPresent(failure -> failure.printStackTrace(System.out));
         } else if (test.isTest()) {
             passed++;
-            System.out.printf("  ok %s (%.1f s)%n", test.getLegacyReportingName(), (System.nanoTime() - startNanos) / 1e9);
+            System.out.printf(
+                    "  ok %s (%.1f s)%n", test.getLegacyReportingName(), (System.nanoTime() - startNanos) / 1e9);
         }
     }
 }

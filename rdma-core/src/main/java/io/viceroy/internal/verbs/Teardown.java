@@ -1,0 +1,47 @@
+package io.viceroy.internal.verbs;
+
+import io.viceroy.internal.runtime.Leaks;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.function.Function;
+import java.util.function.LongConsumer;
+
+/** The steps that undo the making of one thing. They run once, in reverse, and whoever closes second waits for them. */
+final class Teardown implements AutoCloseable {
+    private final Deque<Runnable> steps = new ArrayDeque<>(4);
+
+    private Teardown() {}
+
+    /** Makes a thing. If that fails halfway, what was done is undone. */
+    static <T> T make(String what, Function<Teardown, T> maker) {
+        Teardown teardown = new Teardown();
+        teardown.add(Leaks.track(what)::close);
+        try {
+            return maker.apply(teardown);
+        } catch (RuntimeException | Error e) {
+            try (teardown) {
+                throw e;
+            }
+        }
+    }
+
+    synchronized void add(Runnable step) {
+        steps.push(step);
+    }
+
+    /** Adds the destruction of a native object, and returns the object. */
+    long own(long object, LongConsumer destroy) {
+        add(() -> destroy.accept(object));
+        return object;
+    }
+
+    /** A step that fails does not hold back the others. */
+    @Override
+    public synchronized void close() {
+        if (!steps.isEmpty()) {
+            try (Teardown _ = this) {
+                steps.pop().run();
+            }
+        }
+    }
+}

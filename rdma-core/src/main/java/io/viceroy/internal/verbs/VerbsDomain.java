@@ -1,0 +1,201 @@
+package io.viceroy.internal.verbs;
+
+import io.viceroy.internal.memory.MemoryKind;
+import io.viceroy.internal.memory.Region;
+import io.viceroy.internal.protocol.ConnectionInfo;
+import io.viceroy.internal.runtime.Environment;
+import io.viceroy.internal.runtime.Failures;
+import io.viceroy.internal.runtime.Settings;
+import io.viceroy.internal.transport.Channel;
+import io.viceroy.internal.transport.Domain;
+import io.viceroy.internal.transport.Exposure;
+import io.viceroy.internal.transport.Poller;
+import io.viceroy.internal.transport.Registration;
+import io.viceroy.internal.transport.Responder;
+import io.viceroy.wire.Access;
+import io.viceroy.wire.ViceroyException;
+import io.viceroy.wire.ViceroyException.Kind;
+import java.lang.foreign.MemorySegment;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.util.Objects;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.locks.ReadWriteLock;
+import java.util.concurrent.locks.ReentrantReadWriteLock;
+import java.util.function.Function;
+import java.util.function.Supplier;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** One port of one card. */
+final class VerbsDomain implements Domain {
+    private static final Logger log = LoggerFactory.getLogger(VerbsDomain.class);
+    private static final QueuePair.Capacity NO_SENDING = new QueuePair.Capacity(1, 0);
+
+    private final Card card;
+    private final PortState portAtStart;
+    private final Settings settings;
+    private final Teardown teardown;
+    private final Events events;
+    /** A queue pair must have a completion queue. Nothing ever completes at an owner, so its responders share one. */
+    private final long idleQueue;
+
+    private final Set<Teardown> children = ConcurrentHashMap.newKeySet();
+    private final ReadWriteLock closing = new ReentrantReadWriteLock();
+    private boolean closed;
+
+    VerbsDomain(Card card, PortState port, Environment environment, Teardown teardown) {
+        this.card = card;
+        this.portAtStart = port;
+        this.settings = environment.settings();
+        this.teardown = teardown;
+        events = new Events(card, environment.counters(), teardown);
+        idleQueue = teardown.own(Ibv.createCq(card.context(), 1, 0), Ibv::destroyCq);
+        teardown.add(this::closeChildren);
+    }
+
+    int gigabitsPerSecond() {
+        return portAtStart.gigabitsPerSecond();
+    }
+
+    @Override
+    public String transport() {
+        return VerbsTransport.NAME;
+    }
+
+    @Override
+    public String description() {
+        return "verbs on %s, %s".formatted(card, portAtStart.ethernet() ? "RoCE v2" : "InfiniBand");
+    }
+
+    @Override
+    public boolean isCooperative() {
+        return false;
+    }
+
+    @Override
+    public Channel open(InetSocketAddress owner) {
+        Gid controlAddress = Gid.of(Objects.requireNonNullElse(owner.getAddress(), InetAddress.getLoopbackAddress()));
+        return make("a verbs channel", child -> {
+            PortState port = card.queryPort().requireUsable();
+            return new VerbsChannel(
+                    card, port, port.gids().toDial(controlAddress).orElseThrow(), events, settings, child);
+        });
+    }
+
+    /** Which kernels pin which mappings of files differs, and a card's writes would bypass the file system. */
+    @Override
+    public Reach reach(Region region) {
+        boolean file = region.segment().isMapped() && region.sharedPlace() == null;
+        return region.kind() == MemoryKind.HEAP || file ? Reach.STAGED : Reach.REGISTERED;
+    }
+
+    @Override
+    public Registration register(Region region) {
+        MemorySegment memory = pinnable(region);
+        return memory.byteSize() == 0
+                ? Registration.NONE
+                : make("a verbs registration", child -> MemoryRegion.register(card, memory, child));
+    }
+
+    @Override
+    public Poller newPoller() {
+        return make("a verbs poller", VerbsPoller::new);
+    }
+
+    @Override
+    public int affinity(ConnectionInfo dialer) {
+        if (!(dialer instanceof ConnectionInfo.Verbs peer)) {
+            return 0;
+        }
+        try {
+            return whileOpen(card::queryPort)
+                    .toAnswer(peer)
+                    .map(source -> source.nearness(Gid.ofHex(peer.gid())).rank)
+                    .orElse(0);
+        } catch (ViceroyException e) {
+            log.debug("{} cannot be ranked", card, e);
+            return 0;
+        }
+    }
+
+    @Override
+    public Responder accept(ConnectionInfo dialer, Access access) {
+        if (!(dialer instanceof ConnectionInfo.Verbs peer)) {
+            throw new ViceroyException(Kind.REFUSED, "verbs cannot accept a channel of " + dialer.transport());
+        }
+        return make("a verbs responder", child -> {
+            PortState port = card.queryPort().requireUsable();
+            GidTable.Entry source = port.toAnswer(peer).orElseThrow(() -> unreachable(peer));
+            QueuePair queuePair = new QueuePair(card, port, source, idleQueue, NO_SENDING, child);
+            queuePair.connect(peer, MemoryRegion.remoteRights(access));
+            return new VerbsResponder(queuePair, child);
+        });
+    }
+
+    @Override
+    public Exposure expose(Region region, long offset, long length, Access access) {
+        MemorySegment memory = pinnable(region).asSlice(offset, length);
+        if (access == Access.READ_WRITE && memory.isReadOnly()) {
+            throw new ViceroyException(Kind.REFUSED, "read-only memory cannot be exported for writing");
+        }
+        return make("a verbs exposure", child -> MemoryRegion.expose(card, memory, access, child));
+    }
+
+    @Override
+    public void close() {
+        teardown.close();
+    }
+
+    private ViceroyException unreachable(ConnectionInfo.Verbs dialer) {
+        return new ViceroyException(
+                Kind.REFUSED,
+                "%s cannot reach the %s address %s: set viceroy.devices on both nodes to devices of one network"
+                        .formatted(description(), dialer.lid() == 0 ? "RoCE" : "InfiniBand", Gid.ofHex(dialer.gid())));
+    }
+
+    private static MemorySegment pinnable(Region region) {
+        if (region.kind() == MemoryKind.HEAP) {
+            throw new ViceroyException(Kind.REFUSED, "a card cannot reach a Java array: allocate the tensor instead");
+        }
+        return region.segment();
+    }
+
+    /** Makes something that closes with the domain at the latest. */
+    private <T> T make(String what, Function<Teardown, T> maker) {
+        return whileOpen(() -> Teardown.make(what, child -> {
+            children.add(child);
+            child.add(() -> children.remove(child));
+            return maker.apply(child);
+        }));
+    }
+
+    private <T> T whileOpen(Supplier<T> work) {
+        closing.readLock().lock();
+        try {
+            if (closed) {
+                throw Failures.nodeClosed();
+            }
+            return work.get();
+        } finally {
+            closing.readLock().unlock();
+        }
+    }
+
+    private void closeChildren() {
+        closing.writeLock().lock();
+        try {
+            closed = true;
+        } finally {
+            closing.writeLock().unlock();
+        }
+        for (Teardown child : children) {
+            try {
+                child.close();
+            } catch (ViceroyException e) {
+                log.warn("Closing {}: {}", card, e.getMessage());
+            }
+        }
+    }
+}
