@@ -28,8 +28,12 @@ public final class MemoryFile implements AutoCloseable {
         this.writable = writable;
     }
 
-    public static int pageBytes() throws NativeException {
-        return (int) Libc.GETPAGESIZE.call();
+    public static int pageBytes() {
+        try {
+            return (int) Libc.GETPAGESIZE.call();
+        } catch (NativeException e) {
+            throw new UncheckedIOException(e);
+        }
     }
 
     /** @param name what {@link #open} knows the file by, so it should hold random bytes */

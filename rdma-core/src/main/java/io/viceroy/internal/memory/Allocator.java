@@ -1,10 +1,16 @@
 package io.viceroy.internal.memory;
 
+import io.viceroy.wire.ViceroyException;
+import io.viceroy.wire.ViceroyException.Kind;
+
 /** A source of zeroed native memory, aligned to 64 bytes. Thread-safe. */
-interface Allocator extends AutoCloseable {
+interface Allocator {
+    int ALIGNMENT_BYTES = 64;
+
+    /** @throws ViceroyException of the kind {@code OUT_OF_RESOURCES} */
     Block allocate(long bytes);
 
-    /** Gives back what the allocator keeps for later. Blocks that are still out stay valid until they are freed. */
-    @Override
-    default void close() {}
+    static ViceroyException cannotAllocate(long bytes, String reason) {
+        return new ViceroyException(Kind.OUT_OF_RESOURCES, "cannot allocate " + bytes + " bytes: " + reason);
+    }
 }

@@ -16,6 +16,11 @@ final class ArenaAllocator implements Allocator {
     @SuppressWarnings("MustBeClosedChecker") // The block closes it.
     public Block allocate(long bytes) {
         Arena arena = Arena.ofShared();
-        return new ArenaBlock(arena, arena.allocate(bytes, 64));
+        try {
+            return new ArenaBlock(arena, arena.allocate(bytes, ALIGNMENT_BYTES));
+        } catch (OutOfMemoryError e) {
+            arena.close();
+            throw Allocator.cannotAllocate(bytes, "the system has no more to give");
+        }
     }
 }

@@ -33,7 +33,8 @@ public final class Memory implements AutoCloseable {
     }
 
     private final Environment environment;
-    private final Allocator allocator = new ArenaAllocator();
+    private final Allocator allocator = SlabAllocator.isUsable() ? new SlabAllocator() : new ArenaAllocator();
+    private final Headroom headroom = new Headroom();
     private final Map<Region, Long> allocatedBytes = new ConcurrentHashMap<>();
     private final List<Consumer<Region>> evictors = new CopyOnWriteArrayList<>();
     private volatile boolean closed;
@@ -52,11 +53,8 @@ public final class Memory implements AutoCloseable {
     }
 
     public Region allocate(long bytes) {
-        try {
-            return admit(allocator.allocate(bytes), bytes);
-        } catch (OutOfMemoryError e) {
-            throw new ViceroyException(Kind.OUT_OF_RESOURCES, "cannot allocate " + bytes + " bytes", e);
-        }
+        headroom.check(bytes, environment.counters());
+        return admit(allocator.allocate(bytes), bytes);
     }
 
     public LocalTensor wrap(MemorySegment segment, Layout layout) {
@@ -109,7 +107,6 @@ public final class Memory implements AutoCloseable {
                 log.warn("A tensor outlives its node: {}", e.getMessage());
             }
         }
-        allocator.close();
     }
 
     private CompletableFuture<@Nullable Void> evict(Region region) {
