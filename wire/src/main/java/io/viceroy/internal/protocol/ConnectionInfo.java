@@ -15,15 +15,19 @@ public sealed interface ConnectionInfo {
     String transport();
 
     /**
-     * A page that a process shares.
+     * One word in a memory file that a process shares.
      *
-     * @param descriptor the page's file descriptor in that process
-     * @param mark random bytes in the page, which tell it from whatever else has that pid and descriptor
+     * @param descriptor the file's descriptor in that process
+     * @param mark random bytes in the file's name, which tell it from whatever else has that pid and descriptor
+     * @param slot which of the file's words it is
+     * @param ticket what the word holds for this channel, since slots are used again
      */
-    record Shm(long pid, int descriptor, UUID mark) implements ConnectionInfo {
+    record Shm(long pid, int descriptor, UUID mark, int slot, long ticket) implements ConnectionInfo {
         public Shm {
             Checks.range("pid", pid, 1, Integer.MAX_VALUE);
             Checks.range("descriptor", descriptor, 0, Integer.MAX_VALUE);
+            Checks.range("slot", slot, 0, Integer.MAX_VALUE);
+            Checks.range("ticket", ticket, 1, Long.MAX_VALUE);
         }
 
         @Override

@@ -2,6 +2,7 @@ package io.viceroy.internal.protocol;
 
 import com.fasterxml.jackson.annotation.JsonSubTypes;
 import com.fasterxml.jackson.annotation.JsonTypeInfo;
+import io.viceroy.wire.Access;
 import java.util.UUID;
 
 /** What a transport needs to reach one export's bytes. */
@@ -18,7 +19,7 @@ public sealed interface RemoteKey {
      * @param descriptor the slab's file descriptor in the owner's process
      * @param slab the slab's identity, since descriptors are used again
      */
-    record Shm(int descriptor, UUID slab, long offset) implements RemoteKey {
+    record Shm(int descriptor, UUID slab, long offset, Access access) implements RemoteKey {
         public Shm {
             Checks.range("descriptor", descriptor, 0, Integer.MAX_VALUE);
             Checks.range("offset", offset, 0, Long.MAX_VALUE);

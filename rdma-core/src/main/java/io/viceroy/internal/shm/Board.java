@@ -1,0 +1,123 @@
+package io.viceroy.internal.shm;
+
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import io.viceroy.internal.linux.MemoryFile;
+import io.viceroy.internal.linux.NativeException;
+import io.viceroy.internal.protocol.ConnectionInfo;
+import io.viceroy.wire.ViceroyException;
+import io.viceroy.wire.ViceroyException.Kind;
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+import java.lang.invoke.VarHandle;
+import java.util.BitSet;
+import java.util.UUID;
+
+/**
+ * A memory file that one domain writes and its peers read: its {@link Lifeline}, then a flag for each of its ends of a
+ * channel. A flag's word holds its ticket while it is lowered, and one more while it is raised. Any other value means
+ * that the flag is gone, so a slot can be used again at once. Thread-safe.
+ */
+final class Board implements AutoCloseable {
+    static final VarHandle WORD = JAVA_LONG.varHandle();
+
+    /** Two cache lines, since processors fetch them in pairs. */
+    private static final long SLOT_BYTES = 128;
+
+    private static final int SLOTS = 1 << 20;
+
+    private final UUID mark = UUID.randomUUID();
+    private final MemoryFile file = MemoryFile.create(fileName(mark), offset(SLOTS));
+    private final GuardedMapping mapping;
+    private final Lifeline lifeline;
+    private final BitSet taken = new BitSet();
+    private long lastTicket;
+
+    Board() throws IOException {
+        GuardedMapping mapped = null;
+        try {
+            file.reserve(0, Lifeline.BYTES);
+            mapped = new GuardedMapping(file.map());
+            lifeline = new Lifeline(mapped.segment());
+            mapping = mapped;
+        } catch (IOException e) {
+            if (mapped != null) {
+                mapped.close();
+            }
+            file.close();
+            throw e;
+        }
+    }
+
+    static String fileName(UUID mark) {
+        return "viceroy-board-" + mark;
+    }
+
+    static long offset(int slot) {
+        return (slot + 1L) * SLOT_BYTES;
+    }
+
+    synchronized Flag newFlag() {
+        int slot = taken.nextClearBit(0);
+        if (slot == SLOTS) {
+            throw new ViceroyException(Kind.OUT_OF_RESOURCES, "a node has at most " + SLOTS + " shm channels");
+        }
+        try {
+            file.reserve(offset(slot), SLOT_BYTES);
+        } catch (NativeException e) {
+            throw new ViceroyException(Kind.OUT_OF_RESOURCES, "cannot make an shm channel: " + e.getMessage(), e);
+        }
+        taken.set(slot);
+        lastTicket += 2;
+        return new Flag(slot, lastTicket);
+    }
+
+    private synchronized void recycle(int slot) {
+        taken.clear(slot);
+    }
+
+    @Override
+    public void close() {
+        lifeline.close();
+        mapping.close();
+        file.close();
+    }
+
+    /** This end's word of a channel: the dialer raises it while it copies, and the owner raises it to fence. */
+    final class Flag {
+        private final ConnectionInfo.Shm info;
+        private final MemorySegment memory = mapping.segment();
+        private final long offset;
+        private final long ticket;
+
+        private Flag(int slot, long ticket) {
+            this.ticket = ticket;
+            info = new ConnectionInfo.Shm(ProcessHandle.current().pid(), file.descriptor(), mark, slot, ticket);
+            offset = offset(slot);
+            WORD.setVolatile(memory, offset, ticket);
+        }
+
+        ConnectionInfo info() {
+            return info;
+        }
+
+        /**
+         * Raises the flag unless it is raised or gone. This is a full fence, so when both ends raise their own flag and
+         * then read the other's, at least one of them sees it raised.
+         */
+        boolean raise() {
+            return WORD.compareAndSet(memory, offset, ticket, ticket + 1);
+        }
+
+        /** Whoever sees the flag lowered sees all that was written while it was raised. */
+        void lower() {
+            WORD.setRelease(memory, offset, ticket);
+        }
+
+        /** Removes a flag that the caller has raised. */
+        void remove() {
+            WORD.setVolatile(memory, offset, 0L);
+            recycle(info.slot());
+        }
+    }
+}

@@ -1,0 +1,109 @@
+package io.viceroy.internal.shm;
+
+import io.viceroy.internal.memory.Region;
+import io.viceroy.internal.memory.SharedPlace;
+import io.viceroy.internal.protocol.ConnectionInfo;
+import io.viceroy.internal.protocol.RemoteKey;
+import io.viceroy.internal.runtime.Failures;
+import io.viceroy.internal.transport.Channel;
+import io.viceroy.internal.transport.Domain;
+import io.viceroy.internal.transport.Exposure;
+import io.viceroy.internal.transport.Poller;
+import io.viceroy.internal.transport.Responder;
+import io.viceroy.wire.Access;
+import io.viceroy.wire.ViceroyException;
+import io.viceroy.wire.ViceroyException.Kind;
+import java.net.InetSocketAddress;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+
+/** One node's board, its mappings of its peers' files, and its ends of channels. */
+final class ShmDomain implements Domain {
+    /** There is nothing to revoke: a dialer lets go, or is fenced. */
+    private record SlabExposure(RemoteKey key) implements Exposure {
+        @Override
+        public void close() {}
+    }
+
+    private final Board board;
+    private final PeerFiles files = new PeerFiles();
+    private final Set<ShmChannel> channels = ConcurrentHashMap.newKeySet();
+    private final Set<ShmResponder> responders = ConcurrentHashMap.newKeySet();
+    private boolean closed;
+
+    ShmDomain(Board board) {
+        this.board = board;
+    }
+
+    @Override
+    public String transport() {
+        return ShmTransport.NAME;
+    }
+
+    @Override
+    public String description() {
+        return "shm, between processes of one user on this host";
+    }
+
+    @Override
+    public boolean isCooperative() {
+        return true;
+    }
+
+    @Override
+    public synchronized Channel open(InetSocketAddress owner) {
+        checkOpen();
+        ShmChannel channel = new ShmChannel(board.newFlag(), files, channels::remove);
+        channels.add(channel);
+        return channel;
+    }
+
+    @Override
+    public Poller newPoller() {
+        return new ShmPoller();
+    }
+
+    @Override
+    public synchronized Responder accept(ConnectionInfo dialer, Access access) {
+        checkOpen();
+        if (access != Access.READ_WRITE) {
+            throw new ViceroyException(Kind.REFUSED, "shm cannot hold a peer to a read-only token");
+        }
+        PeerFlag busy = PeerFlag.of(dialer, files);
+        try {
+            ShmResponder responder = new ShmResponder(board.newFlag(), busy, responders::remove);
+            responders.add(responder);
+            return responder;
+        } catch (ViceroyException e) {
+            busy.close();
+            throw e;
+        }
+    }
+
+    @Override
+    public Exposure expose(Region region, long offset, long length, Access access) {
+        SharedPlace place = region.sharedPlace();
+        if (place == null) {
+            throw new ViceroyException(
+                    Kind.REFUSED, "shm shares only memory that the node allocated, not wrapped memory");
+        }
+        return new SlabExposure(new RemoteKey.Shm(place.descriptor(), place.slab(), place.offset() + offset, access));
+    }
+
+    private void checkOpen() {
+        if (closed) {
+            throw Failures.nodeClosed();
+        }
+    }
+
+    @Override
+    public synchronized void close() {
+        if (!closed) {
+            closed = true;
+            // The channels first: once the board is down, owners take it that this process copies no more.
+            channels.forEach(ShmChannel::close);
+            responders.forEach(ShmResponder::close);
+            board.close();
+        }
+    }
+}
