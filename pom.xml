@@ -192,7 +192,7 @@
               junit.jupiter.extensions.autodetection.enabled = true
               junit.jupiter.execution.timeout.default = 10m
               jqwik.database =
-              jqwik.reporting.onlyFailures = true
+              jqwik.reporting.onlyfailures = true
             </configurationParameters>
           </properties>
         </configuration>

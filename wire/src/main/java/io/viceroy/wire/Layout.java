@@ -45,8 +45,10 @@ public final class Layout {
     @JsonCreator
     Layout(
             @JsonProperty(value = "dtype", required = true) DType dtype,
-            @JsonProperty(value = "shape", required = true) @JsonSetter(contentNulls = Nulls.FAIL) long[] shape,
-            @JsonProperty(value = "strides", required = true) @JsonSetter(contentNulls = Nulls.FAIL) long[] strides,
+            @JsonProperty(value = "shape", required = true) @JsonSetter(nulls = Nulls.FAIL, contentNulls = Nulls.FAIL)
+                    long[] shape,
+            @JsonProperty(value = "strides", required = true) @JsonSetter(nulls = Nulls.FAIL, contentNulls = Nulls.FAIL)
+                    long[] strides,
             @JsonProperty(value = "offset", required = true) @JsonSetter(nulls = Nulls.FAIL) long offset) {
         this.dtype = Objects.requireNonNull(dtype, "dtype");
         this.shape = shape.clone();

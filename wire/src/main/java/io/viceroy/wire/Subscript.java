@@ -52,6 +52,9 @@ final class Subscript {
         }
         int gap = terms.contains(ELLIPSIS) ? terms.indexOf(ELLIPSIS) : terms.size();
         terms.remove(ELLIPSIS);
+        if (terms.contains(ELLIPSIS)) {
+            throw malformed("it can have only one ellipsis");
+        }
         if (terms.size() > source.rank()) {
             throw malformed("it has %d terms for %d dimensions".formatted(terms.size(), source.rank()));
         }

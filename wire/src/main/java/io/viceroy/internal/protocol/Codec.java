@@ -2,9 +2,12 @@ package io.viceroy.internal.protocol;
 
 import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.core.StreamReadConstraints;
+import com.fasterxml.jackson.core.StreamReadFeature;
 import com.fasterxml.jackson.databind.DeserializationFeature;
 import com.fasterxml.jackson.databind.MapperFeature;
 import com.fasterxml.jackson.databind.ObjectMapper;
+import com.fasterxml.jackson.databind.cfg.CoercionAction;
+import com.fasterxml.jackson.databind.cfg.CoercionInputShape;
 import com.fasterxml.jackson.dataformat.cbor.CBORFactory;
 import com.fasterxml.jackson.dataformat.cbor.databind.CBORMapper;
 import java.io.DataInputStream;
@@ -18,6 +21,7 @@ public final class Codec {
     private static final ObjectMapper CBOR = CBORMapper.builder(CBORFactory.builder()
                     .streamReadConstraints(
                             StreamReadConstraints.builder().maxNestingDepth(32).build())
+                    .enable(StreamReadFeature.STRICT_DUPLICATE_DETECTION)
                     .build())
             .disable(DeserializationFeature.FAIL_ON_UNKNOWN_PROPERTIES)
             .disable(DeserializationFeature.ACCEPT_FLOAT_AS_INT)
@@ -25,6 +29,12 @@ public final class Codec {
             .enable(DeserializationFeature.FAIL_ON_NULL_FOR_PRIMITIVES)
             .enable(DeserializationFeature.FAIL_ON_NUMBERS_FOR_ENUMS)
             .enable(DeserializationFeature.FAIL_ON_TRAILING_TOKENS)
+            .withCoercionConfigDefaults(coercions -> coercions
+                    .setCoercion(CoercionInputShape.Integer, CoercionAction.Fail)
+                    .setCoercion(CoercionInputShape.Float, CoercionAction.Fail)
+                    .setCoercion(CoercionInputShape.Boolean, CoercionAction.Fail)
+                    .setCoercion(CoercionInputShape.String, CoercionAction.Fail)
+                    .setCoercion(CoercionInputShape.EmptyString, CoercionAction.Fail))
             .annotationIntrospector(new RequiredComponents())
             .build();
 
@@ -40,15 +50,20 @@ public final class Codec {
 
     public static Message decode(byte[] body) throws ProtocolException {
         Message message;
+        boolean typed;
         try {
             message = CBOR.readValue(body, Message.class);
+            // Jackson takes a missing type for an unknown one.
+            typed = message != null
+                    && (!(message instanceof Message.Unknown)
+                            || CBOR.readTree(body).path("type").isTextual());
         } catch (JsonProcessingException e) {
             throw malformed(e.getOriginalMessage(), e);
         } catch (IOException | RuntimeException e) {
             throw malformed(e.toString(), e);
         }
-        if (message == null) {
-            throw new ProtocolException("malformed message: it is null");
+        if (!typed) {
+            throw new ProtocolException("malformed message: it has no type");
         }
         return message;
     }

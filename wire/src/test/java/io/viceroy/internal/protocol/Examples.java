@@ -1,0 +1,62 @@
+package io.viceroy.internal.protocol;
+
+import io.viceroy.wire.Access;
+import io.viceroy.wire.DType;
+import io.viceroy.wire.Layout;
+import io.viceroy.wire.RemoteTensor;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.UUID;
+
+/** A message of every type, and one around every type of connection info, remote key and grant. */
+final class Examples {
+    private static final UUID ID = UUID.fromString("00010203-0405-0607-0809-0a0b0c0d0e0f");
+    private static final UUID CHANNEL = UUID.fromString("10111213-1415-1617-1819-1a1b1c1d1e1f");
+    private static final UUID SECRET = UUID.fromString("f0f1f2f3-f4f5-f6f7-f8f9-fafbfcfdfeff");
+    private static final String NONCE = "a1".repeat(Message.NONCE_BYTES);
+    private static final String PROOF = "b2".repeat(Message.PROOF_BYTES);
+    private static final Problem PROBLEM = new Problem("NOT_FOUND", "no such name");
+    private static final RemoteTensor HANDLE = new RemoteTensor(
+            "trainer-0:7400", SECRET, ID, "größe", 5L << 32, Access.READ, Layout.of(DType.BF16, 5, 1L << 31));
+
+    private Examples() {}
+
+    static Map<String, Message> all() {
+        Map<String, Message> all = new LinkedHashMap<>();
+        all.put("hello", new Message.Hello(1, 2, List.of("later"), "42@host", NONCE, 15_000));
+        all.put("challenge", new Message.Challenge(1, List.of("later"), NONCE, 15_000));
+        all.put("proof", new Message.Proof(List.of(PROOF)));
+        all.put("welcome", new Message.Welcome(PROOF, SECRET, Access.READ_WRITE, List.of("verbs", "tcp")));
+        all.put("goodbye", new Message.Goodbye(PROBLEM));
+        all.put("heartbeat", new Message.Heartbeat());
+        all.put("lookup", new Message.Lookup(1, "größe"));
+        all.put("found", new Message.Found(1, HANDLE));
+        all.put("list", new Message.ListNames(2, ""));
+        all.put("listing", new Message.Listing(2, List.of(HANDLE.slice("::-2, 8:")), true));
+        all.put("get-stats", new Message.GetStats(3));
+        all.put("stats", new Message.Stats(3, Map.of("peers", 2L, "bytes_read", 1L << 40)));
+        all.put("connect-tcp", new Message.Connect(4, CHANNEL, new ConnectionInfo.Tcp(SECRET)));
+        all.put("connected-shm", new Message.Connected(4, new ConnectionInfo.Shm(4242, 17, SECRET, 19, 64)));
+        all.put(
+                "connected-verbs",
+                new Message.Connected(
+                        4, new ConnectionInfo.Verbs(17, 0xABCDEF, "00000000000000000000ffffc0000201", 3, 4096, 16)));
+        all.put("attach", new Message.Attach(5, CHANNEL, List.of(ID)));
+        all.put("attached-tcp", granted(new RemoteKey.Tcp(7, -2)));
+        all.put("attached-shm", granted(new RemoteKey.Shm(18, SECRET, 4096, Access.READ)));
+        all.put("attached-verbs", granted(new RemoteKey.Verbs(0x7F00_0000_1000L, 0xFFFF_FF01L)));
+        all.put("attached-unreachable", new Message.Attached(5, List.of(new Grant.Unreachable(ID, "on the heap"))));
+        all.put("attached-denied", new Message.Attached(5, List.of(new Grant.Denied(ID, PROBLEM))));
+        all.put("revoke", new Message.Revoke(CHANNEL, List.of(ID)));
+        all.put("release", new Message.Release(CHANNEL, List.of(ID)));
+        all.put("retire", new Message.Retire(6, CHANNEL));
+        all.put("retired", new Message.Retired(6));
+        all.put("failed", new Message.Failed(7, PROBLEM));
+        return all;
+    }
+
+    private static Message granted(RemoteKey key) {
+        return new Message.Attached(5, List.of(new Grant.Granted(ID, key, 1L << 33, Access.READ_WRITE)));
+    }
+}
