@@ -8,7 +8,7 @@ import java.util.Map;
 
 /** A domain's mappings of its peers' boards and slabs: one for each file, while it has a use. Thread-safe. */
 final class PeerFiles {
-    private record Identity(long pid, String name) {}
+    private record Identity(long pid, int descriptor, String name) {}
 
     private static final class Mapped {
         final GuardedMapping mapping;
@@ -23,7 +23,7 @@ final class PeerFiles {
 
     /** @throws java.nio.file.NoSuchFileException if that process holds no such file */
     synchronized Use map(long pid, int descriptor, String name, boolean writable) throws IOException {
-        Identity identity = new Identity(pid, name);
+        Identity identity = new Identity(pid, descriptor, name);
         Mapped mapped = files.get(identity);
         if (mapped == null) {
             try (MemoryFile file = MemoryFile.open(pid, descriptor, name, writable)) {

@@ -1,0 +1,15 @@
+package io.viceroy.internal.linux;
+
+import io.viceroy.testing.CProbe;
+import java.nio.file.Path;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+@Tag("lab")
+class LibcHeadersTest {
+    @Test
+    void theConstantsAreThoseOfTheHeaders(@TempDir Path scratch) throws Exception {
+        CProbe.including("errno.h", "fcntl.h", "sys/mman.h").check(scratch, Libc.class, NativeException.class);
+    }
+}

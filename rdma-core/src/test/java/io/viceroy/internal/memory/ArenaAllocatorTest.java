@@ -1,0 +1,8 @@
+package io.viceroy.internal.memory;
+
+class ArenaAllocatorTest extends AllocatorContract {
+    @Override
+    Allocator allocator() {
+        return new ArenaAllocator();
+    }
+}

@@ -1,0 +1,62 @@
+package io.viceroy.internal.memory;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+
+class RegionTest {
+    private final List<String> events = new ArrayList<>();
+    private final Region region = new Region(new Block() {
+        @Override
+        public MemorySegment segment() {
+            return MemorySegment.ofArray(new byte[8]);
+        }
+
+        @Override
+        public void free() {
+            events.add("freed");
+        }
+    });
+
+    @AfterEach
+    void free() {
+        region.free();
+    }
+
+    @Test
+    void becomesUnusedWithItsLastUseAndAdmitsNoNewOne() {
+        region.acquire();
+        region.acquire();
+        CompletableFuture<?> unused = region.shut();
+        assertThat(region.isClosed()).isTrue();
+        assertThatThrownBy(region::acquire).hasMessage("the tensor is closed");
+        region.release();
+        assertThat(unused).isNotDone();
+        region.release();
+        assertThat(unused).isDone();
+    }
+
+    @Test
+    void staysOpenWhenItsUsesEndBeforeItIsShut() {
+        region.acquire();
+        region.release();
+        assertThat(region.isClosed()).isFalse();
+        assertThat(region.shut()).isDone();
+        assertThat(region.shut()).isDone();
+    }
+
+    @Test
+    void runsItsActionsLastFirstAndFreesOnce() {
+        region.beforeFree(() -> events.add("first"));
+        region.beforeFree(() -> events.add("second"));
+        region.free();
+        region.free();
+        assertThat(events).containsExactly("second", "first", "freed");
+    }
+}
