@@ -13,7 +13,6 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
 
 /**
  * Holds a native binding against the real headers, by compiling and running a C program. It finds the binding's
@@ -24,7 +23,6 @@ public final class CProbe {
 
     private final List<String> headers;
     private final Map<String, String> expressions = new HashMap<>();
-    private Set<String> ours = Set.of();
 
     private CProbe(List<String> headers) {
         this.headers = headers;
@@ -40,10 +38,9 @@ public final class CProbe {
         return this;
     }
 
-    /** Names the numbers that are the binding's own choice, and in no header. */
-    public CProbe except(String... constants) {
-        ours = Set.of(constants);
-        return this;
+    /** Says how much of a struct the binding declares, where that is only its beginning. */
+    public CProbe sizeOf(String struct, String expression) {
+        return where("struct " + struct, expression);
     }
 
     /** Checks every constant number, {@link Struct} and {@link Struct.Field} of these classes and those inside them. */
@@ -64,7 +61,7 @@ public final class CProbe {
 
     private void collect(Class<?> binding, List<Claim> claims) throws IllegalAccessException {
         for (Field constant : binding.getDeclaredFields()) {
-            if (Modifier.isStatic(constant.getModifiers()) && !ours.contains(constant.getName())) {
+            if (Modifier.isStatic(constant.getModifiers())) {
                 constant.setAccessible(true);
                 claims.addAll(claims(constant.getName(), constant.get(null)));
             }
@@ -77,7 +74,9 @@ public final class CProbe {
     private List<Claim> claims(String name, Object constant) {
         return switch (constant) {
             case Number number -> List.of(new Claim(expressions.getOrDefault(name, name), number.longValue()));
-            case Struct(String struct, long bytes) -> List.of(new Claim("sizeof(struct " + struct + ")", bytes));
+            case Struct(String struct, long bytes) ->
+                List.of(new Claim(
+                        expressions.getOrDefault("struct " + struct, "sizeof(struct " + struct + ")"), bytes));
             case Struct.Field(Struct struct, String path, long offset, int bytes) ->
                 List.of(
                         new Claim("offsetof(struct %s, %s)".formatted(struct.name(), path), offset),

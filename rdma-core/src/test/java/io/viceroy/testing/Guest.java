@@ -78,6 +78,13 @@ public final class Guest {
         }
     }
 
+    /** Connects to the other host, if there is one, so that no test's leak check takes the connection for its own. */
+    static void arrive() {
+        if (Files.exists(Path.of("/sys/class/net/eth1"))) {
+            meet("the start");
+        }
+    }
+
     /** Waits for the other host to end too, if the two have met. */
     static synchronized void leave() {
         if (other != null) {

@@ -28,6 +28,7 @@ public final class GuestTests implements TestExecutionListener {
     }
 
     public static void main(String[] classNames) {
+        Guest.arrive();
         boolean good = true;
         try {
             for (String className : classNames) {

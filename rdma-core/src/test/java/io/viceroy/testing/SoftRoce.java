@@ -3,8 +3,8 @@ package io.viceroy.testing;
 import java.util.List;
 
 /**
- * Runs programs on emulated hosts that have the kernel's RDMA stack, through {@code bin/softroce}. Each call is a boot
- * of about ten seconds, so give it many cases. Inside, {@link Guest} tells the hosts apart.
+ * Runs programs on emulated hosts that have the kernel's RDMA stack, through {@code bin/softroce}. Booting and starting
+ * JUnit there take most of a minute, so give each call many cases. Inside, {@link Guest} tells the hosts apart.
  */
 public enum SoftRoce {
     /** One host, with the device rxe0. */

@@ -55,7 +55,6 @@ final class Ibv {
     /** @param speaksInfiniBand true of RoCE too, but not of iWARP or EFA, whose queue pairs connect otherwise */
     record Device(long address, String name, boolean speaksInfiniBand) {}
 
-    private static final int EIO = 5;
     /** The kernel takes the table's size in 16 bits. */
     private static final int MAX_GIDS = 2047;
 
@@ -318,7 +317,7 @@ final class Ibv {
             function.call(ofAddress(object));
         } catch (NativeException e) {
             // The device was removed, and the kernel has destroyed all that was on it.
-            if (e.errno() != EIO) {
+            if (e.errno() != Mends.EIO) {
                 throw Mends.general(e);
             }
         }

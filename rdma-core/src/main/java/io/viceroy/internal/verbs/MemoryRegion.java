@@ -63,7 +63,7 @@ final class MemoryRegion {
      *
      * <p>The offset within a page must stay. For large ranges it stays within a huge page, so the card can map those.
      */
-    static long freshAddress(long realAddress, long length) {
+    private static long freshAddress(long realAddress, long length) {
         long pageBytes = length < HUGE_PAGE_BYTES ? LARGEST_BASE_PAGE_BYTES : HUGE_PAGE_BYTES;
         long start = NEXT_ADDRESS.getAndAdd(length + pageBytes);
         return start + ((realAddress - start) & (pageBytes - 1));

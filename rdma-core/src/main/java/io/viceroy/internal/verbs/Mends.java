@@ -14,6 +14,7 @@ import java.util.OptionalLong;
 
 /** Turns a failed call of libibverbs into an error that says what to do. The same number means more in some calls. */
 final class Mends {
+    static final int EIO = 5;
     private static final int EFAULT = 14;
     private static final int ENFILE = 23;
     private static final int EMFILE = 24;

@@ -31,7 +31,7 @@ public final class Rig implements AutoCloseable {
     private final List<Runnable> channelEnds = new ArrayList<>();
     private final List<Runnable> keys = new ArrayList<>();
 
-    Rig(Transport transport, Supplier<Environment> environments, boolean listens) throws IOException {
+    public Rig(Transport transport, Supplier<Environment> environments, boolean listens) throws IOException {
         owner = new Side(transport, environments.get(), listens);
         try {
             dialer = new Side(transport, environments.get(), false);

@@ -1,0 +1,16 @@
+package io.viceroy.internal.linux;
+
+import io.viceroy.testing.CProbe;
+import java.nio.file.Path;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+@Tag("lab")
+class LinuxHeadersTest {
+    @Test
+    void theBindingsMatchTheHeaders(@TempDir Path scratch) throws Exception {
+        CProbe.including("errno.h", "fcntl.h", "poll.h", "sys/eventfd.h", "sys/mman.h", "sys/resource.h")
+                .check(scratch, Libc.class, NativeException.class, PollSet.class, LockedMemory.class);
+    }
+}
