@@ -101,7 +101,7 @@ public final class Region {
     }
 
     public boolean isClosed() {
-        return state.get() < 0;
+        return state.get() < 0 || !segment.scope().isAlive();
     }
 
     public static ViceroyException closedError() {

@@ -2,23 +2,22 @@ package io.viceroy.internal.runtime;
 
 import java.time.Duration;
 import java.util.concurrent.Executor;
-import java.util.concurrent.Future;
-import java.util.concurrent.ScheduledThreadPoolExecutor;
-import java.util.concurrent.ThreadPoolExecutor;
-import java.util.concurrent.TimeUnit;
 
 /** What the parts of one node share. */
 public final class Environment implements AutoCloseable {
     private final Settings settings;
     private final Executor blocking;
+    private final Clock clock;
     private final Counters counters = new Counters();
-    private final ScheduledThreadPoolExecutor timers = new ScheduledThreadPoolExecutor(
-            1, task -> Threads.platform("timer", task), new ThreadPoolExecutor.DiscardPolicy());
 
     public Environment(Settings settings, Executor blocking) {
+        this(settings, blocking, new SystemClock());
+    }
+
+    public Environment(Settings settings, Executor blocking, Clock clock) {
         this.settings = settings;
         this.blocking = blocking;
-        timers.setRemoveOnCancelPolicy(true);
+        this.clock = clock;
     }
 
     public Settings settings() {
@@ -34,14 +33,25 @@ public final class Environment implements AutoCloseable {
         return blocking;
     }
 
+    public long nanoTime() {
+        return clock.nanoTime();
+    }
+
     /** Runs a short task later, unless the node has closed by then. */
     public Alarm after(Duration delay, Runnable task) {
-        Future<?> scheduled = timers.schedule(task, TimeUnit.NANOSECONDS.convert(delay), TimeUnit.NANOSECONDS);
-        return () -> scheduled.cancel(false);
+        return clock.after(delay, task);
+    }
+
+    /** Counts bytes as registered, or throws if that would pass the limit. */
+    public void reserveRegistered(long bytes) {
+        long limit = settings.limits().registeredBytes();
+        if (!counters.addWithin(Counter.REGISTERED_BYTES, bytes, limit)) {
+            throw Failures.overLimit("registered bytes with these " + bytes, "registered-bytes", limit);
+        }
     }
 
     @Override
     public void close() {
-        timers.shutdownNow();
+        clock.close();
     }
 }

@@ -21,6 +21,10 @@ public final class Failures {
         return new ViceroyException(Kind.CLOSED, "the node is closed");
     }
 
+    public static ViceroyException interrupted() {
+        return new ViceroyException(Kind.CANCELLED, "the thread was interrupted");
+    }
+
     public static ViceroyException overLimit(String what, String setting, long limit) {
         return new ViceroyException(
                 Kind.OUT_OF_RESOURCES, "too many %s: viceroy.limits.%s is %d".formatted(what, setting, limit));

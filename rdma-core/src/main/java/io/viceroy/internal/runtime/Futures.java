@@ -4,6 +4,7 @@ import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
@@ -49,7 +50,7 @@ public final class Futures {
             return future.get();
         } catch (InterruptedException e) {
             Thread.currentThread().interrupt();
-            throw new ViceroyException(Kind.CANCELLED, "the thread was interrupted", e);
+            throw Failures.interrupted();
         } catch (ExecutionException e) {
             throw fromHere(Failures.typed(e, Kind.PEER_LOST));
         }
@@ -77,6 +78,30 @@ public final class Futures {
                 Thread.currentThread().interrupt();
             }
         }
+    }
+
+    /** Waits through interrupts for a future that has a deadline of its own. An interrupt is kept. */
+    public static <T extends @Nullable Object> T awaitUninterruptibly(CompletableFuture<T> future) {
+        try {
+            return future.join();
+        } catch (CompletionException e) {
+            throw fromHere(Failures.typed(e, Kind.PEER_LOST));
+        }
+    }
+
+    /** Returns a future for a user to chain to. It completes on a virtual thread, so never on one of Viceroy's. */
+    public static <T extends @Nullable Object> CompletableFuture<T> forUser(CompletableFuture<T> future) {
+        CompletableFuture<T> copy = new CompletableFuture<>();
+        onEnd(
+                future,
+                (value, failure) -> Thread.startVirtualThread(() -> {
+                    if (failure == null) {
+                        copy.complete(value);
+                    } else {
+                        copy.completeExceptionally(Failures.typed(failure, Kind.PEER_LOST));
+                    }
+                }));
+        return copy;
     }
 
     /** Gives an error that was made on one of Viceroy's threads the stack of the caller who waited for it. */

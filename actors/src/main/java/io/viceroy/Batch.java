@@ -1,0 +1,98 @@
+package io.viceroy;
+
+import static java.util.Objects.requireNonNull;
+
+import io.viceroy.internal.engine.Copy;
+import io.viceroy.internal.engine.Plan;
+import io.viceroy.internal.memory.LocalTensor;
+import io.viceroy.internal.node.Node;
+import io.viceroy.internal.transport.Direction;
+import io.viceroy.tensor.Tensor;
+import io.viceroy.wire.RemoteTensor;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Reads and writes, across tensors and peers, that run as one transfer. Each part is checked as it is added and its
+ * indexes are copied, so a batch is prepared once and may run any number of times. Thread-safe.
+ *
+ * <p>The parts are unordered. If some fail, the others go on, and {@link
+ * io.viceroy.wire.ViceroyException#failedParts} says which.
+ */
+public final class Batch {
+    private final Node node;
+    private final List<Copy> copies = new ArrayList<>();
+    private @Nullable Plan plan;
+
+    Batch(Node node) {
+        this.node = node;
+    }
+
+    public Batch read(RemoteTensor source, Tensor destination) {
+        return add(Direction.READ, destination, null, source, null);
+    }
+
+    public Batch write(Tensor source, RemoteTensor destination) {
+        return add(Direction.WRITE, source, null, destination, null);
+    }
+
+    /** Reads the given rows, which may repeat, into the destination's rows in order. */
+    public Batch gather(RemoteTensor source, long[] rows, Tensor destination) {
+        return add(Direction.READ, destination, null, source, requireNonNull(rows, "rows"));
+    }
+
+    /** Writes the source's rows in order into the given rows. Each byte of a row given twice comes from either. */
+    public Batch scatter(Tensor source, RemoteTensor destination, long[] rows) {
+        return add(Direction.WRITE, source, null, destination, requireNonNull(rows, "rows"));
+    }
+
+    /** Reads each source row into the destination row at the same position. Null means all rows in order. */
+    public Batch read(
+            RemoteTensor source, long @Nullable [] sourceRows, Tensor destination, long @Nullable [] destinationRows) {
+        return add(Direction.READ, destination, destinationRows, source, sourceRows);
+    }
+
+    /** Writes each source row into the destination row at the same position. Null means all rows in order. */
+    public Batch write(
+            Tensor source, long @Nullable [] sourceRows, RemoteTensor destination, long @Nullable [] destinationRows) {
+        return add(Direction.WRITE, source, sourceRows, destination, destinationRows);
+    }
+
+    private synchronized Batch add(
+            Direction direction,
+            Tensor tensor,
+            long @Nullable [] localRows,
+            RemoteTensor handle,
+            long @Nullable [] remoteRows) {
+        copies.add(new Copy().set(direction, LocalTensor.of(tensor, node.memory()), localRows, handle, remoteRows));
+        plan = null;
+        return this;
+    }
+
+    /** Runs the batch and waits for its end. */
+    public void run() {
+        node.engine().run(plan(), null);
+    }
+
+    public void run(Duration deadline) {
+        node.engine().run(plan(), deadline);
+    }
+
+    /** Starts the batch and returns at once. */
+    public Transfer submit() {
+        return new Transfer(node.engine().submit(plan(), null));
+    }
+
+    public Transfer submit(Duration deadline) {
+        return new Transfer(node.engine().submit(plan(), deadline));
+    }
+
+    private synchronized Plan plan() {
+        if (plan == null) {
+            plan = Plan.ofBatch(copies);
+        }
+        return plan;
+    }
+}

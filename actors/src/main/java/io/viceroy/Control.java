@@ -1,0 +1,148 @@
+package io.viceroy;
+
+import com.typesafe.config.Config;
+import com.typesafe.config.ConfigFactory;
+import io.viceroy.internal.engine.Resolver;
+import io.viceroy.internal.engine.Route;
+import io.viceroy.internal.node.NodeConfig;
+import io.viceroy.internal.node.PeerActor;
+import io.viceroy.internal.runtime.Failures;
+import io.viceroy.internal.runtime.Futures;
+import io.viceroy.internal.session.Dialer;
+import io.viceroy.internal.text.Address;
+import io.viceroy.wire.RemoteTensor;
+import io.viceroy.wire.ViceroyException;
+import io.viceroy.wire.ViceroyException.Kind;
+import java.time.Duration;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Function;
+import javax.net.ssl.SSLContext;
+import org.apache.pekko.actor.typed.ActorRef;
+import org.apache.pekko.actor.typed.ActorSystem;
+import org.apache.pekko.actor.typed.DispatcherSelector;
+import org.apache.pekko.actor.typed.javadsl.Behaviors;
+import org.jspecify.annotations.Nullable;
+
+/** The way to a manager from outside the actors: starts it, asks its peers, and stops it. Thread-safe. */
+final class Control implements Resolver {
+    static final DispatcherSelector ACTORS = DispatcherSelector.fromConfig("viceroy.dispatchers.actors");
+    static final DispatcherSelector BLOCKING = DispatcherSelector.fromConfig("viceroy.dispatchers.blocking");
+
+    /** A guard against a wedged actor system. Each step of starting and stopping has a shorter limit of its own. */
+    private static final Duration PATIENCE = Duration.ofMinutes(5);
+
+    private final ActorSystem<?> system;
+    private final boolean ownsSystem;
+    private final ActorRef<RdmaManager.Command> manager;
+    private final CompletableFuture<Viceroy> started = new CompletableFuture<>();
+    private final CompletableFuture<@Nullable Void> stopped = new CompletableFuture<>();
+    private final Set<Runnable> onStop = ConcurrentHashMap.newKeySet();
+
+    Control(ActorSystem<?> system, boolean ownsSystem, NodeConfig config) {
+        this.system = system;
+        this.ownsSystem = ownsSystem;
+        this.manager = system.systemActorOf(ManagerActor.create(config, this), "viceroy", ACTORS);
+    }
+
+    static Viceroy startOwnSystem(Config section, @Nullable SSLContext tls) {
+        NodeConfig config = NodeConfig.of(section, tls);
+        ClassLoader loader = Control.class.getClassLoader();
+        // The application's own Pekko settings are for its own system.
+        Config settings = ConfigFactory.parseResources(loader, "io/viceroy/own-system.conf")
+                .withFallback(section.atPath("viceroy"))
+                .withFallback(ConfigFactory.defaultReference(loader));
+        return new Control(ActorSystem.create(Behaviors.empty(), "viceroy", settings), true, config).awaitStart();
+    }
+
+    Viceroy awaitStart() {
+        try {
+            return Futures.awaitUninterruptibly(started, PATIENCE, () -> late("start"));
+        } catch (ViceroyException e) {
+            shutDown();
+            throw e;
+        }
+    }
+
+    ActorRef<RdmaManager.Command> manager() {
+        return manager;
+    }
+
+    /** Returns what the manager completes once it has opened the node, or has failed to. */
+    CompletableFuture<Viceroy> started() {
+        return started;
+    }
+
+    /** Hears from the manager that it has stopped, and will answer nothing more. */
+    void managerStopped() {
+        stopped.complete(null);
+        started.completeExceptionally(Failures.nodeClosed());
+        onStop.forEach(Runnable::run);
+    }
+
+    /** Asks a peer's actor. A failure names the peer, and the buffer if one is given. */
+    <T> CompletableFuture<T> ask(
+            Address peer, @Nullable String buffer, Function<Dialer, CompletableFuture<T>> question) {
+        CompletableFuture<T> answer = new CompletableFuture<>();
+        Runnable giveUp = () -> answer.completeExceptionally(Failures.nodeClosed());
+        onStop.add(giveUp);
+        if (stopped.isDone()) {
+            giveUp.run();
+        } else {
+            manager.tell(new RdmaManager.ToPeer(peer, new PeerActor.Ask<>(question, answer)));
+        }
+        CompletableFuture<T> placed = new CompletableFuture<>();
+        Futures.onEnd(answer, (value, failure) -> {
+            onStop.remove(giveUp);
+            if (failure == null) {
+                placed.complete(value);
+            } else {
+                placed.completeExceptionally(
+                        Failures.typed(failure, Kind.PEER_LOST).at(peer.toString(), buffer));
+            }
+        });
+        return placed;
+    }
+
+    @Override
+    public CompletableFuture<Resolution> resolve(String owner, int rail, List<RemoteTensor> handles) {
+        return ask(Address.parse(owner), null, dialer -> dialer.resolve(rail, handles));
+    }
+
+    CompletableFuture<Explanation> explain(RemoteTensor handle) {
+        return ask(
+                Address.parse(handle.owner()),
+                handle.name(),
+                dialer -> dialer.resolve(0, List.of(handle)).thenApply(resolution -> {
+                    Route route = resolution.routes().get(handle.id());
+                    if (route == null) {
+                        throw resolution
+                                .failures()
+                                .getOrDefault(handle.id(), new ViceroyException(Kind.PEER_LOST, "the channel broke"));
+                    }
+                    return new Explanation(route.transport(), route.reason());
+                }));
+    }
+
+    CompletableFuture<@Nullable Void> stopManager() {
+        if (!stopped.isDone()) {
+            manager.tell(new RdmaManager.ShutDown());
+        }
+        return stopped;
+    }
+
+    void shutDown() {
+        Futures.awaitUninterruptibly(stopManager(), PATIENCE, () -> late("close"));
+        if (ownsSystem) {
+            system.terminate();
+            Futures.awaitUninterruptibly(
+                    system.getWhenTerminated().toCompletableFuture(), PATIENCE, () -> late("close"));
+        }
+    }
+
+    private static ViceroyException late(String verb) {
+        return new ViceroyException(Kind.TIMEOUT, "the node did not " + verb + " within " + Failures.words(PATIENCE));
+    }
+}

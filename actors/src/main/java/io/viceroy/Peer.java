@@ -1,0 +1,54 @@
+package io.viceroy;
+
+import io.viceroy.internal.export.Catalogue;
+import io.viceroy.internal.runtime.Futures;
+import io.viceroy.internal.session.Dialer;
+import io.viceroy.internal.text.Address;
+import io.viceroy.wire.RemoteTensor;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+
+/** Another node, by its address. It holds nothing that needs closing. Each call blocks for a message. Thread-safe. */
+public final class Peer {
+    private final Control control;
+    private final Address address;
+
+    Peer(Control control, Address address) {
+        this.control = control;
+        this.address = address;
+    }
+
+    public String address() {
+        return address.toString();
+    }
+
+    /** Returns a handle to what is published under a name. The handle carries this peer's address as it was given. */
+    public RemoteTensor lookup(String name) {
+        return Futures.await(lookingUp(name));
+    }
+
+    /** Returns handles to all published tensors, sorted by name. */
+    public List<RemoteTensor> list() {
+        return Futures.await(listing());
+    }
+
+    /** Returns the peer's counters by name. */
+    public Map<String, Long> stats() {
+        return Futures.await(control.ask(address, null, Dialer::stats));
+    }
+
+    CompletableFuture<RemoteTensor> lookingUp(String name) {
+        Catalogue.checkName(name);
+        return control.ask(address, name, dialer -> dialer.lookup(name));
+    }
+
+    CompletableFuture<List<RemoteTensor>> listing() {
+        return control.ask(address, null, Dialer::list);
+    }
+
+    @Override
+    public String toString() {
+        return address();
+    }
+}

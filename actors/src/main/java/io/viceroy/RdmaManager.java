@@ -1,0 +1,63 @@
+package io.viceroy;
+
+import io.viceroy.internal.link.Link;
+import io.viceroy.internal.node.Node;
+import io.viceroy.internal.node.PeerActor;
+import io.viceroy.internal.text.Address;
+import io.viceroy.tensor.Tensor;
+import io.viceroy.wire.Access;
+import io.viceroy.wire.RemoteTensor;
+import java.util.List;
+import org.apache.pekko.Done;
+import org.apache.pekko.actor.NoSerializationVerificationNeeded;
+import org.apache.pekko.actor.typed.ActorRef;
+import org.apache.pekko.pattern.StatusReply;
+
+/**
+ * The messages of the actor that owns a node's devices, exports and peers. {@link ViceroyExtension} gives its reference.
+ *
+ * <p>Each does what the {@link Viceroy} method of the same name does, without blocking. A failure comes back as a {@link
+ * StatusReply} error that holds a {@link io.viceroy.wire.ViceroyException}. The messages are for this process alone: to
+ * other processes, send handles.
+ */
+public final class RdmaManager {
+    /** A message for the manager. More may be added. */
+    public interface Command extends NoSerializationVerificationNeeded {}
+
+    /** Exports a tensor without a name. */
+    public record ExportTensor(Tensor tensor, Access access, ActorRef<StatusReply<Export>> replyTo)
+            implements Command {}
+
+    public record Publish(String name, Tensor tensor, Access access, ActorRef<StatusReply<Export>> replyTo)
+            implements Command {}
+
+    /** Is answered once no peer can touch the memory. */
+    public record Drop(Export export, ActorRef<StatusReply<Done>> replyTo) implements Command {}
+
+    public record Lookup(String peer, String name, ActorRef<StatusReply<RemoteTensor>> replyTo) implements Command {}
+
+    public record ListTensors(String peer, ActorRef<StatusReply<List<RemoteTensor>>> replyTo) implements Command {}
+
+    public record Read(RemoteTensor source, Tensor destination, ActorRef<StatusReply<Done>> replyTo)
+            implements Command {}
+
+    public record Write(Tensor source, RemoteTensor destination, ActorRef<StatusReply<Done>> replyTo)
+            implements Command {}
+
+    /** Runs a batch, to which nothing is added until the reply has come. */
+    public record Submit(Batch batch, ActorRef<StatusReply<Done>> replyTo) implements Command {}
+
+    record Opened(Node node) implements Command {}
+
+    record Admitted(Link.Accepted dialer) implements Command {}
+
+    record ToPeer(Address peer, PeerActor.Ask<?> ask) implements Command {}
+
+    record PeerIdle(Address peer, ActorRef<PeerActor.Command> actor, long asksSeen) implements Command {}
+
+    record ShutDown() implements Command {}
+
+    record Stop() implements Command {}
+
+    private RdmaManager() {}
+}

@@ -1,0 +1,280 @@
+package io.viceroy;
+
+import com.typesafe.config.ConfigException;
+import com.typesafe.config.ConfigFactory;
+import io.viceroy.internal.engine.Copy;
+import io.viceroy.internal.engine.Plan;
+import io.viceroy.internal.memory.LocalTensor;
+import io.viceroy.internal.node.Node;
+import io.viceroy.internal.node.NodeConfig;
+import io.viceroy.internal.runtime.Failures;
+import io.viceroy.internal.runtime.Futures;
+import io.viceroy.internal.transport.Direction;
+import io.viceroy.tensor.Tensor;
+import io.viceroy.tensor.TensorAllocator;
+import io.viceroy.wire.Access;
+import io.viceroy.wire.DType;
+import io.viceroy.wire.Layout;
+import io.viceroy.wire.RemoteTensor;
+import io.viceroy.wire.ViceroyException;
+import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import javax.net.ssl.SSLContext;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A node: it owns tensors, exports them if it listens, and reads and writes those of other nodes. Thread-safe.
+ *
+ * <p>The two sides of a transfer have the same dtype and shape, or else one is a plain buffer of the same size in bytes.
+ * Once a transfer has ended, in whatever way, it never touches local memory again. A deadline bounds the whole transfer;
+ * without one, the node's timeout bounds each wait for progress. Interrupting a blocked caller cancels its transfer.
+ * Every failure is a {@link ViceroyException}.
+ */
+public final class Viceroy implements TensorAllocator, AutoCloseable {
+    private final Control control;
+    private final Node node;
+
+    Viceroy(Control control, Node node) {
+        this.control = control;
+        this.node = node;
+    }
+
+    /** Starts a node with the application's settings. Unless they say where to listen, it is a client. */
+    public static Viceroy start() {
+        return builder().start();
+    }
+
+    public static Builder builder() {
+        return new Builder();
+    }
+
+    /** Returns the address that this node's handles carry, if it listens. */
+    public Optional<String> address() {
+        return Optional.ofNullable(node.address());
+    }
+
+    /** Returns a row-major tensor of zeros. It lives until it is closed, or the node is. */
+    @Override
+    public Tensor allocate(DType dtype, long... shape) {
+        return node.memory().allocate(Layout.of(dtype, shape));
+    }
+
+    /** Returns a plain buffer of zeros, which is one dimension of {@link DType#U8}. */
+    public Tensor allocate(long bytes) {
+        return allocate(DType.U8, bytes);
+    }
+
+    /**
+     * Returns a tensor over the caller's memory: native, a mapped file, or an array. The caller keeps that memory alive
+     * until the tensor's {@code close} has returned. It must not be confined to a thread.
+     */
+    public Tensor wrap(MemorySegment memory, DType dtype, long... shape) {
+        return node.memory().wrap(memory, Layout.of(dtype, shape));
+    }
+
+    /** Wraps memory as a plain buffer. */
+    public Tensor wrap(MemorySegment memory) {
+        return wrap(memory, DType.U8, memory.byteSize());
+    }
+
+    /** Wraps the bytes between a buffer's position and its limit as a plain buffer. */
+    public Tensor wrap(ByteBuffer buffer) {
+        return wrap(MemorySegment.ofBuffer(buffer));
+    }
+
+    /** Lets those who are given its handle read a contiguous tensor. */
+    public Export export(Tensor tensor) {
+        return export(tensor, Access.READ);
+    }
+
+    public Export export(Tensor tensor, Access access) {
+        return export(null, tensor, access);
+    }
+
+    /** Exports a contiguous tensor for reading, under a name by which peers can look it up. */
+    public Export publish(String name, Tensor tensor) {
+        return publish(name, tensor, Access.READ);
+    }
+
+    public Export publish(String name, Tensor tensor, Access access) {
+        return export(Objects.requireNonNull(name, "name"), tensor, access);
+    }
+
+    private Export export(@Nullable String name, Tensor tensor, Access access) {
+        String address = node.address();
+        if (address == null) {
+            throw Failures.misuse("this node does not listen, so no peer could reach an export: set viceroy.listen");
+        }
+        return new Export(node.catalogue().export(address, name, local(tensor), access));
+    }
+
+    /** Returns the node at {@code host:port}, which is dialed at first use. */
+    public Peer peer(String address) {
+        return new Peer(control, NodeConfig.address(address));
+    }
+
+    /** Reads a remote tensor, or a view of one, into a new tensor that the caller closes. */
+    public Tensor read(RemoteTensor source) {
+        Tensor destination = allocate(source.dtype(), source.shape());
+        try {
+            read(source, destination);
+            return destination;
+        } catch (RuntimeException e) {
+            destination.close();
+            throw e;
+        }
+    }
+
+    /** Reads into a local tensor. If this fails on the way, the destination's contents are undefined. */
+    public void read(RemoteTensor source, Tensor destination) {
+        node.engine().run(Direction.READ, local(destination), source, null, null);
+    }
+
+    public void read(RemoteTensor source, Tensor destination, Duration deadline) {
+        node.engine().run(Direction.READ, local(destination), source, null, deadline);
+    }
+
+    /** Writes into a remote tensor. When this returns, the bytes are in the owner's memory. */
+    public void write(Tensor source, RemoteTensor destination) {
+        node.engine().run(Direction.WRITE, local(source), destination, null, null);
+    }
+
+    public void write(Tensor source, RemoteTensor destination, Duration deadline) {
+        node.engine().run(Direction.WRITE, local(source), destination, null, deadline);
+    }
+
+    /** Reads the given rows, which may repeat, into the destination's rows in order. */
+    public void gather(RemoteTensor source, long[] rows, Tensor destination) {
+        node.engine().run(Direction.READ, local(destination), source, Objects.requireNonNull(rows, "rows"), null);
+    }
+
+    /** Writes the source's rows in order into the given rows. Each byte of a row given twice comes from either. */
+    public void scatter(Tensor source, RemoteTensor destination, long[] rows) {
+        node.engine().run(Direction.WRITE, local(source), destination, Objects.requireNonNull(rows, "rows"), null);
+    }
+
+    /** Starts a read and returns at once. */
+    public Transfer readAsync(RemoteTensor source, Tensor destination) {
+        return submit(Direction.READ, destination, source);
+    }
+
+    /** Starts a write and returns at once. */
+    public Transfer writeAsync(Tensor source, RemoteTensor destination) {
+        return submit(Direction.WRITE, source, destination);
+    }
+
+    private Transfer submit(Direction direction, Tensor tensor, RemoteTensor handle) {
+        Copy copy = new Copy().set(direction, local(tensor), null, handle, null);
+        return new Transfer(node.engine().submit(Plan.of(copy), null));
+    }
+
+    /** Returns an empty batch, for many transfers that run as one. */
+    public Batch batch() {
+        return new Batch(node);
+    }
+
+    /** Says how this node reaches a remote tensor, connecting to its owner if need be. */
+    public Explanation explain(RemoteTensor handle) {
+        return Futures.await(control.explain(handle));
+    }
+
+    /** Returns this node's counters by name. More may be added. */
+    public Map<String, Long> stats() {
+        return node.environment().counters().snapshot();
+    }
+
+    /** Fails this node's transfers, drops its exports and frees its tensors. Closing twice is fine. */
+    @Override
+    public void close() {
+        control.shutDown();
+    }
+
+    private LocalTensor local(Tensor tensor) {
+        return LocalTensor.of(tensor, node.memory());
+    }
+
+    /** Overrides the application's {@code viceroy} settings, which {@code reference.conf} explains. Not thread-safe. */
+    public static final class Builder {
+        private final Map<String, Object> overrides = new HashMap<>();
+        private final List<String> tokens = new ArrayList<>();
+        private final List<String> readOnlyTokens = new ArrayList<>();
+        private @Nullable SSLContext tls;
+
+        private Builder() {}
+
+        /** Serves exports on {@code host:port}. Port 0 picks one. Beyond loopback, this needs a token. */
+        public Builder listen(String address) {
+            return set("listen", address);
+        }
+
+        /** Puts another {@code host:port} in handles than the one that is bound. */
+        public Builder advertise(String address) {
+            return set("advertise", address);
+        }
+
+        /** Uses this transport and no other. */
+        public Builder transport(String name) {
+            return set("transport", name);
+        }
+
+        /** Sets the longest wait without progress. */
+        public Builder timeout(Duration timeout) {
+            return set("timeout", timeout);
+        }
+
+        /** Adds a secret that both ends of a link must prove. */
+        public Builder token(String token) {
+            tokens.add(Objects.requireNonNull(token, "token"));
+            return set("tokens", tokens);
+        }
+
+        /** Adds a secret whose holders may only read. */
+        public Builder readOnlyToken(String token) {
+            readOnlyTokens.add(Objects.requireNonNull(token, "token"));
+            return set("read-only-tokens", readOnlyTokens);
+        }
+
+        /** Takes tokens from a file, which is read again for each new link. */
+        public Builder tokenFile(Path file) {
+            return set("token-file", file.toString());
+        }
+
+        /** Allows listening beyond loopback with no token. */
+        public Builder insecure() {
+            return set("insecure", true);
+        }
+
+        /** Uses TLS for control links, with this context's key and trust. */
+        public Builder tls(SSLContext context) {
+            tls = context;
+            return this;
+        }
+
+        /** Sets any setting by its key under {@code viceroy}, to a string, number, boolean, duration or list. */
+        public Builder set(String key, Object value) {
+            overrides.put(key, value instanceof Duration duration ? duration.toNanos() + "ns" : value);
+            return this;
+        }
+
+        /** Starts the node, on an actor system of its own. Its threads are daemons. */
+        public Viceroy start() {
+            try {
+                return Control.startOwnSystem(
+                        ConfigFactory.parseMap(overrides, "viceroy")
+                                .withFallback(ConfigFactory.load(Viceroy.class.getClassLoader())
+                                        .getConfig("viceroy")),
+                        tls);
+            } catch (ConfigException e) {
+                throw Failures.misuse("a setting is wrong: " + e.getMessage());
+            }
+        }
+    }
+}

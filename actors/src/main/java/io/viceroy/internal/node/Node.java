@@ -1,0 +1,121 @@
+package io.viceroy.internal.node;
+
+import io.viceroy.internal.engine.Engine;
+import io.viceroy.internal.engine.ProgressThreads;
+import io.viceroy.internal.engine.Resolver;
+import io.viceroy.internal.export.Catalogue;
+import io.viceroy.internal.export.Tenants;
+import io.viceroy.internal.link.Link;
+import io.viceroy.internal.link.Links;
+import io.viceroy.internal.memory.Memory;
+import io.viceroy.internal.runtime.Environment;
+import io.viceroy.internal.session.Candidates;
+import io.viceroy.internal.session.Dialer;
+import io.viceroy.internal.session.Guest;
+import io.viceroy.internal.session.Loop;
+import io.viceroy.internal.text.Address;
+import io.viceroy.internal.transport.Domain;
+import java.util.List;
+import java.util.concurrent.Executor;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Everything that a manager owns, put together and taken apart in order. Both of these block. */
+public final class Node implements AutoCloseable {
+    private static final Logger log = LoggerFactory.getLogger(Node.class);
+
+    private final Environment environment;
+    private final @Nullable Listening listening;
+    private final Candidates candidates;
+    private final Memory memory;
+    private final Engine engine;
+    private final Catalogue catalogue;
+    private final Tenants tenants;
+    private final Links links;
+    private boolean closed;
+
+    public Node(NodeConfig config, Executor blocking, Resolver resolver) {
+        environment = new Environment(config.settings(), blocking);
+        listening = config.listen() == null ? null : Listening.open(environment, config, config.listen());
+        try {
+            candidates = Transports.open(environment, listening == null ? null : listening.port());
+        } catch (RuntimeException e) {
+            if (listening != null) {
+                listening.port().close();
+            }
+            environment.close();
+            throw e;
+        }
+        memory = new Memory(environment);
+        engine = new Engine(environment, memory, resolver, new ProgressThreads(config.settings()));
+        catalogue = new Catalogue(environment, memory);
+        tenants = new Tenants(environment, candidates.domains());
+        links = new Links(environment, config.links());
+    }
+
+    /** Starts to admit peers, if the node listens. */
+    public void serve(Consumer<Link.Accepted> guests) {
+        if (listening != null) {
+            List<String> transports = candidates.domains().stream()
+                    .map(Domain::transport)
+                    .distinct()
+                    .toList();
+            links.serve(listening.port(), new Links.Host(catalogue.incarnation(), transports, guests));
+            listening.port().start();
+        }
+    }
+
+    public @Nullable String address() {
+        return listening == null ? null : listening.advertised().toString();
+    }
+
+    public Environment environment() {
+        return environment;
+    }
+
+    public Memory memory() {
+        return memory;
+    }
+
+    public Engine engine() {
+        return engine;
+    }
+
+    public Catalogue catalogue() {
+        return catalogue;
+    }
+
+    Dialer newDialer(Address owner, Executor mailbox) {
+        return new Dialer(
+                owner.toString(), new Loop(environment, mailbox), engine, candidates, () -> links.dial(owner));
+    }
+
+    Guest newGuest(Link.Accepted dialer, Executor mailbox) {
+        return new Guest(new Loop(environment, mailbox), catalogue, tenants, dialer);
+    }
+
+    /** Memory is freed only after all that could touch it has stopped: own transfers first, then the peers'. */
+    @Override
+    public synchronized void close() {
+        if (closed) {
+            return;
+        }
+        closed = true;
+        if (listening != null) {
+            close(listening.port());
+        }
+        List.of(engine, links, tenants, catalogue, memory).forEach(Node::close);
+        candidates.domains().reversed().forEach(Node::close);
+        environment.close();
+    }
+
+    private static void close(AutoCloseable part) {
+        try {
+            part.close();
+        } catch (Exception e) {
+            log.error("Closing goes on, although {} failed", part.getClass().getSimpleName(), e);
+        }
+    }
+}

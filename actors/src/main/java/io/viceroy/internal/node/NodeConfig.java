@@ -1,0 +1,136 @@
+package io.viceroy.internal.node;
+
+import static io.viceroy.internal.runtime.Failures.misuse;
+
+import com.typesafe.config.Config;
+import com.typesafe.config.ConfigException;
+import com.typesafe.config.ConfigFactory;
+import io.viceroy.internal.engine.Lane;
+import io.viceroy.internal.link.Links;
+import io.viceroy.internal.link.Tls;
+import io.viceroy.internal.link.Tokens;
+import io.viceroy.internal.protocol.Message;
+import io.viceroy.internal.runtime.Failures;
+import io.viceroy.internal.runtime.Settings;
+import io.viceroy.internal.text.Address;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.Map;
+import javax.net.ssl.SSLContext;
+import org.jspecify.annotations.Nullable;
+
+/** A node's settings, read from the {@code viceroy} section of a configuration and checked. */
+public record NodeConfig(
+        Settings settings,
+        Links.Policy links,
+        @Nullable Address listen,
+        @Nullable Address advertise,
+        boolean insecure) {
+    private static final Duration LONGEST = Duration.ofDays(20);
+    private static final int MAX_AUTOMATIC_THREADS = 4;
+
+    /** @param tls a context that stands in for the {@code tls} settings */
+    public static NodeConfig of(Config section, @Nullable SSLContext tls) {
+        try {
+            refuseUnknownKeys(section);
+            Links.Policy links = new Links.Policy(
+                    new Tokens(
+                            section.getStringList("tokens"),
+                            section.getStringList("read-only-tokens"),
+                            path(section, "token-file")),
+                    tls != null ? new Tls(tls) : tls(section),
+                    duration(section, "silence", Duration.ofMillis(Message.LEAST_SILENCE_MILLIS)));
+            return new NodeConfig(
+                    settings(section),
+                    links,
+                    address(section, "listen"),
+                    address(section, "advertise"),
+                    section.getBoolean("insecure"));
+        } catch (ConfigException | IllegalArgumentException e) {
+            throw misuse("a setting is wrong: " + e.getMessage());
+        }
+    }
+
+    private static void refuseUnknownKeys(Config section) {
+        Config known = ConfigFactory.parseResources(NodeConfig.class.getClassLoader(), "reference.conf")
+                .getConfig("viceroy");
+        for (Map.Entry<String, ?> entry : section.entrySet()) {
+            if (!entry.getKey().startsWith("dispatchers.") && !known.hasPath(entry.getKey())) {
+                throw misuse("there is no setting viceroy." + entry.getKey());
+            }
+        }
+    }
+
+    private static Settings settings(Config section) {
+        int threads = (int) number(section, "progress-threads", 0, 256);
+        return new Settings(
+                section.getString("transport"),
+                section.getStringList("devices"),
+                duration(section, "timeout", Duration.ofMillis(1)),
+                duration(section, "drain-time", Duration.ZERO),
+                duration(section, "release-grace", Duration.ZERO),
+                duration(section, "spin-time", Duration.ZERO),
+                threads > 0
+                        ? threads
+                        : Math.clamp(Runtime.getRuntime().availableProcessors() / 2, 1, MAX_AUTOMATIC_THREADS),
+                (int) number(section, "tcp.streams", 0, Lane.MAX_RAILS),
+                new Settings.Limits(
+                        (int) number(section, "limits.pending-transfers", 1, Integer.MAX_VALUE),
+                        number(section, "limits.pieces-per-transfer", 1, Long.MAX_VALUE),
+                        (int) number(section, "limits.peers", 1, Integer.MAX_VALUE),
+                        section.getBytes("limits.registered-bytes")));
+    }
+
+    private static @Nullable Tls tls(Config section) {
+        Tls.Store keys = store(section, "tls.key-store");
+        Tls.Store trusted = store(section, "tls.trust-store");
+        if (!section.getBoolean("tls.enabled")) {
+            if (keys != null || trusted != null) {
+                throw misuse("a TLS store is set, but viceroy.tls.enabled is off");
+            }
+            return null;
+        }
+        if (keys == null && !section.getString("listen").isEmpty()) {
+            throw misuse("listening with TLS needs viceroy.tls.key-store");
+        }
+        return Tls.of(keys, trusted);
+    }
+
+    private static Tls.@Nullable Store store(Config section, String key) {
+        Path file = path(section, key);
+        return file == null ? null : new Tls.Store(file, section.getString(key + "-password"));
+    }
+
+    private static @Nullable Path path(Config section, String key) {
+        return section.getString(key).isEmpty() ? null : Path.of(section.getString(key));
+    }
+
+    private static @Nullable Address address(Config section, String key) {
+        return section.getString(key).isEmpty() ? null : address(section.getString(key));
+    }
+
+    public static Address address(String text) {
+        try {
+            return Address.parse(text);
+        } catch (IllegalArgumentException e) {
+            throw misuse(Failures.words(e));
+        }
+    }
+
+    private static Duration duration(Config section, String key, Duration least) {
+        Duration value = section.getDuration(key);
+        if (value.compareTo(least) < 0 || value.compareTo(LONGEST) > 0) {
+            throw misuse("viceroy.%s must lie between %s and %d days"
+                    .formatted(key, Failures.words(least), LONGEST.toDays()));
+        }
+        return value;
+    }
+
+    private static long number(Config section, String key, long least, long most) {
+        long value = section.getLong(key);
+        if (value < least || value > most) {
+            throw misuse("viceroy.%s must lie between %d and %d".formatted(key, least, most));
+        }
+        return value;
+    }
+}

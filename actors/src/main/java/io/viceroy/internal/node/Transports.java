@@ -1,0 +1,64 @@
+package io.viceroy.internal.node;
+
+import io.viceroy.internal.net.Port;
+import io.viceroy.internal.runtime.Environment;
+import io.viceroy.internal.runtime.Failures;
+import io.viceroy.internal.runtime.Settings;
+import io.viceroy.internal.session.Candidates;
+import io.viceroy.internal.transport.Domain;
+import io.viceroy.internal.transport.Transport;
+import io.viceroy.wire.ViceroyException;
+import io.viceroy.wire.ViceroyException.Kind;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.List;
+import java.util.ServiceLoader;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/** Opens the transport that the settings name, or else all that work here. */
+final class Transports {
+    private Transports() {}
+
+    static Candidates open(Environment environment, @Nullable Port port) {
+        List<Transport> all = ServiceLoader.load(Transport.class, Transport.class.getClassLoader()).stream()
+                .map(ServiceLoader.Provider::get)
+                .sorted(Comparator.comparingInt(Transport::rank))
+                .toList();
+        String wanted = environment.settings().transport();
+        return wanted.equals(Settings.AUTO)
+                ? openAll(all, environment, port)
+                : openNamed(all, wanted, environment, port);
+    }
+
+    private static Candidates openAll(List<Transport> all, Environment environment, @Nullable Port port) {
+        List<Domain> domains = new ArrayList<>();
+        List<String> unavailable = new ArrayList<>();
+        for (Transport transport : all) {
+            try {
+                domains.addAll(transport.open(environment, port));
+            } catch (RuntimeException | LinkageError e) {
+                unavailable.add("no " + transport.name() + " here: " + Failures.words(e));
+            }
+        }
+        return new Candidates(List.copyOf(domains), List.copyOf(unavailable), false);
+    }
+
+    private static Candidates openNamed(
+            List<Transport> all, String name, Environment environment, @Nullable Port port) {
+        Transport transport = all.stream()
+                .filter(each -> each.name().equals(name))
+                .findFirst()
+                .orElseThrow(() -> Failures.misuse("there is no transport '%s': choose %s or %s"
+                        .formatted(
+                                name,
+                                all.stream().map(Transport::name).collect(Collectors.joining(", ")),
+                                Settings.AUTO)));
+        try {
+            return new Candidates(transport.open(environment, port), List.of(), true);
+        } catch (RuntimeException | LinkageError e) {
+            ViceroyException cause = Failures.typed(e, Kind.REFUSED);
+            throw new ViceroyException(cause.kind(), name + " cannot be used: " + cause.reason(), e);
+        }
+    }
+}

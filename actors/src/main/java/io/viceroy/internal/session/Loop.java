@@ -1,0 +1,68 @@
+package io.viceroy.internal.session;
+
+import io.viceroy.internal.runtime.Alarm;
+import io.viceroy.internal.runtime.Environment;
+import io.viceroy.internal.runtime.Futures;
+import java.time.Duration;
+import java.util.concurrent.Callable;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The one thread of events in which a state machine runs: an actor's mailbox, or a simulation's. Every future that it
+ * returns completes there, so what is chained to one needs no lock.
+ */
+public final class Loop {
+    private final Environment environment;
+    private final Executor mailbox;
+    private int awaited;
+
+    public Loop(Environment environment, Executor mailbox) {
+        this.environment = environment;
+        this.mailbox = mailbox;
+    }
+
+    Environment environment() {
+        return environment;
+    }
+
+    Executor mailbox() {
+        return mailbox;
+    }
+
+    /** Returns whether no result is on its way. One that found no mailbox would leak what it carries. */
+    public boolean isQuiet() {
+        return awaited == 0;
+    }
+
+    /** Does slow work elsewhere. */
+    <T extends @Nullable Object> CompletableFuture<T> offload(Callable<T> work) {
+        CompletableFuture<T> result = new CompletableFuture<>();
+        environment.blocking().execute(() -> {
+            try {
+                result.complete(work.call());
+            } catch (Exception | LinkageError e) {
+                result.completeExceptionally(e);
+            }
+        });
+        return receive(result);
+    }
+
+    /** Brings the end of another thread's future into the loop. */
+    <T extends @Nullable Object> CompletableFuture<T> receive(CompletableFuture<T> elsewhere) {
+        CompletableFuture<T> here = new CompletableFuture<>();
+        awaited++;
+        Futures.onEnd(
+                elsewhere,
+                (_, _) -> mailbox.execute(() -> {
+                    awaited--;
+                    Futures.pipe(elsewhere, here);
+                }));
+        return here;
+    }
+
+    Alarm after(Duration delay, Runnable task) {
+        return environment.after(delay, () -> mailbox.execute(task));
+    }
+}

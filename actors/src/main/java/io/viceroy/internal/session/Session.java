@@ -1,0 +1,148 @@
+package io.viceroy.internal.session;
+
+import io.viceroy.internal.engine.Engine;
+import io.viceroy.internal.engine.Resolver.Resolution;
+import io.viceroy.internal.link.Link;
+import io.viceroy.internal.protocol.Message;
+import io.viceroy.internal.runtime.Futures;
+import io.viceroy.internal.transport.Domain;
+import io.viceroy.wire.RemoteTensor;
+import io.viceroy.wire.ViceroyException;
+import io.viceroy.wire.ViceroyException.Kind;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+
+/** The dialer's side of one link, to one incarnation of an owner. Its channels end with it. */
+final class Session implements Link.Listener {
+    private record Path(Domain domain, int rail) {}
+
+    private final Loop loop;
+    private final Engine engine;
+    private final Link.Dialed owner;
+    private final Calls calls;
+    private final TransportChoice choice;
+    private final Map<Path, ChannelLife> channels = new LinkedHashMap<>();
+    private final Map<UUID, CompletableFuture<@Nullable Void>> retiring = new LinkedHashMap<>();
+    private @Nullable ViceroyException ending;
+
+    Session(Loop loop, Engine engine, Candidates candidates, Link.Dialed owner) {
+        this.loop = loop;
+        this.engine = engine;
+        this.owner = owner;
+        this.calls = new Calls(loop, owner.link());
+        this.choice = new TransportChoice(candidates, owner.transports(), this::channel);
+    }
+
+    Loop loop() {
+        return loop;
+    }
+
+    Engine engine() {
+        return engine;
+    }
+
+    Link.Dialed owner() {
+        return owner;
+    }
+
+    Calls calls() {
+        return calls;
+    }
+
+    boolean hasEnded() {
+        return ending != null;
+    }
+
+    CompletableFuture<Resolution> resolve(int rail, List<RemoteTensor> handles) {
+        Resolution resolution = Resolution.empty();
+        ViceroyException stale = new ViceroyException(
+                Kind.STALE_HANDLE, "the owner has restarted, or this address now leads to another node");
+        List<UUID> ids = new ArrayList<>();
+        for (RemoteTensor handle : handles) {
+            if (handle.incarnation().equals(owner.incarnation())) {
+                ids.add(handle.id());
+            } else {
+                resolution.failures().put(handle.id(), stale);
+            }
+        }
+        CompletableFuture<?>[] fences = engine.fences().channelsOf(owner.incarnation()).stream()
+                .map(this::retire)
+                .toArray(CompletableFuture<?>[]::new);
+        return CompletableFuture.allOf(fences)
+                .thenCompose(_ -> choice.attach(ids, rail, resolution))
+                .thenApply(_ -> {
+                    if (ending != null) {
+                        throw ending;
+                    }
+                    return resolution;
+                });
+    }
+
+    private ChannelLife channel(Domain domain, int rail) {
+        if (ending != null) {
+            throw ending;
+        }
+        int rails = domain.streams(owner.address());
+        Path path = new Path(domain, rail % rails);
+        ChannelLife channel = channels.get(path);
+        if (channel == null || channel.isOver()) {
+            channel = new ChannelLife(this, domain, rails);
+            channels.put(path, channel);
+        }
+        return channel;
+    }
+
+    /** Has the owner end a channel, of this link or an earlier one, and then lifts its fence. */
+    CompletableFuture<@Nullable Void> retire(UUID channel) {
+        CompletableFuture<@Nullable Void> known = retiring.get(channel);
+        if (known != null) {
+            return known;
+        }
+        CompletableFuture<@Nullable Void> retired = new CompletableFuture<>();
+        retiring.put(channel, retired);
+        Futures.onEnd(
+                calls.call(number -> new Message.Retire(number, channel), Message.Retired.class), (_, failure) -> {
+                    retiring.remove(channel);
+                    if (failure != null) {
+                        retired.completeExceptionally(failure);
+                    } else {
+                        engine.fences().lift(owner.incarnation(), channel);
+                        retired.complete(null);
+                    }
+                });
+        return retired;
+    }
+
+    @Override
+    public void received(Message message) {
+        switch (message) {
+            case Message.Reply reply -> calls.replied(reply);
+            // A channel that has been replaced is being retired, which releases all that it held.
+            case Message.Revoke revoke ->
+                List.copyOf(channels.values()).stream()
+                        .filter(channel -> channel.id().equals(revoke.channel()))
+                        .forEach(channel -> channel.revoke(revoke.ids()));
+            default ->
+                closed(new ViceroyException(
+                        Kind.PEER_LOST,
+                        "the owner sent a " + message.getClass().getSimpleName()
+                                + ", which is not an owner's to send"));
+        }
+    }
+
+    @Override
+    public void closed(ViceroyException cause) {
+        if (ending != null) {
+            return;
+        }
+        ending = cause;
+        owner.link().close(cause);
+        calls.end(cause);
+        List.copyOf(channels.values()).forEach(channel -> channel.end(cause));
+    }
+}

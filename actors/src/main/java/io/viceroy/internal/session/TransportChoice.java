@@ -1,0 +1,123 @@
+package io.viceroy.internal.session;
+
+import io.viceroy.internal.engine.Resolver.Resolution;
+import io.viceroy.internal.engine.Route;
+import io.viceroy.internal.protocol.Grant;
+import io.viceroy.internal.runtime.Failures;
+import io.viceroy.internal.transport.Domain;
+import io.viceroy.wire.ViceroyException;
+import io.viceroy.wire.ViceroyException.Kind;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.BiFunction;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** Finds, for each export of one owner, the first domain that connects and can reach its memory, and keeps why. */
+final class TransportChoice {
+    private final Candidates candidates;
+    private final List<String> offered;
+    private final BiFunction<Domain, Integer, ChannelLife> channels;
+
+    /** Domains that could not connect. They are tried again on the next link, or when nothing else works either. */
+    private final Map<Domain, ViceroyException> unusable = new HashMap<>();
+
+    TransportChoice(Candidates candidates, List<String> offered, BiFunction<Domain, Integer, ChannelLife> channels) {
+        this.candidates = candidates;
+        this.offered = offered;
+        this.channels = channels;
+    }
+
+    CompletableFuture<@Nullable Void> attach(List<UUID> ids, int rail, Resolution resolution) {
+        return new Search(rail, resolution).tryFrom(0, ids);
+    }
+
+    private final class Search {
+        private final int rail;
+        private final Resolution resolution;
+        private final List<String> passedOver = new ArrayList<>();
+        private Kind lastKind = Kind.REFUSED;
+
+        Search(int rail, Resolution resolution) {
+            this.rail = rail;
+            this.resolution = resolution;
+        }
+
+        CompletableFuture<@Nullable Void> tryFrom(int index, List<UUID> ids) {
+            if (ids.isEmpty()) {
+                return CompletableFuture.completedFuture(null);
+            }
+            if (index == candidates.domains().size()) {
+                return giveUp(ids);
+            }
+            Domain domain = candidates.domains().get(index);
+            ViceroyException known = offered.contains(domain.transport())
+                    ? unusable.get(domain)
+                    : new ViceroyException(Kind.REFUSED, "the owner offers only " + String.join(", ", offered));
+            if (known != null) {
+                passOver(domain, known);
+                return tryFrom(index + 1, ids);
+            }
+            ChannelLife channel = channels.apply(domain, rail);
+            return channel.attach(ids, reason(domain))
+                    .thenApply(refusals -> sort(domain, channel, ids, refusals))
+                    .exceptionally(failure -> {
+                        ViceroyException cause = Failures.typed(failure, Kind.PEER_LOST);
+                        if (!channel.failedToConnect()) {
+                            throw cause;
+                        }
+                        unusable.put(domain, cause);
+                        passOver(domain, cause);
+                        return ids;
+                    })
+                    .thenCompose(left -> tryFrom(index + 1, left));
+        }
+
+        /** Files each answer, and returns the exports that need another transport. */
+        private List<UUID> sort(Domain domain, ChannelLife channel, List<UUID> ids, Map<UUID, Grant> refusals) {
+            List<UUID> left = new ArrayList<>();
+            for (UUID id : ids) {
+                Grant refusal = refusals.get(id);
+                Route route = channel.route(id);
+                if (refusal instanceof Grant.Denied denied) {
+                    resolution.failures().put(id, denied.problem().toException());
+                } else if (refusal instanceof Grant.Unreachable unreachable) {
+                    if (left.isEmpty()) {
+                        passOver(domain, new ViceroyException(Kind.REFUSED, unreachable.reason()));
+                    }
+                    left.add(id);
+                } else if (route != null) {
+                    resolution.routes().put(id, route);
+                }
+            }
+            return left;
+        }
+
+        private void passOver(Domain domain, ViceroyException why) {
+            passedOver.add("not " + domain.description() + ": " + why.reason());
+            lastKind = why.kind();
+        }
+
+        private String reason(Domain chosen) {
+            String choice = chosen.description()
+                    + (candidates.named() ? " was asked for by name" : " is the first that both sides can use");
+            return String.join(
+                    "; ",
+                    Stream.of(List.of(choice), passedOver, candidates.unavailable())
+                            .flatMap(List::stream)
+                            .toList());
+        }
+
+        private CompletableFuture<@Nullable Void> giveUp(List<UUID> ids) {
+            unusable.clear();
+            ViceroyException failure =
+                    new ViceroyException(lastKind, "no transport reaches it; " + String.join("; ", passedOver));
+            ids.forEach(id -> resolution.failures().put(id, failure));
+            return CompletableFuture.completedFuture(null);
+        }
+    }
+}

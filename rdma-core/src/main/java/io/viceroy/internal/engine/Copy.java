@@ -1,0 +1,144 @@
+package io.viceroy.internal.engine;
+
+import io.viceroy.internal.memory.LocalTensor;
+import io.viceroy.internal.memory.Pieces;
+import io.viceroy.internal.memory.Region;
+import io.viceroy.internal.transport.Direction;
+import io.viceroy.wire.Access;
+import io.viceroy.wire.DType;
+import io.viceroy.wire.Layout;
+import io.viceroy.wire.RemoteTensor;
+import io.viceroy.wire.ViceroyException;
+import io.viceroy.wire.ViceroyException.Kind;
+import java.util.Arrays;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/** What to move between one local and one remote tensor, checked as far as the handle allows. */
+public final class Copy {
+    final Pieces local = new Pieces();
+    final Pieces remote = new Pieces();
+    Direction direction = Direction.READ;
+    long byteSize;
+    private @Nullable Region region;
+    private @Nullable RemoteTensor handle;
+
+    /** Sets and checks the copy. Each side is a whole view, or some of its rows. */
+    public Copy set(
+            Direction direction,
+            LocalTensor tensor,
+            long @Nullable [] localRows,
+            RemoteTensor handle,
+            long @Nullable [] remoteRows) {
+        this.direction = direction;
+        this.region = tensor.region();
+        this.handle = handle;
+        if (direction == Direction.WRITE && handle.access() != Access.READ_WRITE) {
+            throw placed(readOnly());
+        }
+        if (direction == Direction.READ && tensor.region().segment().isReadOnly()) {
+            throw misuse("the local tensor is read-only memory");
+        }
+        byteSize = describe(remote, handle.layout(), remoteRows);
+        long localBytes = describe(local, tensor.layout(), localRows);
+        if (localBytes != byteSize || !match(tensor.layout(), localRows, handle.layout(), remoteRows)) {
+            throw misuse("the remote side is %s (%d bytes), but the local side is %s (%d bytes)"
+                    .formatted(
+                            words(handle.layout(), remoteRows),
+                            byteSize,
+                            words(tensor.layout(), localRows),
+                            localBytes));
+        }
+        return this;
+    }
+
+    /** Lets go of the tensors, so that a copy that is kept for later keeps no array alive. */
+    void clear() {
+        region = null;
+        handle = null;
+    }
+
+    Region region() {
+        return Objects.requireNonNull(region);
+    }
+
+    RemoteTensor handle() {
+        return Objects.requireNonNull(handle);
+    }
+
+    /** Returns the size of the spans that are adjacent on both sides. The shapes match, so it divides the other run. */
+    long pieceBytes() {
+        return Math.min(local.runBytes(), remote.runBytes());
+    }
+
+    long pieceCount() {
+        return byteSize == 0 || (local.rank() == 0 && remote.rank() == 0) ? 1 : byteSize / pieceBytes();
+    }
+
+    ViceroyException placed(ViceroyException failure) {
+        return failure.at(handle().owner(), handle().name());
+    }
+
+    static ViceroyException readOnly() {
+        return new ViceroyException(Kind.REFUSED, "the export is read-only");
+    }
+
+    private long describe(Pieces pieces, Layout layout, long @Nullable [] rows) {
+        if (rows == null) {
+            pieces.set(layout);
+            return layout.byteSize();
+        }
+        if (layout.rank() == 0) {
+            throw misuse("a scalar has no rows");
+        }
+        long size = layout.size(0);
+        if (size > 1 && !(isWholeBytes(layout, layout.stride(0)) && layout.byteSize() % size == 0)) {
+            throw misuse("the rows of " + layout + " do not begin and end at whole bytes");
+        }
+        pieces.set(layout, rows);
+        for (int position = 0; position < rows.length; position++) {
+            long row = pieces.row(position);
+            if (row < 0 || row >= size) {
+                throw misuse("the index %d, at position %d, is not a row of %s".formatted(row, position, layout));
+            }
+        }
+        return pieces.byteSize();
+    }
+
+    private static boolean isWholeBytes(Layout layout, long elements) {
+        return elements * layout.dtype().bits() % Byte.SIZE == 0;
+    }
+
+    private static boolean match(Layout one, long @Nullable [] oneRows, Layout other, long @Nullable [] otherRows) {
+        if (isPlainBuffer(one) || isPlainBuffer(other)) {
+            return true;
+        }
+        if (one.dtype() != other.dtype() || one.rank() != other.rank()) {
+            return false;
+        }
+        for (int dimension = 0; dimension < one.rank(); dimension++) {
+            if (size(one, oneRows, dimension) != size(other, otherRows, dimension)) {
+                return false;
+            }
+        }
+        return true;
+    }
+
+    private static boolean isPlainBuffer(Layout layout) {
+        return layout.dtype() == DType.U8 && layout.rank() == 1;
+    }
+
+    private static long size(Layout layout, long @Nullable [] rows, int dimension) {
+        return dimension == 0 && rows != null ? rows.length : layout.size(dimension);
+    }
+
+    private static String words(Layout layout, long @Nullable [] rows) {
+        long[] shape = new long[layout.rank()];
+        Arrays.setAll(shape, dimension -> size(layout, rows, dimension));
+        return layout.dtype() + Arrays.toString(shape);
+    }
+
+    private ViceroyException misuse(String reason) {
+        return placed(new ViceroyException(Kind.MISUSE, reason));
+    }
+}

@@ -1,0 +1,20 @@
+package io.viceroy.internal.engine;
+
+import io.viceroy.internal.transport.Domain;
+
+/** Drives the lanes that have work and no blocked caller to do it: a progress thread, or a simulation. */
+public interface Driver {
+    /** A node's drivers. */
+    interface Pool extends AutoCloseable {
+        Driver assign(Domain domain);
+
+        @Override
+        default void close() {}
+    }
+
+    /** Takes over the caller's claim, and steps the lane until {@link Lane#tryRelease} succeeds. */
+    void adopt(Lane lane);
+
+    /** Says that an adopted lane has mail. */
+    void wake();
+}

@@ -1,0 +1,224 @@
+package io.viceroy.internal.engine;
+
+import io.viceroy.internal.memory.LocalTensor;
+import io.viceroy.internal.memory.Memory;
+import io.viceroy.internal.runtime.Counter;
+import io.viceroy.internal.runtime.Environment;
+import io.viceroy.internal.runtime.Failures;
+import io.viceroy.internal.runtime.Futures;
+import io.viceroy.internal.runtime.Settings;
+import io.viceroy.internal.transport.Direction;
+import io.viceroy.internal.transport.Domain;
+import io.viceroy.wire.RemoteTensor;
+import io.viceroy.wire.ViceroyException;
+import io.viceroy.wire.ViceroyException.Kind;
+import java.time.Duration;
+import java.util.HashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicReferenceArray;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Runs one node's transfers. Thread-safe.
+ *
+ * <p>An {@link Operation} is one run of a {@link Plan}, with a {@link Part} for each {@link Copy}. The {@link Router}
+ * takes the parts to {@link Lane}s, whose {@link Traffic} cuts them into a transport's requests.
+ *
+ * <p>A deadline that is given bounds the whole transfer. Without one, the node's timeout bounds each wait for progress.
+ */
+public final class Engine implements AutoCloseable {
+    private static final Logger log = LoggerFactory.getLogger(Engine.class);
+    private static final int SPARE_PLACES = 64;
+    private static final int REFERENCES_PER_CACHE_LINE = 16;
+
+    /** A transfer that runs in the background. Its completion's dependents run on Viceroy's threads. */
+    public record Submitted(Operation operation, CompletableFuture<@Nullable Void> completion) {}
+
+    private final Environment environment;
+    private final Settings settings;
+    private final Memory memory;
+    private final Driver.Pool drivers;
+    private final Routes routes = new Routes();
+    private final Fences fences = new Fences();
+    private final Pending pending = new Pending();
+    private final Router router;
+    private final AtomicReferenceArray<@Nullable Waiter> spares =
+            new AtomicReferenceArray<>(SPARE_PLACES * REFERENCES_PER_CACHE_LINE);
+    private final Map<Domain, Registrations> registrations = new HashMap<>();
+    private final Set<Lane> lanes = new LinkedHashSet<>();
+
+    public Engine(Environment environment, Memory memory, Resolver resolver, Driver.Pool drivers) {
+        this.environment = environment;
+        this.settings = environment.settings();
+        this.memory = memory;
+        this.drivers = drivers;
+        this.router = new Router(environment, resolver, routes, fences);
+        memory.onClosingInUse(pending::abortUsersOfClosedMemory);
+    }
+
+    /** Runs one copy to its end, without allocating once it is warm. */
+    public void run(
+            Direction direction,
+            LocalTensor tensor,
+            RemoteTensor handle,
+            long @Nullable [] remoteRows,
+            @Nullable Duration deadline) {
+        int place = (int) (Thread.currentThread().threadId() % SPARE_PLACES) * REFERENCES_PER_CACHE_LINE;
+        Waiter waiter = spares.getAndSet(place, null);
+        if (waiter == null) {
+            waiter = newWaiter(List.of(new Copy()), false);
+        }
+        Copy copy = waiter.operation().firstCopy().set(direction, tensor, null, handle, remoteRows);
+        run(waiter, copy.pieceCount(), deadline);
+        if (waiter.operation().isReusable()) {
+            copy.clear();
+            spares.setRelease(place, waiter);
+        }
+    }
+
+    public void run(Plan plan, @Nullable Duration deadline) {
+        if (plan.copies.isEmpty()) {
+            admit(0, deadline);
+            return;
+        }
+        Waiter waiter = plan.spare.getAndSet(null);
+        if (waiter == null) {
+            waiter = newWaiter(plan.copies, plan.isBatch);
+        }
+        run(waiter, plan.pieceCount, deadline);
+        if (waiter.operation().isReusable()) {
+            plan.spare.setRelease(waiter);
+        }
+    }
+
+    private Waiter newWaiter(List<Copy> copies, boolean isBatch) {
+        return new Waiter(environment, pending, new Operation(copies, isBatch, null));
+    }
+
+    private void run(Waiter waiter, long pieces, @Nullable Duration deadline) {
+        Operation operation = waiter.operation();
+        if (Thread.currentThread().isInterrupted()) {
+            throw operation.firstCopy().placed(Failures.interrupted());
+        }
+        start(operation, pieces, deadline);
+        waiter.await();
+        ViceroyException failure = operation.failure();
+        if (failure != null) {
+            throw Futures.fromHere(failure);
+        }
+    }
+
+    /** Starts a transfer and returns without blocking. */
+    public Submitted submit(Plan plan, @Nullable Duration deadline) {
+        CompletableFuture<@Nullable Void> completion = new CompletableFuture<>();
+        Operation operation = new Operation(plan.copies, plan.isBatch, completion);
+        if (plan.copies.isEmpty()) {
+            admit(0, deadline);
+            completion.complete(null);
+            return new Submitted(operation, completion);
+        }
+        start(operation, plan.pieceCount, deadline);
+        if (!operation.firstJob.isEmpty()) {
+            operation.firstJob.lane().send(operation.firstJob);
+        }
+        pending.add(operation);
+        Watch watch = new Watch(environment, operation);
+        watch.check();
+        // Whoever sees the end must find the transfer's place free again.
+        return new Submitted(operation, completion.whenComplete((_, _) -> {
+            watch.stop();
+            pending.remove(operation);
+        }));
+    }
+
+    private void start(Operation operation, long pieces, @Nullable Duration deadline) {
+        admit(pieces, deadline);
+        Part first = operation.begin(deadline != null ? deadline : settings.timeout(), deadline == null);
+        router.route(first, operation.firstJob);
+    }
+
+    private void admit(long pieces, @Nullable Duration deadline) {
+        Settings.Limits limits = settings.limits();
+        if (pending.isClosed()) {
+            throw Failures.nodeClosed();
+        }
+        if (deadline != null && deadline.isNegative()) {
+            throw Failures.misuse("a deadline cannot be negative");
+        }
+        if (pieces > limits.piecesPerTransfer()) {
+            throw Failures.overLimit(
+                    "pieces in one transfer, " + pieces, "pieces-per-transfer", limits.piecesPerTransfer());
+        }
+        if (pending.size() >= limits.pendingTransfers()) {
+            throw Failures.overLimit("pending transfers", "pending-transfers", limits.pendingTransfers());
+        }
+    }
+
+    /** Puts a connected channel to work, and closes it when it retires. May block. */
+    public synchronized Lane open(Lane.Connection connection) {
+        if (pending.isClosed()) {
+            throw Failures.nodeClosed();
+        }
+        Domain domain = connection.domain();
+        Lane lane = new Lane(
+                connection,
+                this,
+                drivers.assign(domain),
+                registrations.computeIfAbsent(domain, _ -> new Registrations(environment, domain)));
+        lanes.add(lane);
+        environment.counters().add(Counter.CHANNELS, 1);
+        Futures.onEnd(lane.closure(), (_, _) -> forget(lane));
+        return lane;
+    }
+
+    private synchronized void forget(Lane lane) {
+        lanes.remove(lane);
+        environment.counters().add(Counter.CHANNELS, -1);
+    }
+
+    public Fences fences() {
+        return fences;
+    }
+
+    Environment environment() {
+        return environment;
+    }
+
+    Memory memory() {
+        return memory;
+    }
+
+    Routes routes() {
+        return routes;
+    }
+
+    Router router() {
+        return router;
+    }
+
+    /** Fails every transfer, and returns once none touches local memory. */
+    @Override
+    public void close() {
+        pending.close();
+        List<Lane> open;
+        synchronized (this) {
+            open = List.copyOf(lanes);
+        }
+        open.forEach(lane -> lane.retire(Failures.nodeClosed()));
+        try {
+            Futures.awaitUninterruptibly(
+                    CompletableFuture.allOf(open.stream().map(Lane::closure).toArray(CompletableFuture<?>[]::new)),
+                    settings.timeout(),
+                    () -> new ViceroyException(Kind.TIMEOUT, "a channel is slow to close"));
+        } catch (ViceroyException e) {
+            log.warn("Closing goes on, although {}", e.getMessage());
+        }
+        drivers.close();
+    }
+}

@@ -1,0 +1,51 @@
+package io.viceroy.internal.engine;
+
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/** The parts of one operation that wait in line for one lane. A lane takes its jobs in turn, a request each. */
+final class Job {
+    @Nullable
+    Lane lane;
+
+    /** The link in a lane's inbox. */
+    @Nullable
+    Job next;
+
+    private @Nullable Part first;
+    private @Nullable Part last;
+
+    Lane lane() {
+        return Objects.requireNonNull(lane);
+    }
+
+    boolean isEmpty() {
+        return first == null;
+    }
+
+    Part first() {
+        return Objects.requireNonNull(first);
+    }
+
+    void add(Part part) {
+        part.next = null;
+        part.queued = true;
+        if (last == null) {
+            first = part;
+        } else {
+            last.next = part;
+        }
+        last = part;
+    }
+
+    Part removeFirst() {
+        Part part = first();
+        first = part.next;
+        if (first == null) {
+            last = null;
+        }
+        part.next = null;
+        part.queued = false;
+        return part;
+    }
+}

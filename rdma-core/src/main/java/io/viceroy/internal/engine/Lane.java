@@ -1,0 +1,276 @@
+package io.viceroy.internal.engine;
+
+import io.viceroy.internal.memory.Region;
+import io.viceroy.internal.protocol.Grant;
+import io.viceroy.internal.runtime.Futures;
+import io.viceroy.internal.transport.Channel;
+import io.viceroy.internal.transport.Domain;
+import io.viceroy.internal.transport.Poller;
+import io.viceroy.internal.transport.Registration;
+import io.viceroy.internal.transport.RemoteRegion;
+import io.viceroy.wire.ViceroyException;
+import java.util.Map;
+import java.util.Queue;
+import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicReference;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One channel, from the moment it is connected until it retires, as the node's threads share it. A lane is never
+ * repaired: its parts go back to the router, which finds them a new one.
+ *
+ * <p>Only the thread that holds the claim, the driver, touches the {@link Traffic}. Others leave mail. Whoever leaves
+ * mail then tries for the claim, and whoever gives the claim up then looks for mail, so none is overlooked.
+ */
+public final class Lane {
+    public static final int MAX_RAILS = 16;
+
+    /**
+     * A connected channel.
+     *
+     * @param incarnation the owner's
+     * @param rails over how many such channels a large transfer is spread
+     */
+    public record Connection(UUID id, UUID incarnation, Domain domain, Channel channel, int rails) {}
+
+    private final Connection connection;
+    private final Engine engine;
+    private final Driver driver;
+    private final Registrations registrations;
+    private final Staging staging;
+    private final Traffic traffic;
+    private final Map<UUID, Route> routes = new ConcurrentHashMap<>();
+
+    private final AtomicBoolean claimed = new AtomicBoolean();
+    private final AtomicReference<@Nullable Job> inbox = new AtomicReference<>();
+    private final Queue<Runnable> chores = new ConcurrentLinkedQueue<>();
+    private volatile boolean sweepWanted;
+    private volatile boolean adopted;
+
+    private final CompletableFuture<@Nullable Void> closure = new CompletableFuture<>();
+
+    Lane(Connection connection, Engine engine, Driver driver, Registrations registrations) {
+        this.connection = connection;
+        this.engine = engine;
+        this.driver = driver;
+        this.registrations = registrations;
+        staging = new Staging(engine.memory());
+        traffic = new Traffic(connection, engine, staging);
+        Futures.onEnd(
+                traffic.retirement(), (_, _) -> engine.environment().blocking().execute(this::close));
+    }
+
+    /** Adds a route, or returns the one that is there and closes the spare key. */
+    public Route attach(Grant.Granted grant, RemoteRegion target, String reason) {
+        Route added = new Route(this, grant, target, reason);
+        Route present = routes.putIfAbsent(grant.id(), added);
+        if (present == null) {
+            return added;
+        }
+        engine.environment().blocking().execute(target::close);
+        return present;
+    }
+
+    public @Nullable Route route(UUID id) {
+        return routes.get(id);
+    }
+
+    /** Stops using an export. The future completes when no request touches it any more. */
+    public CompletableFuture<@Nullable Void> revoke(UUID id) {
+        Route route = routes.get(id);
+        if (route == null) {
+            return CompletableFuture.completedFuture(null);
+        }
+        if (!route.revoked) {
+            route.revoked = true;
+            engine.routes().remove(route);
+            Futures.onEnd(route.released, (_, _) -> {
+                routes.remove(id);
+                engine.environment().blocking().execute(route.target::close);
+            });
+            leaveChore(() -> traffic.releaseIfUnused(route));
+        }
+        return route.released;
+    }
+
+    /** Fences the channel soon, if it has not broken by itself. */
+    public void retire(ViceroyException cause) {
+        leaveChore(() -> traffic.retire(cause));
+    }
+
+    public boolean isRetired() {
+        return traffic.isRetired();
+    }
+
+    /** Returns what completes when the channel has been fenced. */
+    public CompletableFuture<@Nullable Void> retirement() {
+        return traffic.retirement();
+    }
+
+    CompletableFuture<@Nullable Void> closure() {
+        return closure;
+    }
+
+    private void close() {
+        try {
+            routes.values().forEach(engine.routes()::remove);
+            staging.close();
+            connection.channel().close();
+        } finally {
+            closure.complete(null);
+        }
+    }
+
+    Domain domain() {
+        return connection.domain();
+    }
+
+    int rails() {
+        return connection.rails();
+    }
+
+    boolean leadsTo(UUID incarnation) {
+        return connection.incarnation().equals(incarnation);
+    }
+
+    /** Tells a part how the channel reaches its local memory, or returns false if that must be prepared first. */
+    boolean reaches(Part part) {
+        if (part.position == part.end) {
+            return true;
+        }
+        part.staged = domain().reach(part.copy.region()) == Domain.Reach.STAGED;
+        Region memory = part.staged ? staging.region() : part.copy.region();
+        Registration registration = memory == null ? null : registrations.find(memory);
+        if (registration != null) {
+            part.registration = registration;
+        }
+        return registration != null;
+    }
+
+    /** Allocates and registers what {@link #reaches} needs. May block. */
+    void prepare(Part part) {
+        if (reaches(part)) {
+            return;
+        }
+        if (part.staged) {
+            staging.open();
+        }
+        Region memory = part.staged ? staging.region() : part.copy.region();
+        if (memory != null) {
+            registrations.ensure(memory);
+        }
+    }
+
+    /** Hands a job to whoever drives the lane. */
+    void send(Job job) {
+        Job top;
+        do {
+            top = inbox.get();
+            job.next = top;
+        } while (!inbox.compareAndSet(top, job));
+        announceMail();
+    }
+
+    /** Has the driver look for aborted operations. */
+    void sweepSoon() {
+        sweepWanted = true;
+        announceMail();
+    }
+
+    private void leaveChore(Runnable chore) {
+        chores.add(chore);
+        announceMail();
+    }
+
+    private void announceMail() {
+        if (tryClaim()) {
+            leave();
+        } else if (adopted) {
+            driver.wake();
+        }
+    }
+
+    private boolean hasMail() {
+        return inbox.get() != null || sweepWanted || !chores.isEmpty();
+    }
+
+    boolean tryClaim() {
+        return !claimed.get() && claimed.compareAndSet(false, true);
+    }
+
+    /** Adds the driver's own job. */
+    void admit(Job job) {
+        traffic.admit(job);
+    }
+
+    /** Does a bounded amount of work, and returns whether anything moved. For the driver. */
+    public boolean step() {
+        boolean hadMail = hasMail();
+        if (hadMail) {
+            readMail();
+        }
+        return traffic.step() || hadMail;
+    }
+
+    private void readMail() {
+        Job oldest = null;
+        for (Job job = inbox.getAndSet(null), older; job != null; job = older) {
+            older = job.next;
+            job.next = oldest;
+            oldest = job;
+        }
+        for (Job job = oldest, newer; job != null; job = newer) {
+            newer = job.next;
+            traffic.admit(job);
+        }
+        if (sweepWanted) {
+            sweepWanted = false;
+            traffic.sweep();
+        }
+        for (Runnable chore = chores.poll(); chore != null; chore = chores.poll()) {
+            chore.run();
+        }
+    }
+
+    /** Has a poller watch the channel, and returns whether a drain must be timed meanwhile. For the driver. */
+    boolean watchWith(Poller poller) {
+        if (!isRetired()) {
+            poller.watch(connection.channel());
+        }
+        return traffic.isDraining();
+    }
+
+    /** Gives the claim up if there is no work. For the driver. */
+    public boolean tryRelease() {
+        if (traffic.isBusy()) {
+            return false;
+        }
+        boolean wasAdopted = adopted;
+        if (wasAdopted) {
+            adopted = false;
+        }
+        claimed.set(false);
+        if (!hasMail() || !tryClaim()) {
+            return true;
+        }
+        adopted = wasAdopted;
+        return false;
+    }
+
+    /** Gives the claim up, or passes it to the progress thread if there is work. */
+    void leave() {
+        while (!tryRelease()) {
+            if (!isRetired()) {
+                adopted = true;
+                driver.adopt(this);
+                return;
+            }
+            // A retired lane only turns its mail away, and may have outlived its progress thread.
+            step();
+        }
+    }
+}

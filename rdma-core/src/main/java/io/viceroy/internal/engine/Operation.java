@@ -1,0 +1,217 @@
+package io.viceroy.internal.engine;
+
+import io.viceroy.internal.memory.Region;
+import io.viceroy.internal.runtime.Failures;
+import io.viceroy.wire.ViceroyException;
+import io.viceroy.wire.ViceroyException.Kind;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.SortedMap;
+import java.util.TreeMap;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.locks.LockSupport;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One run of a plan. It ends when its last part has, and a part ends only when nothing can touch its local memory. So
+ * aborting does not end it: that only tells whoever has a part to stop posting and to drain.
+ */
+public final class Operation {
+    /** A deadline that slides is checked this often, and so is noticed at most that fraction late. */
+    private static final int CHECKS_PER_TIMEOUT = 8;
+
+    /** The job for the first lane, kept here so that the usual transfer allocates nothing. */
+    final Job firstJob = new Job();
+
+    // The links of Pending's list, guarded by it.
+    @Nullable
+    Operation previous;
+
+    @Nullable
+    Operation next;
+
+    private final Part[] parts;
+    private final boolean isBatch;
+    private final @Nullable CompletableFuture<@Nullable Void> completion;
+    private final AtomicInteger openParts = new AtomicInteger();
+    private final AtomicLong bytesMoved = new AtomicLong();
+    private final SortedMap<Integer, ViceroyException> failures = new TreeMap<>();
+    private final List<Runnable> abortHooks = new ArrayList<>(0);
+    private volatile @Nullable ViceroyException abortCause;
+    private volatile @Nullable Thread waiter;
+    private volatile boolean failed;
+    private volatile boolean shared;
+
+    // The deadline is watched by one thread at a time: the blocked caller, or else the timer.
+    private Duration timeout = Duration.ZERO;
+    private boolean slides;
+    private boolean clockRuns;
+    private long sinceNanos;
+    private long bytesSeen;
+
+    Operation(List<Copy> copies, boolean isBatch, @Nullable CompletableFuture<@Nullable Void> completion) {
+        this.isBatch = isBatch;
+        this.completion = completion;
+        parts = new Part[copies.size()];
+        for (int index = 0; index < parts.length; index++) {
+            parts[index] = new Part(this, copies.get(index), index);
+        }
+    }
+
+    /**
+     * Takes a use of every local tensor, or throws and takes none.
+     *
+     * @param slides whether the timeout counts from the last progress, not from the start
+     * @return the first of the linked parts
+     */
+    Part begin(Duration timeout, boolean slides) {
+        for (int index = 0; index < parts.length; index++) {
+            Copy copy = parts[index].copy;
+            if (!copy.region().tryAcquire()) {
+                for (int taken = 0; taken < index; taken++) {
+                    parts[taken].copy.region().release();
+                }
+                throw copy.placed(Region.closedError());
+            }
+            parts[index].reset(index + 1 < parts.length ? parts[index + 1] : null);
+        }
+        this.timeout = timeout;
+        this.slides = slides;
+        clockRuns = false;
+        firstJob.lane = null;
+        openParts.setRelease(parts.length);
+        return parts[0];
+    }
+
+    Copy firstCopy() {
+        return parts[0].copy;
+    }
+
+    boolean isDone() {
+        return openParts.get() == 0;
+    }
+
+    boolean usesClosedMemory() {
+        for (Part part : parts) {
+            if (part.copy.region().isClosed()) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    /** Notes that another thread may act on this operation after it has ended, so that it is not used again. */
+    void share() {
+        shared = true;
+    }
+
+    boolean isReusable() {
+        return !shared && !failed && abortCause == null;
+    }
+
+    /** Has this thread unparked at the end. */
+    void wakeAtEnd(@Nullable Thread thread) {
+        waiter = thread;
+    }
+
+    void addPart() {
+        openParts.incrementAndGet();
+    }
+
+    void moved(long bytes) {
+        // Lanes may race here and lose bytes. It matters only that the number changes.
+        bytesMoved.setOpaque(bytesMoved.getOpaque() + bytes);
+    }
+
+    void partFailed(int index, ViceroyException failure) {
+        synchronized (this) {
+            failures.putIfAbsent(index, failure);
+        }
+        failed = true;
+    }
+
+    void partEnded() {
+        if (openParts.decrementAndGet() > 0) {
+            return;
+        }
+        if (completion == null) {
+            LockSupport.unpark(waiter);
+            return;
+        }
+        ViceroyException failure = failure();
+        if (failure == null) {
+            completion.complete(null);
+        } else {
+            completion.completeExceptionally(failure);
+        }
+    }
+
+    @Nullable
+    ViceroyException failure() {
+        if (!failed) {
+            return null;
+        }
+        synchronized (this) {
+            return isBatch
+                    ? ViceroyException.ofBatch(failures)
+                    : failures.firstEntry().getValue();
+        }
+    }
+
+    /** Fails every part that has not succeeded by the time its requests have drained. The first cause stands. */
+    public void abort(ViceroyException cause) {
+        List<Runnable> hooks;
+        synchronized (this) {
+            if (abortCause != null || isDone()) {
+                return;
+            }
+            abortCause = cause;
+            hooks = List.copyOf(abortHooks);
+        }
+        Lane lane = firstJob.lane;
+        if (lane != null) {
+            lane.sweepSoon();
+        }
+        hooks.forEach(Runnable::run);
+    }
+
+    @Nullable
+    ViceroyException abortCause() {
+        return abortCause;
+    }
+
+    void onAbort(Runnable hook) {
+        share();
+        synchronized (this) {
+            if (abortCause == null) {
+                abortHooks.add(hook);
+                return;
+            }
+        }
+        hook.run();
+    }
+
+    /** Aborts if the deadline has passed. Returns the nanoseconds until the next check is due. */
+    long checkDeadline(long nowNanos) {
+        long bytes = bytesMoved.getOpaque();
+        if (!clockRuns || (slides && bytes != bytesSeen)) {
+            clockRuns = true;
+            sinceNanos = nowNanos;
+            bytesSeen = bytes;
+        }
+        long timeoutNanos = TimeUnit.NANOSECONDS.convert(timeout);
+        long leftNanos = timeoutNanos - (nowNanos - sinceNanos);
+        if (leftNanos > 0) {
+            return slides ? Math.min(leftNanos, timeoutNanos / CHECKS_PER_TIMEOUT) : leftNanos;
+        }
+        if (abortCause == null) {
+            abort(new ViceroyException(
+                    Kind.TIMEOUT, (slides ? "no progress for " : "not done within ") + Failures.words(timeout)));
+        }
+        return Long.MAX_VALUE;
+    }
+}

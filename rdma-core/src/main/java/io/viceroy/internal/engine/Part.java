@@ -1,0 +1,152 @@
+package io.viceroy.internal.engine;
+
+import io.viceroy.internal.memory.Region;
+import io.viceroy.internal.runtime.Counter;
+import io.viceroy.internal.runtime.Counters;
+import io.viceroy.internal.transport.Direction;
+import io.viceroy.internal.transport.Registration;
+import io.viceroy.wire.ViceroyException;
+import io.viceroy.wire.ViceroyException.Kind;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A range of one copy, on its way. It holds a use of the local memory until it ends. At any moment it belongs to the
+ * router or to one lane, and only that one touches it.
+ */
+final class Part {
+    /** A part that gets nowhere on this many channels in a row fails. */
+    private static final int MAX_ATTEMPTS = 8;
+
+    final Operation operation;
+    final Copy copy;
+    private final int index;
+
+    @Nullable
+    Part next;
+
+    /** Which of the parallel channels to the owner it takes. */
+    int rail;
+
+    /** The bytes from here to {@link #end} are still to be posted. */
+    long position;
+
+    long end;
+    int requestsInFlight;
+
+    /** Whether a job still has it in line. */
+    boolean queued;
+
+    boolean staged;
+    Registration registration = Registration.NONE;
+
+    private @Nullable Route route;
+    private @Nullable ViceroyException failure;
+    private boolean striped;
+    private boolean reachedOwner;
+    private int attempts;
+
+    Part(Operation operation, Copy copy, int index) {
+        this.operation = operation;
+        this.copy = copy;
+        this.index = index;
+    }
+
+    void reset(@Nullable Part next) {
+        this.next = next;
+        rail = 0;
+        position = 0;
+        end = copy.byteSize;
+        striped = false;
+        reachedOwner = false;
+        attempts = 0;
+    }
+
+    Route route() {
+        return Objects.requireNonNull(route);
+    }
+
+    void take(Route route) {
+        this.route = route;
+    }
+
+    /** Keeps the first of several equal stripes, and links a new part for each of the others behind itself. */
+    void stripe(int rails) {
+        if (striped || position > 0) {
+            return;
+        }
+        striped = true;
+        long stripeBytes = Math.ceilDiv(end, rails);
+        for (int other = rails - 1; other > 0 && copy.region().tryAcquire(); other--) {
+            Part stripe = new Part(operation, copy, index);
+            stripe.next = next;
+            stripe.striped = true;
+            stripe.rail = other;
+            stripe.position = other * stripeBytes;
+            stripe.end = end;
+            operation.addPart();
+            next = stripe;
+            end = stripe.position;
+        }
+    }
+
+    /** Returns whether more of it may be posted, and fails it if something has come in the way. */
+    boolean mayGoOn() {
+        if (failure == null) {
+            failure = operation.abortCause();
+        }
+        if (failure == null && copy.region().isClosed()) {
+            failure = Region.closedError();
+        }
+        return failure == null;
+    }
+
+    /** Notes why the part will fail. An earlier cause stands. */
+    void fail(ViceroyException cause) {
+        if (mayGoOn()) {
+            failure = cause;
+        }
+    }
+
+    void moved(long bytes) {
+        reachedOwner = true;
+        attempts = 0;
+        operation.moved(bytes);
+    }
+
+    /** Notes that a request may have had an effect, although it did not succeed. */
+    void mayHaveReachedOwner() {
+        reachedOwner = true;
+    }
+
+    /** Has everything from a request's start posted again. */
+    void rewind(long from) {
+        position = Math.min(position, from);
+    }
+
+    /** Counts a try at a route, and fails the part if there have been too many. */
+    void attempt(String lastTrouble) {
+        if (++attempts > MAX_ATTEMPTS) {
+            fail(new ViceroyException(
+                    Kind.PEER_LOST, "%d channels in a row failed: %s".formatted(MAX_ATTEMPTS, lastTrouble)));
+        }
+    }
+
+    /** Returns whether there is nothing left to post, now or on another channel. */
+    boolean isOver() {
+        return failure != null || position == end;
+    }
+
+    /** Ends the part. The operation may be running again by the time this returns. */
+    void end(Counters counters) {
+        ViceroyException cause = failure;
+        if (cause != null) {
+            boolean mayHaveLanded = copy.direction == Direction.WRITE && (reachedOwner || striped);
+            operation.partFailed(index, copy.placed(mayHaveLanded ? cause.withUnknownOutcome() : cause));
+            counters.add(Counter.TRANSFER_ERRORS, 1);
+        }
+        route = null;
+        copy.region().release();
+        operation.partEnded();
+    }
+}

@@ -1,0 +1,30 @@
+package io.viceroy.internal.engine;
+
+import java.util.List;
+import java.util.concurrent.atomic.AtomicReference;
+import org.jspecify.annotations.Nullable;
+
+/** Checked copies that run as one transfer, any number of times and from any thread. */
+public final class Plan {
+    final List<Copy> copies;
+    final boolean isBatch;
+    final long pieceCount;
+
+    /** The state of the last blocking run, which the next takes so as not to allocate. */
+    final AtomicReference<@Nullable Waiter> spare = new AtomicReference<>();
+
+    private Plan(List<Copy> copies, boolean isBatch) {
+        this.copies = copies;
+        this.isBatch = isBatch;
+        this.pieceCount = copies.stream().mapToLong(Copy::pieceCount).sum();
+    }
+
+    public static Plan of(Copy copy) {
+        return new Plan(List.of(copy), false);
+    }
+
+    /** Returns a plan whose failure says which of the copies failed. */
+    public static Plan ofBatch(List<Copy> copies) {
+        return new Plan(List.copyOf(copies), true);
+    }
+}

@@ -1,0 +1,116 @@
+package io.viceroy.internal.engine;
+
+import io.viceroy.internal.runtime.Settings;
+import io.viceroy.internal.runtime.Spin;
+import io.viceroy.internal.runtime.Threads;
+import io.viceroy.internal.transport.Domain;
+import io.viceroy.internal.transport.Poller;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicBoolean;
+
+/** Steps busy lanes, spins briefly when nothing moves, and then sleeps on the domain's descriptors. Runs no user code. */
+final class ProgressThread implements Driver {
+    private static final long IDLE_SLEEP_MILLIS = 1000;
+    private static final long DRAINING_SLEEP_MILLIS = 10;
+
+    private final Poller poller;
+    private final Spin spin;
+    private final Thread thread;
+    private final List<Lane> lanes = new ArrayList<>();
+    private final List<Lane> arrivals = new ArrayList<>();
+    private final AtomicBoolean sleeping = new AtomicBoolean();
+    private volatile boolean hasArrivals;
+    private volatile boolean closed;
+
+    ProgressThread(Domain domain, Settings settings) {
+        poller = domain.newPoller();
+        spin = new Spin(settings.spinTime());
+        thread = Threads.platform("progress-" + domain.transport(), this::run);
+        thread.start();
+    }
+
+    @Override
+    public void adopt(Lane lane) {
+        synchronized (arrivals) {
+            arrivals.add(lane);
+            hasArrivals = true;
+        }
+        wake();
+    }
+
+    @Override
+    public void wake() {
+        if (sleeping.get() && sleeping.getAndSet(false)) {
+            poller.wake();
+        }
+    }
+
+    void close() {
+        closed = true;
+        poller.wake();
+        Threads.join(thread);
+        poller.close();
+    }
+
+    private void run() {
+        while (!closed) {
+            if (stepAll()) {
+                spin.reset();
+            } else if (!spin.pause()) {
+                sleep();
+            }
+        }
+        // Every lane has retired by now, but one may have been handed over just before.
+        while (stepAll()) {
+            Thread.onSpinWait();
+        }
+    }
+
+    private boolean stepAll() {
+        if (hasArrivals) {
+            synchronized (arrivals) {
+                while (!arrivals.isEmpty()) {
+                    lanes.add(arrivals.removeLast());
+                }
+                hasArrivals = false;
+            }
+        }
+        boolean moved = false;
+        for (int index = lanes.size() - 1; index >= 0; index--) {
+            Lane lane = lanes.get(index);
+            moved |= lane.step();
+            if (lane.tryRelease()) {
+                lanes.set(index, lanes.getLast());
+                lanes.removeLast();
+            }
+        }
+        return moved;
+    }
+
+    private void sleep() {
+        long millis = IDLE_SLEEP_MILLIS;
+        for (int index = 0; index < lanes.size(); index++) {
+            Lane lane = lanes.get(index);
+            if (lane.watchWith(poller)) {
+                millis = DRAINING_SLEEP_MILLIS;
+            }
+        }
+        sleeping.set(true);
+        // A lane that arrives now has not been watched, even if nothing moves on it.
+        boolean busy = hasArrivals || stepWatched();
+        poller.sleep(busy ? 0 : millis);
+        sleeping.set(false);
+        if (busy) {
+            spin.reset();
+        }
+    }
+
+    private boolean stepWatched() {
+        boolean moved = false;
+        for (int index = 0; index < lanes.size(); index++) {
+            moved |= lanes.get(index).step();
+        }
+        return moved;
+    }
+}

@@ -1,0 +1,48 @@
+package io.viceroy.internal.engine;
+
+import io.viceroy.internal.protocol.Grant;
+import io.viceroy.internal.transport.RemoteRegion;
+import io.viceroy.wire.Access;
+import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+
+/** An export that one lane has the key to. With a route, a transfer costs no message. */
+public final class Route {
+    final UUID id;
+    final Lane lane;
+    final RemoteRegion target;
+    final long length;
+    final Access access;
+    private final String reason;
+
+    /** Completes when the route has been revoked and no request uses it. */
+    final CompletableFuture<@Nullable Void> released = new CompletableFuture<>();
+
+    volatile boolean revoked;
+
+    // For the lane's driver.
+    int requestsInFlight;
+
+    Route(Lane lane, Grant.Granted grant, RemoteRegion target, String reason) {
+        this.id = grant.id();
+        this.lane = lane;
+        this.target = target;
+        this.length = grant.length();
+        this.access = grant.access();
+        this.reason = reason;
+    }
+
+    public String transport() {
+        return lane.domain().transport();
+    }
+
+    /** Says why this transport was chosen. */
+    public String reason() {
+        return reason;
+    }
+
+    public boolean isUsable() {
+        return !revoked && !lane.isRetired();
+    }
+}

@@ -1,0 +1,191 @@
+package io.viceroy.internal.engine;
+
+import io.viceroy.internal.engine.Resolver.Resolution;
+import io.viceroy.internal.runtime.Environment;
+import io.viceroy.internal.runtime.Failures;
+import io.viceroy.internal.runtime.Futures;
+import io.viceroy.internal.transport.Direction;
+import io.viceroy.wire.Access;
+import io.viceroy.wire.RemoteTensor;
+import io.viceroy.wire.ViceroyException;
+import io.viceroy.wire.ViceroyException.Kind;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Takes parts to their lanes. A part with a cached route goes at once. The others wait for the control plane, or for
+ * their memory to be registered, and are then routed again. Thread-safe.
+ */
+final class Router {
+    /** Below this, a transfer is over before parallel streams would pay. */
+    private static final long STRIPE_FROM_BYTES = 8 << 20;
+
+    private record Destination(String owner, int rail) {}
+
+    private final Environment environment;
+    private final Resolver resolver;
+    private final Routes routes;
+    private final Fences fences;
+
+    Router(Environment environment, Resolver resolver, Routes routes, Fences fences) {
+        this.environment = environment;
+        this.resolver = resolver;
+        this.routes = routes;
+        this.fences = fences;
+    }
+
+    /** Routes the linked parts of one operation. The caller sends or drives {@code own}, if it is no longer empty. */
+    void route(Part first, Job own) {
+        Operation operation = first.operation;
+        Map<Lane, Job> otherJobs = null;
+        List<Part> waiting = null;
+        for (Part part = first, next; part != null; part = next) {
+            boolean ready = part.mayGoOn() && tryRoute(part);
+            next = part.next;
+            if (ready) {
+                Lane lane = part.route().lane;
+                if (own.isEmpty() || lane.equals(own.lane)) {
+                    own.lane = lane;
+                    own.add(part);
+                } else {
+                    otherJobs = otherJobs == null ? new LinkedHashMap<>() : otherJobs;
+                    otherJobs.computeIfAbsent(lane, _ -> new Job()).add(part);
+                }
+            } else if (part.mayGoOn()) {
+                waiting = waiting == null ? new ArrayList<>() : waiting;
+                waiting.add(part);
+            } else {
+                part.end(environment.counters());
+            }
+        }
+        if (otherJobs != null) {
+            otherJobs.forEach((lane, job) -> send(operation, lane, job));
+        }
+        if (waiting != null) {
+            resolve(operation, waiting);
+        }
+    }
+
+    /** Routes parts of one operation that have been routed before. */
+    void reroute(List<Part> parts) {
+        for (int index = 0; index < parts.size(); index++) {
+            parts.get(index).next = index + 1 < parts.size() ? parts.get(index + 1) : null;
+        }
+        Operation operation = parts.getFirst().operation;
+        operation.share();
+        Job job = new Job();
+        route(parts.getFirst(), job);
+        if (!job.isEmpty()) {
+            send(operation, job.lane(), job);
+        }
+    }
+
+    private static void send(Operation operation, Lane lane, Job job) {
+        operation.onAbort(lane::sweepSoon);
+        lane.send(job);
+    }
+
+    private @Nullable Route cachedRoute(Part part) {
+        RemoteTensor handle = part.copy.handle();
+        Route route = routes.find(handle.id(), part.rail);
+        return route != null && route.lane.leadsTo(handle.incarnation()) && !fences.holdBack(handle.incarnation())
+                ? route
+                : null;
+    }
+
+    private boolean tryRoute(Part part) {
+        Route route = cachedRoute(part);
+        if (route == null || !isAllowed(part, route) || !route.lane.reaches(part)) {
+            return false;
+        }
+        part.take(route);
+        if (part.end >= STRIPE_FROM_BYTES && route.lane.rails() > 1) {
+            part.stripe(route.lane.rails());
+        }
+        return true;
+    }
+
+    /** Holds a part to what the owner said of the export. A cooperative transport has no other check of rights. */
+    private static boolean isAllowed(Part part, Route route) {
+        long claimed = part.copy.handle().length();
+        if (claimed != route.length) {
+            part.fail(new ViceroyException(
+                    Kind.REFUSED,
+                    "the handle claims %d bytes, but the export has %d".formatted(claimed, route.length)));
+            return false;
+        }
+        if (part.copy.direction == Direction.WRITE && route.access != Access.READ_WRITE) {
+            part.fail(Copy.readOnly());
+            return false;
+        }
+        return true;
+    }
+
+    private void resolve(Operation operation, List<Part> waiting) {
+        Map<Destination, List<Part>> groups = new LinkedHashMap<>();
+        for (Part part : waiting) {
+            groups.computeIfAbsent(new Destination(part.copy.handle().owner(), part.rail), _ -> new ArrayList<>())
+                    .add(part);
+        }
+        groups.forEach((destination, parts) -> {
+            CompletableFuture<Resolution> answer = ask(destination, parts);
+            operation.onAbort(() -> answer.complete(Resolution.empty()));
+            Futures.onEnd(answer, (resolution, failure) -> {
+                if (failure != null) {
+                    ViceroyException cause = Failures.typed(failure, Kind.PEER_LOST);
+                    parts.forEach(part -> part.fail(cause));
+                    reroute(parts);
+                } else if (operation.abortCause() != null) {
+                    reroute(parts);
+                } else {
+                    environment.blocking().execute(() -> resume(parts, destination.rail, resolution));
+                }
+            });
+        });
+    }
+
+    private CompletableFuture<Resolution> ask(Destination destination, List<Part> parts) {
+        Map<UUID, RemoteTensor> unknown = new LinkedHashMap<>();
+        for (Part part : parts) {
+            if (cachedRoute(part) == null) {
+                unknown.putIfAbsent(part.copy.handle().id(), part.copy.handle());
+            }
+        }
+        return unknown.isEmpty()
+                ? CompletableFuture.completedFuture(Resolution.empty())
+                : resolver.resolve(destination.owner, destination.rail, List.copyOf(unknown.values()));
+    }
+
+    private void resume(List<Part> parts, int rail, Resolution resolution) {
+        resolution.routes().values().forEach(route -> routes.add(route, rail));
+        for (Part part : parts) {
+            ViceroyException denied =
+                    resolution.failures().get(part.copy.handle().id());
+            Route route = cachedRoute(part);
+            if (denied != null && rail > 0) {
+                // A stripe can do without a channel of its own.
+                part.rail = 0;
+            } else if (denied != null) {
+                part.fail(denied);
+            } else if (route == null) {
+                part.attempt("the channel was lost before it could be used");
+            } else if (part.mayGoOn()) {
+                prepare(part, route.lane);
+            }
+        }
+        reroute(parts);
+    }
+
+    private static void prepare(Part part, Lane lane) {
+        try {
+            lane.prepare(part);
+        } catch (RuntimeException e) {
+            part.fail(Failures.typed(e, Kind.OUT_OF_RESOURCES));
+        }
+    }
+}

@@ -1,0 +1,82 @@
+package io.viceroy.internal.engine;
+
+import io.viceroy.internal.memory.Pieces;
+import io.viceroy.internal.transport.Direction;
+import io.viceroy.internal.transport.Registration;
+import io.viceroy.internal.transport.RemoteRegion;
+import io.viceroy.internal.transport.Request;
+import java.lang.foreign.MemorySegment;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/** A place in a lane's window, and the request that is in it. */
+final class Slot implements Request {
+    @Nullable
+    Part part;
+
+    /** Stands in for the part's local memory, if that is staged. */
+    Staging.@Nullable Buffer buffer;
+
+    long from;
+    long length;
+    int pieces;
+
+    /** Whether its operation has been aborted, and since when this has been known. */
+    boolean draining;
+
+    long drainingSinceNanos;
+
+    Part part() {
+        return Objects.requireNonNull(part);
+    }
+
+    @Override
+    public Direction direction() {
+        return part().copy.direction;
+    }
+
+    @Override
+    public long length() {
+        return length;
+    }
+
+    @Override
+    public int pieces() {
+        return pieces;
+    }
+
+    @Override
+    public MemorySegment memory() {
+        return buffer != null ? buffer.memory() : part().copy.region().segment();
+    }
+
+    @Override
+    public Registration registration() {
+        return part().registration;
+    }
+
+    @Override
+    public Pieces local() {
+        return buffer != null ? buffer.pieces() : part().copy.local;
+    }
+
+    @Override
+    public long localFrom() {
+        return buffer != null ? 0 : from;
+    }
+
+    @Override
+    public RemoteRegion target() {
+        return part().route().target;
+    }
+
+    @Override
+    public Pieces remote() {
+        return part().copy.remote;
+    }
+
+    @Override
+    public long remoteFrom() {
+        return from;
+    }
+}

@@ -1,0 +1,87 @@
+package io.viceroy.internal.engine;
+
+import io.viceroy.internal.memory.Cursor;
+import io.viceroy.internal.memory.Memory;
+import io.viceroy.internal.memory.Pieces;
+import io.viceroy.internal.memory.Region;
+import io.viceroy.internal.runtime.Failures;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayDeque;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/** One lane's bounce buffers, for local memory that its channel cannot reach. They are made at first need. */
+final class Staging {
+    static final long BUFFER_BYTES = 256 << 10;
+    private static final int BUFFERS = 8;
+
+    record Buffer(MemorySegment memory, Pieces pieces) {}
+
+    private final Memory memory;
+    private final Cursor cursor = new Cursor();
+    private final ArrayDeque<Buffer> free = new ArrayDeque<>();
+    private volatile @Nullable Region region;
+    private boolean closed;
+
+    Staging(Memory memory) {
+        this.memory = memory;
+    }
+
+    /** Returns the buffers' memory, if it has been made. */
+    @Nullable
+    Region region() {
+        return region;
+    }
+
+    /** Makes the buffers, unless the lane has closed. Any thread may call this, and it may block. */
+    synchronized void open() {
+        if (region == null && !closed) {
+            Region made = memory.allocate(BUFFERS * BUFFER_BYTES);
+            if (!made.tryAcquire()) {
+                throw Failures.nodeClosed();
+            }
+            for (int index = 0; index < BUFFERS; index++) {
+                free.add(new Buffer(made.segment(), new Pieces().setRun(index * BUFFER_BYTES, BUFFER_BYTES)));
+            }
+            region = made;
+        }
+    }
+
+    /** Frees the buffers of a channel that has been fenced. */
+    synchronized void close() {
+        closed = true;
+        Region made = region;
+        if (made != null) {
+            made.release();
+            memory.close(made);
+        }
+    }
+
+    boolean isExhausted() {
+        return free.isEmpty();
+    }
+
+    Buffer take() {
+        return free.removeLast();
+    }
+
+    void giveBack(Buffer buffer) {
+        free.addLast(buffer);
+    }
+
+    /** Copies a write's bytes into its buffer. */
+    void fill(Slot slot) {
+        Copy copy = slot.part().copy;
+        Buffer buffer = Objects.requireNonNull(slot.buffer);
+        cursor.start(copy.local, slot.from, slot.length)
+                .gather(copy.region().segment(), buffer.memory, buffer.pieces.base(), slot.length);
+    }
+
+    /** Copies a read's bytes out of its buffer. */
+    void deliver(Slot slot) {
+        Copy copy = slot.part().copy;
+        Buffer buffer = Objects.requireNonNull(slot.buffer);
+        cursor.start(copy.local, slot.from, slot.length)
+                .scatter(buffer.memory, buffer.pieces.base(), copy.region().segment(), slot.length);
+    }
+}

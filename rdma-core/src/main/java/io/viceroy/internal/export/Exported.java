@@ -1,0 +1,228 @@
+package io.viceroy.internal.export;
+
+import io.viceroy.internal.memory.Region;
+import io.viceroy.internal.protocol.Grant;
+import io.viceroy.internal.protocol.Problem;
+import io.viceroy.internal.runtime.Alarm;
+import io.viceroy.internal.runtime.Counter;
+import io.viceroy.internal.runtime.Environment;
+import io.viceroy.internal.runtime.Failures;
+import io.viceroy.internal.runtime.Futures;
+import io.viceroy.internal.transport.Domain;
+import io.viceroy.internal.transport.Exposure;
+import io.viceroy.wire.Access;
+import io.viceroy.wire.RemoteTensor;
+import io.viceroy.wire.ViceroyException;
+import io.viceroy.wire.ViceroyException.Kind;
+import java.util.HashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * One export, and the protocol that takes it back on every transport. Thread-safe.
+ *
+ * <p>A drop first asks the holders to let go. After a short grace it insists: an enforced transport's key is revoked
+ * under its holder, and a cooperative holder's channel is fenced. Asking first keeps a drop from breaking a channel that
+ * other transfers share, as a refused key does on a card.
+ */
+public final class Exported implements Region.Holder {
+    private static final Logger log = LoggerFactory.getLogger(Exported.class);
+
+    /** What a key opens. */
+    record Range(Region region, long offset, long length, Access access) {}
+
+    private enum State {
+        LIVE,
+        RECALLING,
+        REVOKING
+    }
+
+    private final Environment environment;
+    private final RemoteTensor handle;
+    private final Region region;
+    private final Range range;
+    private final Runnable unpublish;
+    private final CompletableFuture<@Nullable Void> gone = new CompletableFuture<>();
+
+    // Its lock is held through slow calls, and is taken before this object's.
+    private final Map<Domain, Exposure> exposures = new HashMap<>(2);
+    private boolean revoked;
+
+    private final Set<Tenant> holders = new LinkedHashSet<>(2);
+    private State state = State.LIVE;
+    private Alarm grace = Alarm.NONE;
+
+    Exported(Environment environment, RemoteTensor handle, Region region, Range range, Runnable unpublish) {
+        this.environment = environment;
+        this.handle = handle;
+        this.region = region;
+        this.range = range;
+        this.unpublish = unpublish;
+    }
+
+    /** Takes a use of the memory and publishes, in one step as far as a drop can tell. */
+    synchronized void open(Runnable publish) {
+        try {
+            region.hold(this);
+        } catch (ViceroyException closed) {
+            state = State.REVOKING;
+            gone.complete(null);
+            throw closed;
+        }
+        publish.run();
+    }
+
+    public RemoteTensor handle() {
+        return handle;
+    }
+
+    CompletableFuture<@Nullable Void> gone() {
+        return gone;
+    }
+
+    static ViceroyException dropped() {
+        return new ViceroyException(Kind.STALE_HANDLE, "the export was dropped");
+    }
+
+    Grant attach(Tenant tenant) {
+        UUID id = handle.id();
+        try {
+            Exposure exposure = exposureOn(tenant.domain());
+            synchronized (this) {
+                if (state != State.LIVE) {
+                    throw dropped();
+                }
+                tenant.hold(this);
+                holders.add(tenant);
+            }
+            Access access = tenant.access() == Access.READ ? Access.READ : handle.access();
+            return new Grant.Granted(id, exposure.key(), handle.length(), access);
+        } catch (ViceroyException e) {
+            return e.kind() == Kind.REFUSED
+                    ? new Grant.Unreachable(id, e.reason())
+                    : new Grant.Denied(id, Problem.of(e));
+        }
+    }
+
+    private Exposure exposureOn(Domain domain) {
+        synchronized (exposures) {
+            if (revoked) {
+                throw dropped();
+            }
+            return exposures.computeIfAbsent(
+                    domain, _ -> domain.expose(range.region, range.offset, range.length, range.access));
+        }
+    }
+
+    /** Drops the export. The future completes when no peer can touch the memory, or fails at the node's timeout. */
+    public CompletableFuture<@Nullable Void> drop() {
+        letGo();
+        CompletableFuture<@Nullable Void> result = new CompletableFuture<>();
+        Alarm deadline = environment.after(
+                environment.settings().timeout(),
+                () -> result.completeExceptionally(
+                        new ViceroyException(Kind.TIMEOUT, "the drop is not complete: " + obstacle())
+                                .at(handle.owner(), handle.name())));
+        Futures.onEnd(result, (_, _) -> deadline.cancel());
+        Futures.pipe(gone, result);
+        return result;
+    }
+
+    @Override
+    public void letGo() {
+        List<Tenant> asked;
+        synchronized (this) {
+            if (state != State.LIVE) {
+                return;
+            }
+            state = State.RECALLING;
+            unpublish.run();
+            asked = List.copyOf(holders);
+            if (!asked.isEmpty()) {
+                grace = environment.after(environment.settings().releaseGrace(), this::insist);
+            }
+        }
+        asked.forEach(tenant -> tenant.recall(handle.id()));
+        revokeIfUnheld();
+    }
+
+    private void insist() {
+        for (Tenant tenant : holders()) {
+            environment.counters().add(Counter.RELEASES_FORCED, 1);
+            if (tenant.domain().isCooperative()) {
+                tenant.evict();
+            } else {
+                tenant.release(handle.id());
+            }
+        }
+    }
+
+    void releasedBy(Tenant tenant) {
+        synchronized (this) {
+            holders.remove(tenant);
+        }
+        revokeIfUnheld();
+    }
+
+    private void revokeIfUnheld() {
+        synchronized (this) {
+            if (state != State.RECALLING || !holders.isEmpty()) {
+                return;
+            }
+            state = State.REVOKING;
+            grace.cancel();
+        }
+        environment.blocking().execute(this::revoke);
+    }
+
+    /** Revokes the keys here and now, whoever holds them. */
+    void abandon() {
+        synchronized (this) {
+            state = State.REVOKING;
+            unpublish.run();
+        }
+        revoke();
+    }
+
+    private void revoke() {
+        synchronized (exposures) {
+            if (revoked) {
+                return;
+            }
+            revoked = true;
+            try {
+                exposures.values().forEach(Exposure::close);
+            } catch (RuntimeException e) {
+                log.error("A key to {} could not be revoked, so its memory will never be freed", handle, e);
+                gone.completeExceptionally(Failures.typed(e, Kind.OUT_OF_RESOURCES));
+                return;
+            }
+            exposures.clear();
+        }
+        gone.complete(null);
+        region.release(this);
+    }
+
+    private synchronized List<Tenant> holders() {
+        return List.copyOf(holders);
+    }
+
+    @Override
+    public String obstacle() {
+        List<Tenant> left = holders();
+        return left.isEmpty()
+                ? "the key to '" + handle.name() + "' is still being revoked"
+                : "'%s' is still held by %s"
+                        .formatted(
+                                handle.name(),
+                                left.stream().map(Tenant::toString).collect(Collectors.joining(", ")));
+    }
+}

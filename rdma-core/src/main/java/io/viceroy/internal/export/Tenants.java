@@ -1,0 +1,99 @@
+package io.viceroy.internal.export;
+
+import io.viceroy.internal.protocol.ConnectionInfo;
+import io.viceroy.internal.runtime.Counter;
+import io.viceroy.internal.runtime.Environment;
+import io.viceroy.internal.runtime.Failures;
+import io.viceroy.internal.runtime.Futures;
+import io.viceroy.internal.transport.Domain;
+import io.viceroy.internal.transport.Responder;
+import io.viceroy.wire.ViceroyException;
+import io.viceroy.wire.ViceroyException.Kind;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Every channel into a node, whichever link opened it: a peer on a new link retires those of its old one. */
+public final class Tenants implements AutoCloseable {
+    private static final Logger log = LoggerFactory.getLogger(Tenants.class);
+
+    private final Environment environment;
+    private final List<Domain> domains;
+    private final Map<UUID, Tenant> byChannel = new HashMap<>();
+    private boolean closed;
+
+    public Tenants(Environment environment, List<Domain> domains) {
+        this.environment = environment;
+        this.domains = domains;
+    }
+
+    /** Makes the owner's end of a channel, on the domain that suits the dialer's end best. May block. */
+    public Tenant accept(UUID channel, ConnectionInfo dialer, Tenant.Peer peer) {
+        Domain domain = domains.stream()
+                .filter(each -> each.transport().equals(dialer.transport()))
+                .max(Comparator.comparingInt(each -> each.affinity(dialer)))
+                .orElseThrow(() -> new ViceroyException(Kind.REFUSED, "the owner does not offer it"));
+        Responder responder = domain.accept(dialer, peer.access());
+        Tenant tenant = new Tenant(environment, peer, domain, responder);
+        try {
+            add(channel, tenant);
+        } catch (ViceroyException e) {
+            responder.close();
+            throw e;
+        }
+        Futures.onEnd(tenant.fenced(), (_, _) -> remove(channel));
+        return tenant;
+    }
+
+    private synchronized void add(UUID channel, Tenant tenant) {
+        if (closed) {
+            throw Tenant.channelGone();
+        }
+        if (byChannel.putIfAbsent(channel, tenant) != null) {
+            throw Failures.misuse("that channel's identity is in use");
+        }
+        environment.counters().add(Counter.CHANNELS, 1);
+    }
+
+    private synchronized void remove(UUID channel) {
+        byChannel.remove(channel);
+        environment.counters().add(Counter.CHANNELS, -1);
+    }
+
+    /** Ends a channel, if it is still there. The future completes when nothing sent over it can land any more. */
+    public CompletableFuture<@Nullable Void> retire(UUID channel) {
+        Tenant tenant;
+        synchronized (this) {
+            tenant = byChannel.get(channel);
+        }
+        if (tenant == null) {
+            return CompletableFuture.completedFuture(null);
+        }
+        tenant.evict();
+        return tenant.fenced();
+    }
+
+    /** Shuts every peer out. One that is frozen in the middle of a copy is waited for only as long as a drain. */
+    @Override
+    public void close() {
+        List<UUID> channels;
+        synchronized (this) {
+            closed = true;
+            channels = List.copyOf(byChannel.keySet());
+        }
+        try {
+            Futures.awaitUninterruptibly(
+                    CompletableFuture.allOf(channels.stream().map(this::retire).toArray(CompletableFuture<?>[]::new)),
+                    environment.settings().drainTime(),
+                    () -> new ViceroyException(Kind.TIMEOUT, "a peer has not let go of this node's memory"));
+        } catch (ViceroyException e) {
+            log.warn("Closing goes on, although {}", e.getMessage());
+        }
+    }
+}

@@ -1,0 +1,33 @@
+package io.viceroy.internal.runtime;
+
+import java.time.Duration;
+import java.util.concurrent.Future;
+import java.util.concurrent.ScheduledThreadPoolExecutor;
+import java.util.concurrent.ThreadPoolExecutor;
+import java.util.concurrent.TimeUnit;
+
+/** Real time. Pekko's scheduler would round a deadline up to its tick of 10 ms or more. */
+final class SystemClock implements Clock {
+    private final ScheduledThreadPoolExecutor timers = new ScheduledThreadPoolExecutor(
+            1, task -> Threads.platform("timer", task), new ThreadPoolExecutor.DiscardPolicy());
+
+    SystemClock() {
+        timers.setRemoveOnCancelPolicy(true);
+    }
+
+    @Override
+    public long nanoTime() {
+        return System.nanoTime();
+    }
+
+    @Override
+    public Alarm after(Duration delay, Runnable task) {
+        Future<?> scheduled = timers.schedule(task, TimeUnit.NANOSECONDS.convert(delay), TimeUnit.NANOSECONDS);
+        return () -> scheduled.cancel(false);
+    }
+
+    @Override
+    public void close() {
+        timers.shutdownNow();
+    }
+}
