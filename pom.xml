@@ -182,10 +182,10 @@
           <argLine>--enable-native-access=ALL-UNNAMED --sun-misc-unsafe-memory-access=allow</argLine>
           <failIfNoSpecifiedTests>false</failIfNoSpecifiedTests>
           <systemPropertyVariables>
-            <viceroy.root>${maven.multiModuleProjectDirectory}</viceroy.root>
-            <viceroy.samples>${viceroy.samples}</viceroy.samples>
-            <viceroy.lab>${viceroy.lab}</viceroy.lab>
-            <viceroy.trackLeaks>true</viceroy.trackLeaks>
+            <test.root>${maven.multiModuleProjectDirectory}</test.root>
+            <test.samples>${viceroy.samples}</test.samples>
+            <test.lab>${viceroy.lab}</test.lab>
+            <io.viceroy.trackLeaks>true</io.viceroy.trackLeaks>
           </systemPropertyVariables>
           <properties>
             <configurationParameters>

@@ -20,7 +20,7 @@ final class ControlFrames implements Parser {
 
     @Override
     public List<byte[]> seeds() throws IOException {
-        Path vectors = Path.of(System.getProperty("viceroy.root"), "wire/src/test/resources/vectors.txt");
+        Path vectors = Path.of(System.getProperty("test.root"), "wire/src/test/resources/vectors.txt");
         return Files.readAllLines(vectors).stream()
                 .map(line -> HexFormat.of().parseHex(line.substring(line.indexOf(' ') + 1)))
                 .toList();

@@ -15,7 +15,9 @@ import java.util.stream.Stream;
 public record Command(List<String> words) {
     /** What every JVM of the tests runs with. */
     public static final List<String> JVM_FLAGS = List.of(
-            "--enable-native-access=ALL-UNNAMED", "--sun-misc-unsafe-memory-access=allow", "-Dviceroy.trackLeaks=true");
+            "--enable-native-access=ALL-UNNAMED",
+            "--sun-misc-unsafe-memory-access=allow",
+            "-Dio.viceroy.trackLeaks=true");
 
     private static final Duration LIMIT = Duration.ofMinutes(25);
 
@@ -27,7 +29,7 @@ public record Command(List<String> words) {
     public static Command java(List<String> flags, Class<?> main, String... arguments) {
         return of(Path.of(System.getProperty("java.home"), "bin", "java").toString())
                 .with(flags)
-                .with(Stream.of("viceroy.root", "viceroy.samples", "viceroy.lab")
+                .with(Stream.of("test.root", "test.samples", "test.lab")
                         .map(name -> "-D" + name + "=" + System.getProperty(name, ""))
                         .toList())
                 .with(List.of("-cp", System.getProperty("java.class.path"), main.getName()))

@@ -16,7 +16,7 @@ public final class Needs {
         if (present) {
             return;
         }
-        if (Boolean.getBoolean("viceroy.lab")) {
+        if (Boolean.getBoolean("test.lab")) {
             fail("the lab lacks " + what);
         }
         skip(what);
@@ -35,7 +35,7 @@ public final class Needs {
 
     /** Returns the folder of public sample files, which are not part of the project. */
     public static Path samples() {
-        String folder = System.getProperty("viceroy.samples", "");
+        String folder = System.getProperty("test.samples", "");
         if (folder.isEmpty()) {
             skip("the public sample files (set VICEROY_SAMPLES)");
         }
@@ -43,7 +43,7 @@ public final class Needs {
     }
 
     public static Path projectRoot() {
-        return Path.of(System.getProperty("viceroy.root"));
+        return Path.of(System.getProperty("test.root"));
     }
 
     private static void skip(String what) {

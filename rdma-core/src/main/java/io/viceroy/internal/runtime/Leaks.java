@@ -3,9 +3,9 @@ package io.viceroy.internal.runtime;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 
-/** Remembers where each open resource was made, when the JVM runs with {@code -Dviceroy.trackLeaks=true}. */
+/** Remembers where each open resource was made, when the JVM runs with {@code -Dio.viceroy.trackLeaks=true}. */
 public final class Leaks {
-    private static final boolean ENABLED = Boolean.getBoolean("viceroy.trackLeaks");
+    private static final boolean ENABLED = Boolean.getBoolean("io.viceroy.trackLeaks");
     private static final Set<Throwable> OPEN = ConcurrentHashMap.newKeySet();
 
     /** Closed when its resource is. */

@@ -22,7 +22,7 @@ import org.junit.jupiter.params.provider.MethodSource;
  * Examples}, run {@code mvn test -pl wire -Dviceroy.writeVectors=true}, and see that the diff changes no released line.
  */
 class VectorsTest {
-    private static final Path FILE = Path.of(System.getProperty("viceroy.root"), "wire/src/test/resources/vectors.txt");
+    private static final Path FILE = Path.of(System.getProperty("test.root"), "wire/src/test/resources/vectors.txt");
     private static final HexFormat HEX = HexFormat.of();
     private static final Map<String, String> VECTORS = new LinkedHashMap<>();
 
