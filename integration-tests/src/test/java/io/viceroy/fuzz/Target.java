@@ -1,6 +1,7 @@
 package io.viceroy.fuzz;
 
 import io.viceroy.file.FileHeaders;
+import io.viceroy.internal.tcp.DataFrames;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -13,7 +14,7 @@ public enum Target {
     HEADERS(FileHeaders.values()),
     HANDLES(Handles.values()),
     SLICES(new Slices(), new Addresses()),
-    FRAMES(new ControlFrames());
+    FRAMES(new ControlFrames(), new DataFrames());
 
     private static Target fuzzed;
 
