@@ -27,5 +27,5 @@ build_tests() {
         fi
         classpath+=${classpath:+:}$entry
     done
-    test_java=("$JAVA_HOME/bin/java" "${flags[@]}" "-Dviceroy.root=$root" -cp "$classpath")
+    test_java=("$JAVA_HOME/bin/java" "${flags[@]}" "-Dtest.root=$root" -cp "$classpath")
 }
