@@ -1,0 +1,54 @@
+package io.viceroy.cli;
+
+import io.viceroy.Viceroy;
+import io.viceroy.file.TensorWriter;
+import io.viceroy.wire.Layout;
+import io.viceroy.wire.RemoteTensor;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+
+@Command(
+        name = "get",
+        description = "Reads tensors, or slices of them, into a file.",
+        footer = "%nExample: viceroy get 127.0.0.1:7400 'w[0:128, 4:]' -o w.npy")
+final class GetCommand extends ClientCommand {
+    @Parameters(
+            index = "1..*",
+            paramLabel = "NAME[SLICE]",
+            description = "A tensor, with a NumPy slice or without (default: all).")
+    List<String> selectors = new ArrayList<>();
+
+    @Option(
+            names = {"-o", "--output"},
+            required = true,
+            paramLabel = "FILE",
+            description = "A .safetensors or .npy file. It appears whole or not at all.")
+    @SuppressWarnings("NullAway.Init") // picocli sets it.
+    Path file;
+
+    @Override
+    void run(Viceroy node) throws IOException {
+        Catalogue catalogue = new Catalogue(node, owner);
+        List<RemoteTensor> tensors = selectors.isEmpty()
+                ? catalogue.tensors()
+                : selectors.stream().map(catalogue::select).toList();
+        Map<String, Layout> layouts = new LinkedHashMap<>();
+        for (RemoteTensor tensor : tensors) {
+            if (layouts.put(tensor.name(), tensor.layout()) != null) {
+                throw new IOException("'" + tensor.name() + "' is named twice, but a file holds each name once");
+            }
+        }
+        try (TensorWriter writer = TensorWriter.create(file, layouts, catalogue.metadata());
+                ExitHook _ = new ExitHook(writer)) {
+            Download.run(node, tensors, writer);
+            writer.commit();
+        }
+    }
+}

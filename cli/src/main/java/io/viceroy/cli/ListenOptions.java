@@ -1,0 +1,44 @@
+package io.viceroy.cli;
+
+import io.viceroy.Viceroy;
+import io.viceroy.internal.text.Address;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Option;
+
+/** The options of every command that listens. */
+final class ListenOptions {
+    static final String DEFAULT_ADDRESS = "127.0.0.1:7400";
+    static final String CHILD = "--end-with-stdin";
+
+    @Option(
+            names = "--listen",
+            paramLabel = "HOST:PORT",
+            description = "Where to listen (default: " + DEFAULT_ADDRESS + "). Port 0 picks one.")
+    @Nullable
+    Address listen;
+
+    @Option(
+            names = "--advertise",
+            paramLabel = "HOST:PORT",
+            description = "The address that peers dial, if it differs.")
+    @Nullable
+    Address advertise;
+
+    @Option(names = "--insecure", description = "Listen beyond loopback with no token, open to anyone.")
+    boolean insecure;
+
+    @Option(names = CHILD, hidden = true)
+    boolean endWithStdin;
+
+    boolean anyGiven() {
+        return listen != null || advertise != null || insecure;
+    }
+
+    Viceroy.Builder applyTo(Viceroy.Builder builder) {
+        builder.listen(listen != null ? listen.toString() : DEFAULT_ADDRESS);
+        if (advertise != null) {
+            builder.advertise(advertise.toString());
+        }
+        return insecure ? builder.insecure() : builder;
+    }
+}

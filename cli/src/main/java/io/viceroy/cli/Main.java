@@ -1,0 +1,89 @@
+package io.viceroy.cli;
+
+import io.viceroy.internal.text.Address;
+import io.viceroy.internal.text.Printable;
+import io.viceroy.wire.ViceroyException;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.function.Function;
+import picocli.CommandLine;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.ExitCode;
+import picocli.CommandLine.ITypeConverter;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.ParameterException;
+import picocli.CommandLine.ScopeType;
+import picocli.CommandLine.TypeConversionException;
+import picocli.CommandLine.UnmatchedArgumentException;
+
+/** The entry point. It exits with 0 on success, 1 on failure with a one-line cause, and 2 on wrong usage. */
+@Command(
+        name = "viceroy",
+        description = "Publishes tensors, and moves them between processes and hosts.",
+        synopsisSubcommandLabel = "COMMAND",
+        subcommands = {
+            DemoCommand.class,
+            ServeCommand.class,
+            ListCommand.class,
+            GetCommand.class,
+            PutCommand.class,
+            StatsCommand.class,
+            BenchCommand.class
+        })
+public final class Main {
+    @Option(
+            names = {"-h", "--help"},
+            usageHelp = true,
+            scope = ScopeType.INHERIT,
+            description = "Show this help.")
+    boolean help;
+
+    private Main() {}
+
+    public static void main(String[] arguments) {
+        System.getProperties().putIfAbsent("org.slf4j.simpleLogger.defaultLogLevel", "warn");
+        int status = new CommandLine(new Main())
+                .setExpandAtFiles(false)
+                .setCaseInsensitiveEnumValuesAllowed(true)
+                .setUsageHelpWidth(100)
+                .registerConverter(Address.class, converter(Address::parse))
+                .registerConverter(Duration.class, converter(Durations::parse))
+                .registerConverter(Size.class, converter(Size::parse))
+                .setParameterExceptionHandler((wrong, _) -> wrongUsage(wrong))
+                .setExecutionExceptionHandler((failure, _, _) -> fail(failure))
+                .execute(arguments);
+        if (status == ExitCode.OK && System.out.checkError()) {
+            status = fail(new IOException("cannot write to standard output"));
+        }
+        System.exit(status);
+    }
+
+    /** Prints the cause of a failure, and returns the exit status for it. */
+    static int fail(Exception failure) {
+        boolean worded = failure instanceof ViceroyException || failure instanceof IOException;
+        System.err.println(
+                "viceroy: " + Printable.of(worded ? String.valueOf(failure.getMessage()) : failure.toString()));
+        return ExitCode.SOFTWARE;
+    }
+
+    private static int wrongUsage(ParameterException wrong) {
+        CommandLine command = wrong.getCommandLine();
+        System.err.println("viceroy: " + Printable.of(String.valueOf(wrong.getMessage())));
+        if (command.getParent() != null) {
+            System.err.println("Try '" + command.getCommandSpec().qualifiedName() + " --help'.");
+        } else if (!UnmatchedArgumentException.printSuggestions(wrong, System.err)) {
+            command.usage(System.err);
+        }
+        return ExitCode.USAGE;
+    }
+
+    private static <T> ITypeConverter<T> converter(Function<String, T> parser) {
+        return text -> {
+            try {
+                return parser.apply(text);
+            } catch (IllegalArgumentException e) {
+                throw new TypeConversionException(e.getMessage());
+            }
+        };
+    }
+}

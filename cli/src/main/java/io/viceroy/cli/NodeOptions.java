@@ -1,0 +1,77 @@
+package io.viceroy.cli;
+
+import io.viceroy.Viceroy;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Option;
+
+/** The options of every command that connects or listens. */
+final class NodeOptions {
+    @Option(
+            names = "--transport",
+            paramLabel = "NAME",
+            description = "Use only this transport, such as shm, verbs or tcp.")
+    @Nullable
+    String transport;
+
+    @Option(
+            names = "--timeout",
+            paramLabel = "DURATION",
+            description = "The longest wait without progress, such as 5s.")
+    @Nullable
+    Duration timeout;
+
+    @Option(names = "--token-file", paramLabel = "FILE", description = "The file of tokens that both sides must prove.")
+    @Nullable
+    Path tokenFile;
+
+    @Option(names = "--set", paramLabel = "KEY=VALUE", description = "Change any setting, such as limits.peers=64.")
+    Map<String, String> settings = new LinkedHashMap<>();
+
+    Viceroy.Builder builder() {
+        Viceroy.Builder builder = Viceroy.builder();
+        settings.forEach((key, value) -> builder.set(key, listOrText(value)));
+        if (transport != null) {
+            builder.transport(transport);
+        }
+        if (timeout != null) {
+            builder.timeout(timeout);
+        }
+        if (tokenFile != null) {
+            builder.tokenFile(tokenFile);
+        }
+        return builder;
+    }
+
+    private static Object listOrText(String value) {
+        if (!value.startsWith("[") || !value.endsWith("]")) {
+            return value;
+        }
+        return Arrays.stream(value.substring(1, value.length() - 1).split(","))
+                .map(String::strip)
+                .filter(item -> !item.isEmpty())
+                .toList();
+    }
+
+    /** Returns these options for another process. */
+    List<String> arguments() {
+        List<String> arguments = new ArrayList<>();
+        settings.forEach((key, value) -> arguments.add("--set=" + key + "=" + value));
+        if (transport != null) {
+            arguments.add("--transport=" + transport);
+        }
+        if (timeout != null) {
+            arguments.add("--timeout=" + timeout.toMillis() + "ms");
+        }
+        if (tokenFile != null) {
+            arguments.add("--token-file=" + tokenFile);
+        }
+        return arguments;
+    }
+}

@@ -1,0 +1,42 @@
+package io.viceroy.cli;
+
+import io.viceroy.Viceroy;
+import io.viceroy.file.Checkpoint;
+import io.viceroy.tensor.Tensor;
+import io.viceroy.wire.RemoteTensor;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.Arrays;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Parameters;
+
+@Command(
+        name = "put",
+        description = "Writes a file's one tensor into a writable tensor.",
+        footer = "%nExample: viceroy put 127.0.0.1:7400 'w[0:128, 4:]' w.npy")
+final class PutCommand extends ClientCommand {
+    @Parameters(index = "1", paramLabel = "NAME[SLICE]", description = "The tensor, with a NumPy slice or without.")
+    String selector = "";
+
+    @Parameters(index = "2", paramLabel = "FILE", description = "A file with one tensor of the same dtype and shape.")
+    @SuppressWarnings("NullAway.Init") // picocli sets it.
+    Path file;
+
+    @Override
+    void run(Viceroy node) throws IOException {
+        RemoteTensor target = new Catalogue(node, owner).select(selector);
+        try (Checkpoint checkpoint = Checkpoint.read(node, file)) {
+            if (checkpoint.tensors().size() != 1) {
+                throw new IOException(
+                        file + ": it holds " + checkpoint.tensors().size() + " tensors, and put takes one");
+            }
+            Tensor source = checkpoint.tensors().values().iterator().next();
+            // The library would take one dimension of U8 for a plain buffer, which matches any dtype.
+            if (source.dtype() != target.dtype() || !Arrays.equals(source.shape(), target.shape())) {
+                throw new IOException(
+                        "%s: the dtype and shape %s are not those of %s".formatted(file, source.layout(), target));
+            }
+            node.write(source, target);
+        }
+    }
+}

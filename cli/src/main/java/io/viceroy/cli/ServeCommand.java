@@ -1,0 +1,39 @@
+package io.viceroy.cli;
+
+import io.viceroy.file.Checkpoint;
+import io.viceroy.wire.Access;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.concurrent.Callable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+
+@Command(
+        name = "serve",
+        description = "Loads files into memory and publishes their tensors.",
+        footer = "%nExample: viceroy serve my-model/ --listen 0.0.0.0:7400 --token-file token")
+final class ServeCommand implements Callable<Integer> {
+    @Parameters(
+            arity = "1..*",
+            paramLabel = "PATH",
+            description = "A .safetensors, .npy or .npz file, or a folder of them.")
+    Path[] paths = {};
+
+    @Option(names = "--writable", description = "Let peers write into the tensors. The files never change.")
+    boolean writable;
+
+    @Mixin
+    ListenOptions listening = new ListenOptions();
+
+    @Mixin
+    NodeOptions options = new NodeOptions();
+
+    @Override
+    public Integer call() throws IOException, InterruptedException {
+        Access access = writable ? Access.READ_WRITE : Access.READ;
+        // The node closes the checkpoint's tensors.
+        return Owner.run(options, listening, node -> Catalogue.publish(node, Checkpoint.read(node, paths), access));
+    }
+}

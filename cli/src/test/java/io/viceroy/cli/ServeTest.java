@@ -1,0 +1,152 @@
+package io.viceroy.cli;
+
+import static io.viceroy.testing.Tensors.bytesOf;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import io.viceroy.file.Checkpoint;
+import io.viceroy.file.TensorWriter;
+import io.viceroy.tensor.Tensor;
+import io.viceroy.testing.Tensors;
+import io.viceroy.wire.DType;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** Runs {@code serve} and the commands that talk to it. */
+class ServeTest {
+    private static final String MODEL = "model.safetensors";
+    private static final String STEERING = "clear\033[2J";
+
+    @AutoClose
+    private final Tensors tensors = new Tensors();
+
+    private final Map<String, Tensor> model = new HashMap<>();
+
+    @TempDir
+    private Path folder;
+
+    @BeforeEach
+    void writeModel() throws IOException {
+        model.put("w", tensors.random(DType.F32, 6, 8));
+        model.put("w[0]", tensors.random(DType.BF16));
+        model.put("empty", tensors.allocate(DType.I64, 0, 2));
+        model.put(STEERING, tensors.random(DType.F4, 2));
+        TensorWriter.write(folder.resolve(MODEL), model, Map.of("format", "pt"));
+    }
+
+    @Test
+    void anOwnerShowsItsTensorsAndCountersAndEndsInOrder() throws Exception {
+        try (Run owner = serve()) {
+            String address = owner.address();
+
+            JsonNode listed = Run.json(folder, "ls", address, "--json");
+            assertThat(listed.findValuesAsText("name")).containsExactly(STEERING, "empty", "w", "w[0]");
+            assertThat(listed.get(2)).hasToString("{\"name\":\"w\",\"dtype\":\"F32\",\"shape\":[6,8]}");
+            assertThat(Run.ok(folder, "ls", address))
+                    .contains("clear\\u001b[2J  F4")
+                    .containsPattern("w +F32 +\\[6, 8] +192 B +READ");
+            assertThat(Run.json(folder, "stats", address, "--json").fieldNames())
+                    .toIterable()
+                    .contains("peers", "channels", "exports", "registered_bytes");
+            assertThat(Run.failure(folder, "serve", MODEL, "--listen", address)).contains(address);
+
+            owner.handle().destroy();
+            assertThat(owner.finish(0)).isEmpty();
+            assertThat(owner.errors()).isEmpty();
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"auto", "tcp"})
+    void whatIsPutIsGotAndTheServedFileStays(String transport) throws Exception {
+        model.put("larger than the buffer", tensors.random(DType.I64, 5, 1 << 20));
+        TensorWriter.write(folder.resolve(MODEL), model, Map.of("format", "pt"));
+        Path before = Files.copy(folder.resolve(MODEL), folder.resolve("before"));
+        Tensor update = tensors.random(DType.F32, 2, 4);
+        TensorWriter.write(folder.resolve("update.npy"), Map.of("any", update), Map.of());
+        Tensor w = model.get("w");
+        w.slice("1:3, ::-2").copyFrom(update);
+        String option = "--transport=" + transport;
+
+        try (Run owner = serve("--writable")) {
+            String address = owner.address();
+            Run.ok(folder, "put", address, "w[1:3, ::-2]", "update.npy", option);
+            Run.ok(folder, "get", address, "-o", "all.safetensors", option);
+            Run.ok(folder, "get", address, "w[..., -1]", "w[0]", "-o", "some.safetensors", option);
+        }
+
+        assertHolds("all.safetensors", model);
+        assertHolds("some.safetensors", Map.of("w", w.select(1, 7), "w[0]", model.get("w[0]")));
+        assertThat(folder.resolve(MODEL)).hasSameBinaryContentAs(before);
+    }
+
+    @Test
+    void aWrongRequestFailsInOneLineAndChangesNothing() throws Exception {
+        Path kept = Files.writeString(folder.resolve("kept.npy"), "older");
+        TensorWriter.write(folder.resolve("row.npy"), Map.of("row", tensors.random(DType.F32, 8)), Map.of());
+        TensorWriter.write(folder.resolve("u8.npy"), Map.of("u8", tensors.random(DType.U8, 32)), Map.of());
+
+        try (Run owner = serve()) {
+            String address = owner.address();
+            assertThat(Run.failure(folder, "get", address, "absent", "-o", "kept.npy"))
+                    .contains("absent");
+            assertThat(Run.failure(folder, "get", address, "w[6]", "-o", "kept.npy"))
+                    .contains("index 6");
+            assertThat(Run.failure(folder, "get", address, "w", "w[1]", "-o", "kept.npy"))
+                    .contains("twice");
+            assertThat(Run.failure(folder, "put", address, "w[1]", "row.npy")).contains("read-only");
+            assertThat(Run.failure(folder, "put", address, "w[1]", "u8.npy")).contains("U8[32]", "F32[8]");
+            assertThat(Run.failure(folder, "put", address, "w", MODEL)).contains("4 tensors");
+            Run.ok(folder, "get", address, "-o", "all.safetensors");
+        }
+
+        assertHolds("all.safetensors", model);
+        assertThat(kept).hasContent("older");
+        assertThat(folder.toFile().list()).containsOnly(MODEL, "kept.npy", "row.npy", "u8.npy", "all.safetensors");
+        assertThat(Run.failure(folder, "serve", "kept.npy", "--listen=127.0.0.1:0"))
+                .contains("kept.npy: truncated");
+    }
+
+    @Test
+    void anOwnerWithATokenAdmitsOnlyThoseWhoHaveIt() throws Exception {
+        String token = "0123456789abcdef".repeat(2);
+        Files.writeString(folder.resolve("token"), token + "\n");
+
+        try (Run owner = serve("--token-file=token")) {
+            String address = owner.address();
+
+            assertThat(Run.failure(folder, "ls", address)).contains("token");
+            assertThat(Run.json(folder, "ls", address, "--json", "--token-file=token", "--timeout=20s"))
+                    .hasSize(4);
+            assertThat(Run.ok(folder, "stats", address, "--set=tokens=[" + token + ", x" + token + "]"))
+                    .contains("exports");
+        }
+    }
+
+    private Run serve(String... options) throws IOException {
+        return Run.start(
+                folder,
+                Stream.concat(Stream.of("serve", MODEL, "--listen=127.0.0.1:0"), Stream.of(options))
+                        .toArray(String[]::new));
+    }
+
+    private void assertHolds(String file, Map<String, Tensor> expected) throws IOException {
+        try (Checkpoint got = Checkpoint.read(tensors, folder.resolve(file))) {
+            assertThat(got.metadata()).isEqualTo(Map.of("format", "pt"));
+            assertThat(got.tensors()).containsOnlyKeys(expected.keySet()).allSatisfy((name, tensor) -> {
+                assertThat(tensor).hasToString(expected.get(name).toString());
+                assertThat(bytesOf(tensor)).isEqualTo(bytesOf(expected.get(name)));
+            });
+        }
+    }
+}

@@ -1,0 +1,5 @@
+/** Short programs to copy. bin/example runs them. */
+@NullMarked
+package io.viceroy.examples;
+
+import org.jspecify.annotations.NullMarked;
