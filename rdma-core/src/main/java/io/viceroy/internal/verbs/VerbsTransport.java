@@ -24,7 +24,8 @@ public final class VerbsTransport implements Transport {
     private final File kernelDevices;
 
     public VerbsTransport() {
-        this(new File("/sys/class/infiniband"));
+        // libibverbs lets this variable move sysfs too.
+        this(new File(System.getenv().getOrDefault("SYSFS_PATH", "/sys"), "class/infiniband"));
     }
 
     VerbsTransport(File kernelDevices) {
