@@ -41,5 +41,29 @@
       <version>0.30.0</version>
       <scope>test</scope>
     </dependency>
+    <dependency>
+      <!-- A peer in bin/benchmark. -->
+      <groupId>org.apache.arrow</groupId>
+      <artifactId>flight-core</artifactId>
+      <version>19.0.0</version>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
+
+  <build>
+    <plugins>
+      <plugin>
+        <artifactId>maven-surefire-plugin</artifactId>
+        <configuration>
+          <!-- No test needs Arrow Flight's many jars, and each JVM that a test starts would open them all. -->
+          <classpathDependencyExcludes>
+            <exclude>org.apache.arrow:*</exclude>
+            <exclude>io.grpc:*</exclude>
+            <exclude>io.netty:*</exclude>
+            <exclude>com.google.*:*</exclude>
+          </classpathDependencyExcludes>
+        </configuration>
+      </plugin>
+    </plugins>
+  </build>
 </project>

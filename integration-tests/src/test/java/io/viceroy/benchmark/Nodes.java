@@ -1,0 +1,99 @@
+package io.viceroy.benchmark;
+
+import io.viceroy.benchmark.program.Client;
+import io.viceroy.benchmark.program.Owner;
+import io.viceroy.benchmark.program.Statistic;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.Callable;
+
+/** Viceroy as a contender: for each path an owner and a client, in JVMs of their own. */
+final class Nodes {
+    enum Path {
+        TCP("tcp", 512 << 20),
+        SHM("shm", 512 << 20),
+        VERBS("verbs", 16 << 20),
+        /** Verbs, on a card that does nothing. */
+        CARD("verbs", 512 << 20);
+
+        private final String transport;
+        private final long tableBytes;
+
+        Path(String transport, long tableBytes) {
+            this.transport = transport;
+            this.tableBytes = tableBytes;
+        }
+
+        @Override
+        public String toString() {
+            return name().toLowerCase(Locale.ROOT);
+        }
+    }
+
+    /** The kernel counts a process's time in hundredths of a second. */
+    private static final int IDLE_SLICES = 4;
+
+    private final Workers workers;
+    private final List<String> jvmOptions;
+    private final Pace pace;
+
+    Nodes(Workers workers, List<String> jvmOptions, Pace pace) {
+        this.workers = workers;
+        this.jvmOptions = jvmOptions;
+        this.pace = pace;
+    }
+
+    Contender job(Path path, Statistic statistic, String job, long... numbers) {
+        return contender(path, () -> client(path).ask(pace, statistic, job, numbers));
+    }
+
+    /** Returns the share of a core that the busier of two connected nodes takes, in its whole process. */
+    Contender idle(Path path) {
+        return contender(path, () -> {
+            Worker client = client(path);
+            Worker owner = owner(path);
+            Thread.sleep(pace.slice());
+            long start = System.nanoTime();
+            Duration clientBefore = client.cpuTime();
+            Duration ownerBefore = owner.cpuTime();
+            Thread.sleep(pace.slice().multipliedBy(IDLE_SLICES));
+            long busyNanos = Math.max(
+                    client.cpuTime().minus(clientBefore).toNanos(),
+                    owner.cpuTime().minus(ownerBefore).toNanos());
+            return (double) busyNanos / (System.nanoTime() - start);
+        });
+    }
+
+    private static Contender contender(Path path, Callable<Double> cost) {
+        Optional<String> lack = switch (path) {
+            case TCP, SHM -> Optional.empty();
+            case VERBS -> Programs.lack("qemu-system-x86_64", "qemu-system-x86");
+            case CARD -> IdleCard.lack();
+        };
+        return new Contender("Viceroy", cost, lack, true);
+    }
+
+    private Worker owner(Path path) throws IOException {
+        return workers.get(
+                path + " owner", Owner.class, jvmOptions, environment(path), path.transport, "" + path.tableBytes);
+    }
+
+    private Worker client(Path path) throws IOException {
+        return workers.get(
+                path + " client",
+                Client.class,
+                jvmOptions,
+                environment(path),
+                path.transport,
+                owner(path).greeting(),
+                String.valueOf(path != Path.CARD));
+    }
+
+    private static Map<String, String> environment(Path path) throws IOException {
+        return path == Path.CARD ? IdleCard.environment() : Map.of();
+    }
+}

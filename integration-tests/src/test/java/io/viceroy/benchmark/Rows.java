@@ -1,0 +1,226 @@
+package io.viceroy.benchmark;
+
+import static io.viceroy.benchmark.Row.Group.ALSO;
+import static io.viceroy.benchmark.Row.Group.PIECES;
+import static io.viceroy.benchmark.Row.Group.SHM;
+import static io.viceroy.benchmark.Row.Group.TCP;
+import static io.viceroy.benchmark.Row.Group.VERBS;
+import static io.viceroy.benchmark.Scale.MICROSECONDS;
+import static io.viceroy.benchmark.Scale.MILLISECONDS;
+import static io.viceroy.benchmark.Scale.PERCENT_OF_A_CORE;
+import static io.viceroy.benchmark.Scale.bandwidth;
+import static io.viceroy.benchmark.Target.atLeast;
+import static io.viceroy.benchmark.Target.atMost;
+import static io.viceroy.benchmark.Target.under;
+import static io.viceroy.benchmark.program.Statistic.GARBAGE;
+import static io.viceroy.benchmark.program.Statistic.MEAN;
+import static io.viceroy.benchmark.program.Statistic.MEDIAN;
+
+import io.viceroy.benchmark.Nodes.Path;
+import io.viceroy.benchmark.program.BareSocket;
+import io.viceroy.benchmark.program.Flight;
+import io.viceroy.benchmark.program.Memcpy;
+import io.viceroy.benchmark.program.Statistic;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Function;
+import java.util.stream.Stream;
+
+/** What is measured, and the targets. */
+final class Rows {
+    private static final long SMALL_BYTES = 8;
+    private static final long MEBIBYTE = 1 << 20;
+    private static final long LARGE_BYTES = 256 * MEBIBYTE;
+    private static final long PAGES = 81_920;
+    private static final long PAGE_BYTES = 4096;
+    private static final long ROWS = 54_784;
+    private static final long ROW_BYTES = 512;
+    private static final int VERBS_DEPTH = 16;
+    /** An object takes at least 16 B, and the node's timers allocate a little at all times. */
+    private static final Target NO_GARBAGE = under(1);
+
+    private final Workers workers;
+    private final Nodes nodes;
+    private final Pace pace;
+
+    Rows(Workers workers, Nodes nodes, Pace pace) {
+        this.workers = workers;
+        this.nodes = nodes;
+        this.pace = pace;
+    }
+
+    List<Row> all() {
+        return Stream.of(tcp(), shm(), pieces(), also(), verbs())
+                .flatMap(Function.identity())
+                .toList();
+    }
+
+    private Stream<Row> tcp() {
+        Ucx ucx = Ucx.overTcp(pace);
+        return Stream.of(
+                latency(TCP, Path.TCP)
+                        .against(ucx.latency(SMALL_BYTES), atMost(1))
+                        .beside(socket(MEDIAN, "read", SMALL_BYTES))
+                        .beside(flight(pace.withLongWarmUp(), MEDIAN, SMALL_BYTES)),
+                large(TCP, Path.TCP, "read")
+                        .against(ucx.get(LARGE_BYTES, 1), atLeast(2.5))
+                        .against(socket(MEAN, "read", LARGE_BYTES), atLeast(0.9))
+                        .beside(flight(pace, MEAN, LARGE_BYTES)),
+                large(TCP, Path.TCP, "write")
+                        .against(ucx.put(LARGE_BYTES), atLeast(1))
+                        .against(socket(MEAN, "write", LARGE_BYTES), atLeast(0.9)),
+                new Row(
+                                TCP,
+                                "tcp-pages",
+                                "81,920 random pages of 4 KiB",
+                                bandwidth(PAGES * PAGE_BYTES),
+                                nodes.job(Path.TCP, MEAN, "gather", PAGES, PAGE_BYTES, 1))
+                        .against(ucx.get(PAGE_BYTES, 256).times(PAGES), atLeast(5)),
+                new Row(
+                                TCP,
+                                "tcp-rows",
+                                "54,784 random rows of 512 B",
+                                bandwidth(ROWS * ROW_BYTES),
+                                nodes.job(Path.TCP, MEAN, "gather", ROWS, ROW_BYTES, 1))
+                        .against(
+                                nodes.job(Path.TCP, MEAN, "read", ROWS * ROW_BYTES)
+                                        .named("one contiguous read"),
+                                atLeast(0.5)));
+    }
+
+    private Stream<Row> shm() {
+        Ucx ucx = Ucx.overSharedMemory(pace);
+        Contender memcpy = Contender.other(
+                "memcpy", Optional.empty(), () -> workers.single(Memcpy.class).ask(pace, MEAN, "copy", LARGE_BYTES));
+        return Stream.of(
+                latency(SHM, Path.SHM).against(ucx.latency(SMALL_BYTES), atMost(2)),
+                large(SHM, Path.SHM, "read")
+                        .against(ucx.get(LARGE_BYTES, 1), atLeast(1))
+                        .beside(memcpy),
+                large(SHM, Path.SHM, "write")
+                        .against(ucx.put(LARGE_BYTES), atLeast(1))
+                        .beside(memcpy));
+    }
+
+    private Stream<Row> verbs() {
+        Perftest perftest = new Perftest(pace);
+        return Stream.concat(
+                Stream.of(latency(VERBS, Path.VERBS).against(perftest.readLatency(SMALL_BYTES), atMost(1.25))),
+                Stream.of("read", "write")
+                        .map(verb -> new Row(
+                                        VERBS,
+                                        "verbs-" + verb,
+                                        "%ss of 1 MiB, %d at once".formatted(verb, VERBS_DEPTH),
+                                        bandwidth(VERBS_DEPTH * MEBIBYTE),
+                                        nodes.job(Path.VERBS, MEAN, verb + "s", VERBS_DEPTH, MEBIBYTE))
+                                .against(
+                                        perftest.stream(verb, MEBIBYTE, VERBS_DEPTH)
+                                                .times(VERBS_DEPTH),
+                                        atLeast(0.95))));
+    }
+
+    private Stream<Row> pieces() {
+        return Stream.of(new Row(
+                        PIECES,
+                        "card-pages",
+                        "Viceroy's own cost for each of 81,920 random pages",
+                        Scale.each("ns", PAGES),
+                        nodes.job(Path.CARD, MEAN, "gather", PAGES, PAGE_BYTES, 1))
+                .limitedTo(atMost(80)));
+    }
+
+    private Stream<Row> also() {
+        return Stream.of(
+                        Stream.of(Path.TCP, Path.SHM, Path.CARD).map(this::transferGarbage),
+                        Stream.of(Path.TCP, Path.SHM, Path.CARD).map(this::pieceGarbage),
+                        Stream.of(threads(Path.TCP, 20_000), threads(Path.SHM, 1_000_000)),
+                        Stream.of(Path.TCP, Path.SHM, Path.CARD).map(this::tenfold),
+                        Stream.of(Path.TCP, Path.SHM).map(this::idle))
+                .flatMap(Function.identity());
+    }
+
+    private Row latency(Row.Group group, Path path) {
+        return new Row(
+                group,
+                path + "-latency",
+                "blocking read of 8 B",
+                MICROSECONDS,
+                nodes.job(path, MEDIAN, "read", SMALL_BYTES));
+    }
+
+    private Row large(Row.Group group, Path path, String verb) {
+        return new Row(
+                group,
+                path + "-" + verb,
+                verb + " of 256 MiB",
+                bandwidth(LARGE_BYTES),
+                nodes.job(path, MEAN, verb, LARGE_BYTES));
+    }
+
+    private Row transferGarbage(Path path) {
+        return new Row(
+                        ALSO,
+                        path + "-garbage",
+                        "heap for each blocking transfer",
+                        Scale.each("B", 2),
+                        nodes.job(path, GARBAGE, "write-read", PAGE_BYTES))
+                .limitedTo(NO_GARBAGE);
+    }
+
+    private Row pieceGarbage(Path path) {
+        long pieces = 10_000;
+        return new Row(
+                        ALSO,
+                        path + "-batch-garbage",
+                        "heap for each piece of a batch",
+                        Scale.each("B", pieces),
+                        nodes.job(path, GARBAGE, "mixed", pieces, ROW_BYTES))
+                .limitedTo(NO_GARBAGE);
+    }
+
+    private Row threads(Path path, long reads) {
+        return new Row(
+                        ALSO,
+                        path + "-threads",
+                        "1,000 virtual threads reading rows of 512 B",
+                        Scale.rate(reads),
+                        nodes.job(path, MEAN, "threads", 1000, reads, ROW_BYTES))
+                .against(nodes.job(path, MEAN, "threads", 1, reads, ROW_BYTES).named("one thread"), atLeast(1));
+    }
+
+    /** Both sides go through the same rows, so that the caches favour neither. */
+    private Row tenfold(Path path) {
+        long rows = 100_000;
+        return new Row(
+                        ALSO,
+                        path + "-tenfold",
+                        "100,000 random rows of 512 B",
+                        MILLISECONDS,
+                        nodes.job(path, MEAN, "gather", rows, ROW_BYTES, 1))
+                .against(
+                        nodes.job(path, MEAN, "gather", rows, ROW_BYTES, 10)
+                                .times(0.1)
+                                .named("10,000 rows"),
+                        atMost(12));
+    }
+
+    private Row idle(Path path) {
+        return new Row(ALSO, path + "-idle", "an idle node's share of a core", PERCENT_OF_A_CORE, nodes.idle(path))
+                .limitedTo(under(2));
+    }
+
+    private Contender socket(Statistic statistic, String verb, long bytes) {
+        return Contender.other(
+                "bare socket",
+                Optional.empty(),
+                () -> workers.pair(BareSocket.class, List.of(), LARGE_BYTES).ask(pace, statistic, verb, bytes));
+    }
+
+    private Contender flight(Pace flightPace, Statistic statistic, long bytes) {
+        return Contender.other(
+                "Arrow Flight",
+                Optional.empty(),
+                () -> workers.pair(Flight.class, Flight.JVM_OPTIONS, LARGE_BYTES)
+                        .ask(flightPace, statistic, "read", bytes));
+    }
+}

@@ -1,0 +1,127 @@
+package io.viceroy.benchmark;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+
+/** {@code ucx_perftest} as a contender. Its overall figures include the flush that completes the last operation. */
+final class Ucx {
+    private static final String TCP_VERSION = "1.22";
+    private static final Pattern VERSION = Pattern.compile("(?i)version:? (\\d+\\.\\d+)");
+    private static final int MEDIAN_MICROS_COLUMN = 1;
+    private static final int OVERALL_MICROS_COLUMN = 3;
+
+    /** Roughly what an operation costs. It only decides how many are run. */
+    private record Guess(double nanosEach, double nanosPerByte) {}
+
+    private final Optional<Path> program;
+    private final String name;
+    private final Optional<String> lack;
+    private final Map<String, String> environment;
+    private final Guess guess;
+    private final Pace pace;
+
+    private Ucx(Optional<Path> program, String mend, Map<String, String> environment, Guess guess, Pace pace) {
+        this.program = program;
+        this.name = "UCX" + program.map(Ucx::version).orElse("");
+        this.lack = program.isPresent() ? Optional.empty() : Optional.of(mend);
+        this.environment = environment;
+        this.guess = guess;
+        this.pace = pace;
+    }
+
+    static Ucx overTcp(Pace pace) {
+        return new Ucx(
+                Optional.of(cache().resolve("bin/ucx_perftest")).filter(Files::isExecutable),
+                "UCX %s is missing. To fetch it from conda-forge into %s, run: bin/benchmark --install"
+                        .formatted(TCP_VERSION, cache()),
+                Map.of("UCX_TLS", "tcp", "UCX_NET_DEVICES", "lo"),
+                new Guess(15_000, 0.5),
+                pace);
+    }
+
+    static Ucx overSharedMemory(Pace pace) {
+        return new Ucx(
+                Programs.find("ucx_perftest"),
+                Programs.missing("ucx_perftest", "ucx-utils"),
+                Map.of("UCX_TLS", "shm"),
+                new Guess(60, 0.08),
+                pace);
+    }
+
+    static void install() throws IOException {
+        if (Files.isExecutable(cache().resolve("bin/ucx_perftest"))) {
+            return;
+        }
+        Path micromamba = Programs.find("micromamba")
+                .orElseThrow(() -> new IOException("--install needs micromamba: see https://mamba.readthedocs.io"));
+        System.err.printf("Fetching UCX %s from conda-forge into %s...%n", TCP_VERSION, cache());
+        Programs.run(
+                List.of(
+                        micromamba.toString(),
+                        "create",
+                        "--yes",
+                        "--quiet",
+                        "--prefix=" + cache(),
+                        "--override-channels",
+                        "--channel=conda-forge",
+                        "ucx=" + TCP_VERSION),
+                Map.of());
+    }
+
+    /** Returns the median time of a get, each begun when the one before has completed. */
+    Contender latency(long bytes) {
+        return test("ucp_get", bytes, 1, MEDIAN_MICROS_COLUMN);
+    }
+
+    Contender get(long bytes, int outstanding) {
+        return test("ucp_get", bytes, outstanding, OVERALL_MICROS_COLUMN);
+    }
+
+    /** A put counts as complete once its source can be used again, so it need not wait for the target as a write does. */
+    Contender put(long bytes) {
+        // The test ends with one more put of the full size, which it times but does not count.
+        double puts = (double) iterations(bytes);
+        return test("ucp_put_bw", bytes, 1, OVERALL_MICROS_COLUMN).times(puts / (puts + 1));
+    }
+
+    private Contender test(String test, long bytes, int outstanding, int column) {
+        long iterations = iterations(bytes);
+        return Contender.other(name, lack, () -> {
+            List<String> words = List.of(
+                    program.orElseThrow().toString(),
+                    "-t" + test,
+                    "-s" + bytes,
+                    "-O" + outstanding,
+                    "-n" + iterations,
+                    "-w" + Math.ceilDiv(iterations, 10),
+                    "-f",
+                    "-v");
+            return 1e3 * Programs.figure(Programs.runPair(words, environment), column);
+        });
+    }
+
+    private long iterations(long bytes) {
+        return pace.iterations(guess.nanosEach() + guess.nanosPerByte() * bytes, 2);
+    }
+
+    private static String version(Path program) {
+        try {
+            Matcher found = VERSION.matcher(
+                    Programs.run(List.of(program.resolveSibling("ucx_info").toString(), "-v"), Map.of()));
+            return found.find() ? " " + found.group(1) : "";
+        } catch (IOException e) {
+            return " of an unknown version";
+        }
+    }
+
+    private static Path cache() {
+        String home = System.getenv().getOrDefault("XDG_CACHE_HOME", System.getProperty("user.home") + "/.cache");
+        return Path.of(home, "viceroy", "ucx-" + TCP_VERSION);
+    }
+}
