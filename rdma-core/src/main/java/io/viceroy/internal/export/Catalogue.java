@@ -11,7 +11,6 @@ import io.viceroy.internal.protocol.Protocol;
 import io.viceroy.internal.runtime.Counter;
 import io.viceroy.internal.runtime.Environment;
 import io.viceroy.internal.runtime.Failures;
-import io.viceroy.internal.runtime.Futures;
 import io.viceroy.wire.Access;
 import io.viceroy.wire.Layout;
 import io.viceroy.wire.RemoteTensor;
@@ -55,15 +54,10 @@ public final class Catalogue implements AutoCloseable {
         Exported.Range range = length == 0
                 ? new Exported.Range(placeholder(), 0, 1, Access.READ)
                 : new Exported.Range(tensor.region(), tensor.byteOffset(), length, access);
-        Exported exported = new Exported(environment, handle, tensor.region(), range, () -> {
-            if (name != null) {
-                byName.remove(name, handle);
-            }
-        });
+        Exported exported = new Exported(environment, handle, tensor.region(), range, this);
         environment.reserveRegistered(length);
         environment.counters().add(Counter.EXPORTS, 1);
         byId.put(handle.id(), exported);
-        Futures.onEnd(exported.gone(), (_, _) -> forget(handle));
         exported.open(() -> {
             if (name != null) {
                 byName.put(name, handle);
@@ -107,7 +101,11 @@ public final class Catalogue implements AutoCloseable {
         return placeholder;
     }
 
-    private void forget(RemoteTensor handle) {
+    void unpublish(RemoteTensor handle) {
+        byName.remove(handle.name(), handle);
+    }
+
+    void forget(RemoteTensor handle) {
         byId.remove(handle.id());
         environment.counters().add(Counter.EXPORTS, -1);
         environment.counters().add(Counter.REGISTERED_BYTES, -handle.length());

@@ -49,7 +49,7 @@ public final class Exported implements Region.Holder {
     private final RemoteTensor handle;
     private final Region region;
     private final Range range;
-    private final Runnable unpublish;
+    private final Catalogue catalogue;
     private final CompletableFuture<@Nullable Void> gone = new CompletableFuture<>();
 
     // Its lock is held through slow calls, and is taken before this object's.
@@ -60,12 +60,12 @@ public final class Exported implements Region.Holder {
     private State state = State.LIVE;
     private Alarm grace = Alarm.NONE;
 
-    Exported(Environment environment, RemoteTensor handle, Region region, Range range, Runnable unpublish) {
+    Exported(Environment environment, RemoteTensor handle, Region region, Range range, Catalogue catalogue) {
         this.environment = environment;
         this.handle = handle;
         this.region = region;
         this.range = range;
-        this.unpublish = unpublish;
+        this.catalogue = catalogue;
     }
 
     /** Takes a use of the memory and publishes, in one step as far as a drop can tell. */
@@ -74,6 +74,7 @@ public final class Exported implements Region.Holder {
             region.hold(this);
         } catch (ViceroyException closed) {
             state = State.REVOKING;
+            catalogue.forget(handle);
             gone.complete(null);
             throw closed;
         }
@@ -82,10 +83,6 @@ public final class Exported implements Region.Holder {
 
     public RemoteTensor handle() {
         return handle;
-    }
-
-    CompletableFuture<@Nullable Void> gone() {
-        return gone;
     }
 
     static ViceroyException dropped() {
@@ -144,7 +141,7 @@ public final class Exported implements Region.Holder {
                 return;
             }
             state = State.RECALLING;
-            unpublish.run();
+            catalogue.unpublish(handle);
             asked = List.copyOf(holders);
             if (!asked.isEmpty()) {
                 grace = environment.after(environment.settings().releaseGrace(), this::insist);
@@ -187,7 +184,7 @@ public final class Exported implements Region.Holder {
     void abandon() {
         synchronized (this) {
             state = State.REVOKING;
-            unpublish.run();
+            catalogue.unpublish(handle);
         }
         revoke();
     }
@@ -207,6 +204,8 @@ public final class Exported implements Region.Holder {
             }
             exposures.clear();
         }
+        // Whoever sees the drop complete must find its share of the limit free again.
+        catalogue.forget(handle);
         gone.complete(null);
         region.release(this);
     }
