@@ -99,6 +99,12 @@ public final class Proxy implements AutoCloseable {
         isCut = false;
     }
 
+    /** Resets every connection, and takes new ones at once. */
+    public synchronized void flap() {
+        cut();
+        restore();
+    }
+
     private void acceptAll() {
         while (!listener.isClosed()) {
             try {
