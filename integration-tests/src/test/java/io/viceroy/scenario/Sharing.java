@@ -1,0 +1,89 @@
+package io.viceroy.scenario;
+
+import static io.viceroy.rig.Eventually.eventually;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.viceroy.Viceroy;
+import io.viceroy.rig.ChildJvm;
+import io.viceroy.rig.NodeProcess;
+import io.viceroy.rig.Setup;
+import io.viceroy.tensor.Tensor;
+import io.viceroy.wire.Access;
+import io.viceroy.wire.RemoteTensor;
+import io.viceroy.wire.ViceroyException.Kind;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.lang.foreign.Arena;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+/** What shm can share, and what is left when it has. */
+abstract class Sharing extends Stage {
+    Sharing() {
+        super(Medium.SHM);
+    }
+
+    private static RemoteTensor publishWrapped(NodeProcess owner) {
+        return owner.call(host -> host.publish(
+                "wrapped", SECOND.fill(host.node().wrap(Arena.ofAuto().allocate(PAGE))), Access.READ));
+    }
+
+    @Test
+    void memoryThatCannotBeSharedGoesByTcpBesideMemoryThatCan() {
+        NodeProcess owner = process(Setup.LISTENING.and(ANY_TRANSPORT));
+        Viceroy client = node(ANY_TRANSPORT);
+        RemoteTensor allocated = owner.publish("allocated", PAGE, FIRST);
+        RemoteTensor wrapped = publishWrapped(owner);
+        Tensor one = client.allocate(PAGE);
+        Tensor other = client.allocate(PAGE);
+
+        client.batch().read(wrapped, other).read(allocated, one).run();
+
+        FIRST.assertIn(one);
+        SECOND.assertIn(other);
+        assertThat(client.explain(allocated).transport()).isEqualTo("shm");
+        assertThat(client.explain(wrapped).transport()).isEqualTo("tcp");
+        assertThat(client.explain(wrapped).reason()).contains("wrapped memory");
+        eventually(() -> assertThat(owner.stats()).containsEntry("bytes_served", (long) PAGE));
+    }
+
+    @Test
+    void namedShmNeverFallsBack() {
+        NodeProcess owner = process(Setup.LISTENING.and(ANY_TRANSPORT));
+        RemoteTensor wrapped = publishWrapped(owner);
+        Viceroy client = client();
+
+        assertThat(assertFails(Kind.REFUSED, () -> client.read(wrapped))).hasMessageContaining("wrapped memory");
+    }
+
+    @Test
+    void aKilledOwnerLeavesNoFileAndNoMapping(@TempDir Path temporary) {
+        ChildJvm jvm = new ChildJvm(List.of(), List.of("-Djava.io.tmpdir=" + temporary));
+        NodeProcess owner = closing(NodeProcess.startIn(jvm, medium.setup().and(Setup.LISTENING)));
+        assertReads(client(), owner.publish("w", MIB, FIRST), FIRST);
+        List<String> owners = sharedFiles(jvm.pid());
+        long self = ProcessHandle.current().pid();
+        assertThat(sharedFiles(self)).containsAnyElementsOf(owners);
+
+        jvm.kill();
+
+        assertThat(owners).allMatch(file -> file.startsWith("/memfd:"));
+        assertThat(temporary).isEmptyDirectory();
+        eventually(() -> assertThat(sharedFiles(self)).doesNotContainAnyElementsOf(owners));
+    }
+
+    /** Returns the files that a process has mapped to write to. */
+    private static List<String> sharedFiles(long pid) {
+        try {
+            return Files.readAllLines(Path.of("/proc/" + pid + "/maps")).stream()
+                    .filter(line -> line.contains(" rw-s ") && line.contains("/"))
+                    .map(line -> line.substring(line.indexOf('/')))
+                    .toList();
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+    }
+}

@@ -1,0 +1,238 @@
+package io.viceroy.scenario;
+
+import static io.viceroy.rig.Eventually.eventually;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.viceroy.Transfer;
+import io.viceroy.Viceroy;
+import io.viceroy.rig.Hold;
+import io.viceroy.rig.NodeProcess;
+import io.viceroy.rig.Payload;
+import io.viceroy.rig.Proxy;
+import io.viceroy.rig.Proxy.Flow;
+import io.viceroy.rig.Setup;
+import io.viceroy.tensor.Tensor;
+import io.viceroy.wire.DType;
+import io.viceroy.wire.RemoteTensor;
+import io.viceroy.wire.ViceroyException.Kind;
+import java.time.Duration;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** What only tcp can show, since its bytes pass through the proxy. */
+abstract class Streams extends Stage {
+    private static final Duration BRIEF = Duration.ofMillis(300);
+    private static final Setup STRIPED = Setup.of("tcp.streams", 4);
+
+    private Proxied link;
+    private NodeProcess owner;
+    private Proxy proxy;
+    private Viceroy client;
+    private RemoteTensor handle;
+    private Tensor local;
+
+    Streams() {
+        super(Medium.TCP);
+    }
+
+    @BeforeEach
+    void connect() {
+        link = proxiedOwner();
+        owner = link.owner();
+        proxy = link.proxy();
+        client = client();
+        handle = owner.publish("w", PAGE, FIRST);
+        local = SECOND.fill(client.read(handle));
+    }
+
+    @Test
+    void aWriteToAFrozenOwnerIsPendingAndThenTimesOut() {
+        owner.jvm().freeze();
+
+        Transfer write = client.batch().write(local, handle).submit(medium.shortWait());
+
+        assertThat(write.isDone()).isFalse();
+        assertThat(assertFails(Kind.TIMEOUT, write::await).outcomeUnknown()).isTrue();
+        owner.jvm().thaw();
+        client.write(THIRD.fill(local), handle);
+        owner.assertHolds("w", THIRD);
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {0, PAGE / 2})
+    void aWriteHeldAcrossADropLandsNothingLater(int passedBytes) {
+        Hold hold = proxy.holdAfter(passedBytes, Flow.DATA_TO_OWNER);
+        Transfer write = client.writeAsync(local, handle);
+        hold.awaitBytes(PAGE - passedBytes);
+
+        owner.dropAndMark("w");
+        hold.close();
+
+        assertFails(Kind.STALE_HANDLE, write::await);
+        assertThat(owner.stats()).containsEntry("requests_refused", 1L);
+        owner.assertMarked("w");
+    }
+
+    @Test
+    void aWriteThatTimedOutDoesNotLandOnALaterOne() {
+        Hold hold = proxy.hold(Flow.DATA_TO_OWNER);
+        assertThat(assertFails(Kind.TIMEOUT, () -> client.write(local, handle, BRIEF))
+                        .outcomeUnknown())
+                .isTrue();
+        hold.awaitBytes(PAGE);
+
+        client.write(THIRD.fill(local), handle);
+        hold.releaseToTheEnd();
+
+        owner.assertHolds("w", THIRD);
+    }
+
+    @Test
+    void aLaterWriteWaitsForTheOwnersWordThatTheLostOneCannotLand() {
+        Hold data = proxy.hold(Flow.DATA_TO_OWNER);
+        Hold word = proxy.hold(Flow.CONTROL_TO_OWNER);
+        assertFails(Kind.TIMEOUT, () -> client.write(local, handle, BRIEF));
+        data.awaitBytes(PAGE);
+
+        Transfer later = client.writeAsync(THIRD.fill(local), handle);
+        word.awaitBytes(1);
+        data.releaseToTheEnd();
+
+        owner.assertHolds("w", SECOND);
+        assertThat(later.isDone()).isFalse();
+        word.close();
+        later.await();
+        owner.assertHolds("w", THIRD);
+    }
+
+    /** The owner still takes the old link for alive, so only the client's new link can tell it otherwise. */
+    @Test
+    void aWriteLostWithItsWholeLinkDoesNotLandOnALaterOne() {
+        Viceroy impatient = node(Setup.of("silence", medium.shortWait().toMillis() + "ms"));
+        Tensor source = SECOND.fill(impatient.read(handle));
+        client.close();
+        eventually(() -> assertThat(owner.stats()).containsEntry("peers", 1L));
+        Hold data = proxy.hold(Flow.DATA_TO_OWNER, Flow.DATA_TO_DIALER);
+        Hold control = proxy.hold(Flow.CONTROL_TO_OWNER, Flow.CONTROL_TO_DIALER);
+        assertThat(assertFails(Kind.PEER_LOST, () -> impatient.write(source, handle))
+                        .outcomeUnknown())
+                .isTrue();
+        data.awaitBytes(PAGE);
+
+        impatient.write(THIRD.fill(source), handle);
+        data.releaseToTheEnd();
+
+        owner.assertHolds("w", THIRD);
+        control.close();
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void theLateAnswerToAReadTouchesNothing(boolean closesTheDestination) {
+        Hold hold = proxy.holdAfter(PAGE / 2, Flow.DATA_TO_DIALER);
+        Transfer read = client.readAsync(handle, local);
+        hold.awaitBytes(PAGE / 2);
+
+        read.cancel();
+        assertFails(Kind.CANCELLED, read::await);
+        if (closesTheDestination) {
+            local.close();
+            local = client.allocate(PAGE);
+        }
+        Payload.mark(local);
+        hold.releaseToTheEnd();
+
+        assertReads(client, handle, FIRST);
+        Payload.assertMarked(local);
+    }
+
+    @Test
+    void aReadWhoseConnectionIsResetIsRetried() {
+        RemoteTensor large = owner.publish("large", bulkBytes(), SECOND);
+        Tensor destination = client.allocate(bulkBytes());
+        Hold hold = proxy.holdAfter(bulkBytes() / 3, Flow.DATA_TO_DIALER);
+        Transfer read = client.readAsync(large, destination);
+        hold.awaitBytes(1);
+
+        proxy.flap();
+
+        read.await();
+        SECOND.assertIn(destination);
+        assertThat(client.stats().get("retries")).isPositive();
+    }
+
+    @Test
+    void aWriteWhoseConnectionIsResetHasAnUnknownOutcome() {
+        Hold hold = proxy.hold(Flow.DATA_TO_DIALER);
+        Transfer write = client.writeAsync(local, handle);
+        hold.awaitBytes(1);
+
+        proxy.flap();
+
+        assertThat(assertFails(Kind.PEER_LOST, write::await).outcomeUnknown()).isTrue();
+        assertReads(client, handle, SECOND);
+    }
+
+    @Test
+    void aDataConnectionThatABalancerMisleadsIsDialedAgain() {
+        Proxied other = ownerBehind(proxy);
+        proxy.leadTo(link.directAddress(), other.directAddress());
+        int before = proxy.dataConnections();
+
+        assertReads(client(), handle, FIRST);
+
+        assertThat(proxy.dataConnections()).isEqualTo(before + 2);
+    }
+
+    @Test
+    void aBalancerThatAlwaysMisleadsDataConnectionsIsNamed() {
+        Proxied other = ownerBehind(proxy);
+        proxy.leadTo(link.directAddress());
+        Viceroy misled = client();
+        misled.peer(proxy.address()).stats();
+        proxy.leadTo(other.directAddress());
+
+        assertThat(failureOf(() -> misled.read(handle))).hasMessageContaining("load balancer");
+    }
+
+    @Test
+    void aLargeTransferIsStripedOverFourConnections() {
+        int rows = 4099;
+        Viceroy striped = node(STRIPED);
+        RemoteTensor large = owner.publish("large", rows * 4097L, FIRST);
+        int before = proxy.dataConnections();
+
+        assertReads(striped, large, FIRST);
+        assertThat(proxy.dataConnections()).isEqualTo(before + 4);
+        striped.write(SECOND.fill(striped.allocate(large.byteSize())), large);
+        owner.assertHolds("large", SECOND);
+
+        // The stripes begin and end inside rows.
+        Tensor columns = striped.read(large.reshape(DType.U8, rows, 4097).slice(1, 1, 4002));
+        for (int row = 0; row < rows; row++) {
+            SECOND.from(row * 4097L + 1).assertIn(columns.select(0, row));
+        }
+    }
+
+    @Test
+    void aStripedReadSurvivesAResetAndADropEndsEveryStripe() {
+        Viceroy striped = node(STRIPED);
+        RemoteTensor large = owner.publish("large", bulkBytes(), FIRST);
+        Tensor destination = Payload.mark(striped.read(large));
+        Hold hold = proxy.holdAfter(MIB + 1, Flow.DATA_TO_DIALER);
+        Transfer read = striped.readAsync(large, destination);
+        hold.awaitBytes(1);
+
+        proxy.flap();
+
+        read.await();
+        FIRST.assertIn(destination);
+        Transfer write = endlessWrite(striped, destination, large).submit();
+        awaitTraffic(striped::stats);
+        owner.dropAndMark("large");
+        assertFails(Kind.STALE_HANDLE, write::await);
+        owner.assertMarked("large");
+    }
+}
