@@ -140,20 +140,26 @@ final class SendQueue {
     /** Reports every request that is left, once the card has stopped. */
     void reportAll(Completions completions) {
         reportDone(completions);
+        boolean stoppedByRead = requestsEnded < requestsAdded && oldest().direction() == Direction.READ;
         while (requestsEnded < requestsAdded) {
-            report(unfinished(firsts[slot(requestsEnded)]), completions);
+            report(outcomeOfOldest(stoppedByRead), completions);
         }
     }
 
-    private Outcome unfinished(long first) {
+    private Outcome outcomeOfOldest(boolean stoppedByRead) {
+        long first = firsts[slot(requestsEnded)];
         if (first >= posted) {
             return Outcome.UNSENT;
         }
-        if (wasRefused()) {
-            // The owner's queue pair stops at the work request that it refuses.
-            return first <= succeeded ? Outcome.REFUSED : Outcome.UNSENT;
+        if (!wasRefused()) {
+            return Outcome.LOST;
         }
-        return Outcome.LOST;
+        if (first <= succeeded) {
+            return Outcome.REFUSED;
+        }
+        // The owner's card stops at a write that it refuses. But it goes on to later writes while it answers a read,
+        // and may refuse that read only then: halfway, or when it is asked again for a lost answer.
+        return stoppedByRead && oldest().direction() == Direction.WRITE ? Outcome.LOST : Outcome.UNSENT;
     }
 
     /** A wrong key, range or right is an access error. What the queue pair's own rights forbid may be either. */
@@ -162,10 +168,13 @@ final class SendQueue {
     }
 
     private void report(Outcome outcome, Completions completions) {
-        int slot = slot(requestsEnded++);
-        Request request = Objects.requireNonNull(requests[slot]);
-        requests[slot] = null;
+        Request request = oldest();
+        requests[slot(requestsEnded++)] = null;
         completions.ended(request, outcome);
+    }
+
+    private Request oldest() {
+        return Objects.requireNonNull(requests[slot(requestsEnded)]);
     }
 
     private int fillChain() {

@@ -115,6 +115,26 @@ class SendQueueTest {
     }
 
     @Test
+    void aWriteThatWasPostedBehindARefusedReadMayHaveLanded() throws IOException {
+        add(WRITE, scattered(1));
+        add(READ, scattered(2));
+        add(WRITE, scattered(1));
+        add(READ, scattered(1));
+        add(WRITE, scattered(DEPTH));
+        add(WRITE, scattered(1));
+        assertThat(failAt(2, IBV_WC_REM_ACCESS_ERR)).containsExactly(DONE, REFUSED, LOST, UNSENT, LOST, UNSENT);
+    }
+
+    @Test
+    void nothingBehindARefusedWriteHasLanded() throws IOException {
+        add(READ, scattered(1));
+        add(WRITE, scattered(1));
+        add(READ, scattered(1));
+        add(WRITE, scattered(1));
+        assertThat(failAt(1, IBV_WC_REM_ACCESS_ERR)).containsExactly(DONE, REFUSED, UNSENT, UNSENT);
+    }
+
+    @Test
     void aBrokenLinkLosesWhatWasPostedAndNothingElse() throws IOException {
         assertThat(outcomesOfFailure(4, RETRIES_EXCEEDED)).containsExactly(LOST, LOST, LOST, UNSENT);
     }
@@ -131,10 +151,14 @@ class SendQueueTest {
 
     /** The third request overflows the card's queue, so the fourth never reaches it. */
     private List<Outcome> outcomesOfFailure(int workRequest, int status) throws IOException {
-        card.failAt(workRequest, status);
         for (int pieces : new int[] {3, 3, DEPTH, 1}) {
             add(WRITE, scattered(pieces));
         }
+        return failAt(workRequest, status);
+    }
+
+    private List<Outcome> failAt(int workRequest, int status) throws IOException {
+        card.failAt(workRequest, status);
         queue.start();
         while (!queue.isDrained()) {
             assertThat(queue.reap()).isTrue();
