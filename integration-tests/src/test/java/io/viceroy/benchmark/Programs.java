@@ -19,7 +19,8 @@ import java.util.stream.Stream;
 
 /** Finds and runs other programs. */
 final class Programs {
-    static final Duration PATIENCE = Duration.ofMinutes(3);
+    /** Enough for a node to start in an emulated guest of a busy machine. */
+    static final Duration PATIENCE = Duration.ofMinutes(10);
 
     private static final String LISTENING = "0A";
 
