@@ -3,6 +3,7 @@ package io.viceroy.scenario;
 import static io.viceroy.rig.Eventually.eventually;
 import static io.viceroy.rig.NodeProcess.await;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatCode;
 import static org.assertj.core.api.Assertions.catchThrowableOfType;
 
 import io.viceroy.rig.NodeProcess;
@@ -31,6 +32,10 @@ abstract class Cooperative extends Stage {
         Duration timeout = medium.shortWait();
         writer = process(Setup.DEFAULTS);
         owner = process(Setup.LISTENING.and(builder -> builder.timeout(timeout)));
+        // The owner's short timeout bounds its greeting too, which a cold JVM on a busy host can miss.
+        String address = owner.address();
+        eventually(() -> writer.run(
+                host -> assertThatCode(host.node().peer(address)::stats).doesNotThrowAnyException()));
         eventually(() -> assertThat(tryToDropUnderAFrozenWriter())
                 .hasMessageContainingAll("'w' is still held by", "127.0.0.1", medium.transport())
                 .matches(failure -> failure.kind() == Kind.TIMEOUT));

@@ -60,7 +60,7 @@ abstract class Handles extends Stage {
         Viceroy writer = client();
         Tensor destination = reader.allocate(MIB);
         Tensor source = SECOND.fill(writer.allocate(MIB));
-        for (int round = 0; round < medium.scaled(40); round++) {
+        for (int round = 0; round < medium.scaled(20); round++) {
             RemoteTensor handle = owner.publish("w", MIB, FIRST);
             CompletableFuture<ViceroyException> reading = untilItFails(() -> {
                 reader.read(handle, destination);

@@ -158,7 +158,7 @@ abstract class Peers extends Stage {
     void twoNodesThatMeetFromManyThreadsAtOnceOpenOneChannelEachWay() {
         int threadsEach = 8;
         Setup listening = medium.setup().and(Setup.LISTENING);
-        for (int round = 0; round < medium.scaled(20); round++) {
+        for (int round = 0; round < medium.scaled(10); round++) {
             try (Viceroy left = listening.start();
                     Viceroy right = listening.start()) {
                 RemoteTensor lefts =

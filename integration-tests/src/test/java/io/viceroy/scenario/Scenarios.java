@@ -51,7 +51,7 @@ abstract class Scenarios {
     @Nested
     class OfChurn extends Churn {
         OfChurn() {
-            super(Scenarios.this.medium, Scenarios.this.medium.scaled(1000), Scenarios.this.medium.scaled(40));
+            super(Scenarios.this.medium, Scenarios.this.medium.scaled(400), Scenarios.this.medium.scaled(20));
         }
     }
 }

@@ -110,6 +110,7 @@ abstract class Stage {
 
     /** Has a process write without end, freezes it in the middle, and returns what ends when that write does. */
     static CompletableFuture<Void> frozenWhileWriting(NodeProcess writer, RemoteTensor destination) {
+        writer.run(host -> host.node().explain(destination));
         CompletableFuture<Void> writing = writer.submit(host -> {
             Tensor source = SECOND.fill(host.node().allocate(destination.byteSize()));
             endlessWrite(host.node(), source, destination).run();
