@@ -1,0 +1,238 @@
+package io.viceroy.simulation;
+
+import io.viceroy.internal.memory.Region;
+import io.viceroy.internal.protocol.ConnectionInfo;
+import io.viceroy.internal.protocol.RemoteKey;
+import io.viceroy.internal.transport.Channel;
+import io.viceroy.internal.transport.Direction;
+import io.viceroy.internal.transport.Domain;
+import io.viceroy.internal.transport.Exposure;
+import io.viceroy.internal.transport.Outcome;
+import io.viceroy.internal.transport.Poller;
+import io.viceroy.internal.transport.RemoteRegion;
+import io.viceroy.internal.transport.Request;
+import io.viceroy.internal.transport.Responder;
+import io.viceroy.wire.Access;
+import java.io.IOException;
+import java.lang.foreign.ValueLayout;
+import java.net.InetSocketAddress;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.UUID;
+import java.util.function.Function;
+
+/**
+ * A transport of single longs, for all nodes of a schedule. When enforced, its requests travel, and land even after
+ * their sender has given up. When cooperative, they land at once and no key is checked.
+ */
+final class Fabric implements Domain {
+    private record Key(Cell cell, boolean[] revoked) implements RemoteRegion {}
+
+    /** Ends that have been made and not closed. */
+    int openEnds;
+
+    private final World world;
+    private final boolean cooperative;
+    private final Function<Region, Cell> cells;
+    private final List<Key> keys = new ArrayList<>();
+    private final Map<ConnectionInfo, OwnersEnd> ownersEnds = new HashMap<>();
+
+    Fabric(World world, boolean cooperative, Function<Region, Cell> cells) {
+        this.world = world;
+        this.cooperative = cooperative;
+        this.cells = cells;
+    }
+
+    @Override
+    public String transport() {
+        return "tcp";
+    }
+
+    @Override
+    public String description() {
+        return "a simulated fabric";
+    }
+
+    @Override
+    public boolean isCooperative() {
+        return cooperative;
+    }
+
+    @Override
+    public Channel open(InetSocketAddress owner) {
+        openEnds++;
+        return new DialersEnd();
+    }
+
+    @Override
+    public Poller newPoller() {
+        throw new UnsupportedOperationException("the schedule drives the lanes");
+    }
+
+    @Override
+    public Responder accept(ConnectionInfo dialer, Access access) {
+        openEnds++;
+        OwnersEnd end = new OwnersEnd(dialer);
+        ownersEnds.put(end.info, end);
+        return end;
+    }
+
+    @Override
+    public Exposure expose(Region region, long offset, long length, Access access) {
+        Key key = new Key(cells.apply(region), new boolean[1]);
+        RemoteKey number = new RemoteKey.Tcp(keys.size(), 0);
+        keys.add(key);
+        return new Exposure() {
+            @Override
+            public RemoteKey key() {
+                return number;
+            }
+
+            @Override
+            public void close() {
+                key.revoked[0] = true;
+            }
+        };
+    }
+
+    @Override
+    public void close() {}
+
+    private final class OwnersEnd implements Responder {
+        final ConnectionInfo info = new ConnectionInfo.Tcp(UUID.randomUUID());
+        final ConnectionInfo dialer;
+        boolean fenced;
+
+        OwnersEnd(ConnectionInfo dialer) {
+            this.dialer = dialer;
+        }
+
+        @Override
+        public ConnectionInfo info() {
+            return info;
+        }
+
+        @Override
+        public boolean fence() {
+            fenced |= !(cooperative && world.fault("frozen holder"));
+            return fenced;
+        }
+
+        @Override
+        public void close() {
+            fenced = true;
+            openEnds--;
+        }
+    }
+
+    private static final class Flight {
+        final Request request;
+        final boolean isWrite;
+        final Key key;
+        long value;
+        Outcome outcome;
+
+        Flight(Request request) {
+            this.request = request;
+            isWrite = request.direction() == Direction.WRITE;
+            key = (Key) request.target();
+            value = request.memory().get(ValueLayout.JAVA_LONG, 0);
+        }
+    }
+
+    private final class DialersEnd implements Channel {
+        private final ConnectionInfo info = new ConnectionInfo.Tcp(UUID.randomUUID());
+        private final List<Flight> flights = new ArrayList<>();
+        private OwnersEnd owner;
+        private long lastLandingNanos;
+        private boolean broken;
+
+        @Override
+        public ConnectionInfo info() {
+            return info;
+        }
+
+        @Override
+        public void connect(ConnectionInfo ownersEnd) throws IOException {
+            world.check(owner == null, "a channel is connected once");
+            owner = ownersEnds.get(ownersEnd);
+            world.check(owner.dialer.equals(info), "a reply configures only the channel that it answers");
+            if (world.fault("failed probe")) {
+                throw new IOException("the probe failed");
+            }
+        }
+
+        @Override
+        public Limits limits() {
+            return new Limits(8, 8, 16, 2);
+        }
+
+        @Override
+        public RemoteRegion importKey(RemoteKey key, long length) {
+            return keys.get(((RemoteKey.Tcp) key).slot());
+        }
+
+        @Override
+        public boolean post(Request request) {
+            Flight flight = new Flight(request);
+            flights.add(flight);
+            if (cooperative) {
+                flight.outcome = owner.fenced ? Outcome.UNSENT : land(flight);
+                return true;
+            }
+            lastLandingNanos = Math.max(
+                    lastLandingNanos, world.nanoTime() + world.transit().toNanos());
+            world.after(Duration.ofNanos(lastLandingNanos - world.nanoTime()), () -> {
+                Outcome outcome = owner.fenced ? Outcome.LOST : flight.key.revoked[0] ? Outcome.REFUSED : land(flight);
+                world.after(world.transit(), () -> flight.outcome = outcome);
+            });
+            broken |= world.fault("broken channel");
+            return true;
+        }
+
+        private Outcome land(Flight flight) {
+            if (flight.isWrite) {
+                flight.key.cell.write(flight.value);
+            } else {
+                flight.value = flight.key.cell.read();
+            }
+            return Outcome.DONE;
+        }
+
+        @Override
+        public void flush() {}
+
+        @Override
+        public boolean poll(Completions completions) throws IOException {
+            if (broken) {
+                throw new IOException("a fault broke the channel");
+            }
+            boolean moved = false;
+            while (!flights.isEmpty() && flights.getFirst().outcome != null) {
+                Flight flight = flights.removeFirst();
+                if (flight.outcome == Outcome.DONE && !flight.isWrite) {
+                    flight.request.memory().set(ValueLayout.JAVA_LONG, 0, flight.value);
+                }
+                completions.ended(flight.request, flight.outcome);
+                moved = true;
+            }
+            return moved;
+        }
+
+        @Override
+        public void fence(Completions completions) {
+            while (!flights.isEmpty()) {
+                completions.ended(flights.removeFirst().request, Outcome.LOST);
+            }
+        }
+
+        @Override
+        public void close() {
+            world.check(flights.isEmpty(), "a channel is fenced before it is closed");
+            openEnds--;
+        }
+    }
+}

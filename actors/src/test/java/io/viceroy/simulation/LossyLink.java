@@ -1,0 +1,71 @@
+package io.viceroy.simulation;
+
+import io.viceroy.internal.link.Link;
+import io.viceroy.internal.protocol.Message;
+import io.viceroy.wire.ViceroyException;
+import io.viceroy.wire.ViceroyException.Kind;
+import java.util.concurrent.Executor;
+
+/** One end of a link that loses, delays, repeats and reorders messages, and whose other end learns late of a close. */
+final class LossyLink implements Link {
+    private final World world;
+    private final LossyLink other;
+    private Executor mailbox;
+    private Listener listener;
+    private ViceroyException ending;
+
+    LossyLink(World world) {
+        this.world = world;
+        this.other = new LossyLink(world, this);
+    }
+
+    private LossyLink(World world, LossyLink other) {
+        this.world = world;
+        this.other = other;
+    }
+
+    LossyLink other() {
+        return other;
+    }
+
+    @Override
+    public void listen(Executor mailbox, Listener listener) {
+        this.mailbox = mailbox;
+        this.listener = listener;
+        if (ending != null) {
+            mailbox.execute(() -> listener.closed(ending));
+        }
+    }
+
+    @Override
+    public void send(Message message) {
+        if (ending != null || world.fault("loss")) {
+            return;
+        }
+        world.after(world.transit(), () -> other.arrive(message));
+        if (world.fault("duplicate")) {
+            world.after(world.upTo(300), () -> other.arrive(message));
+        }
+    }
+
+    private void arrive(Message message) {
+        if (ending == null && listener != null) {
+            mailbox.execute(() -> listener.received(message));
+        }
+    }
+
+    void cut() {
+        close(new ViceroyException(Kind.PEER_LOST, "cut"));
+    }
+
+    @Override
+    public void close(ViceroyException cause) {
+        if (ending == null) {
+            ending = cause;
+            if (listener != null) {
+                mailbox.execute(() -> listener.closed(cause));
+            }
+            world.after(world.pick(2) == 0 ? world.latency() : world.upTo(1500), other::cut);
+        }
+    }
+}

@@ -1,0 +1,128 @@
+package io.viceroy.simulation;
+
+import io.viceroy.internal.runtime.Alarm;
+import io.viceroy.internal.runtime.Clock;
+import io.viceroy.internal.runtime.Environment;
+import io.viceroy.internal.runtime.Settings;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Map;
+import java.util.PriorityQueue;
+import java.util.SplittableRandom;
+import java.util.TreeMap;
+import java.util.concurrent.Executor;
+import java.util.function.BooleanSupplier;
+
+/** Time, chance and all threads of a schedule, as one queue of events that a seed decides. */
+final class World implements Clock {
+    static final Settings SETTINGS = new Settings(
+            Settings.AUTO,
+            List.of(),
+            Duration.ofMillis(400),
+            Duration.ofMillis(50),
+            Duration.ofMillis(30),
+            Duration.ZERO,
+            1,
+            0,
+            new Settings.Limits(1000, 1000, 100, Long.MAX_VALUE));
+
+    private record Event(long atNanos, long order, Runnable task) {}
+
+    /** Broken promises. They are collected, as a future would swallow what a check throws. */
+    final List<String> violations = new ArrayList<>();
+
+    /** How often each fault and each outcome came about. */
+    final Map<String, Integer> tally = new TreeMap<>();
+
+    private final SplittableRandom random;
+    private final PriorityQueue<Event> events =
+            new PriorityQueue<>(Comparator.comparingLong(Event::atNanos).thenComparingLong(Event::order));
+    private double faultRate;
+    private long nowNanos;
+    private long order;
+
+    World(long seed) {
+        random = new SplittableRandom(seed);
+        faultRate = random.nextDouble(0.12);
+    }
+
+    Environment newEnvironment() {
+        return new Environment(SETTINGS, task -> after(latency(), task), this);
+    }
+
+    /** Returns an executor that is late by chance, and keeps the order. */
+    Executor newMailbox() {
+        long[] lastNanos = {0};
+        return task -> {
+            lastNanos[0] = Math.max(lastNanos[0], nowNanos + random.nextLong(100_000));
+            after(Duration.ofNanos(lastNanos[0] - nowNanos), task);
+        };
+    }
+
+    int pick(int bound) {
+        return random.nextInt(bound);
+    }
+
+    Duration upTo(long millis) {
+        return Duration.ofNanos(random.nextLong(millis * 1_000_000));
+    }
+
+    Duration latency() {
+        return upTo(2);
+    }
+
+    /** Returns a latency that a fault may have stretched past every deadline. */
+    Duration transit() {
+        return fault("delay") ? upTo(pick(2) == 0 ? 60 : 900) : latency();
+    }
+
+    boolean fault(String kind) {
+        boolean strikes = random.nextDouble() < faultRate;
+        if (strikes) {
+            count(kind);
+        }
+        return strikes;
+    }
+
+    void heal() {
+        faultRate = 0;
+    }
+
+    void count(String what) {
+        tally.merge(what, 1, Integer::sum);
+    }
+
+    void check(boolean holds, String promise) {
+        if (!holds) {
+            violations.add("at " + nowNanos / 1000 + " us: " + promise);
+        }
+    }
+
+    @Override
+    public long nanoTime() {
+        return nowNanos;
+    }
+
+    @Override
+    public Alarm after(Duration delay, Runnable task) {
+        Event event = new Event(nowNanos + delay.toNanos(), order++, task);
+        events.add(event);
+        return () -> events.remove(event);
+    }
+
+    void runUntil(BooleanSupplier reached, String what) {
+        long limitNanos = nowNanos + Duration.ofSeconds(120).toNanos();
+        while (!reached.getAsBoolean() && !events.isEmpty() && nowNanos < limitNanos) {
+            Event event = events.remove();
+            nowNanos = event.atNanos;
+            event.task.run();
+        }
+        check(reached.getAsBoolean(), what);
+    }
+
+    void runOut() {
+        runUntil(events::isEmpty, "all comes to rest");
+    }
+}
