@@ -19,7 +19,8 @@ import org.jspecify.annotations.Nullable;
  * indexes are copied, so a batch is prepared once and may run any number of times. Thread-safe.
  *
  * <p>The parts are unordered. If some fail, the others go on, and {@link
- * io.viceroy.wire.ViceroyException#failedParts} says which.
+ * io.viceroy.wire.ViceroyException#failedParts} says which. Closing a tensor of the batch, like cancelling,
+ * ends all of it.
  */
 public final class Batch {
     private final Node node;

@@ -264,7 +264,10 @@ public final class Viceroy implements TensorAllocator, AutoCloseable {
             return this;
         }
 
-        /** Starts the node, on an actor system of its own. Its threads are daemons. */
+        /**
+         * Starts the node, on an actor system of its own. Its threads are daemons and it adds no shutdown hook: for an
+         * orderly end on SIGTERM, close it from yours.
+         */
         public Viceroy start() {
             try {
                 return Control.startOwnSystem(

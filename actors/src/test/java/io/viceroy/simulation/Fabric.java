@@ -22,6 +22,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.UUID;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Function;
 
 /**
@@ -29,7 +30,7 @@ import java.util.function.Function;
  * their sender has given up. When cooperative, they land at once and no key is checked.
  */
 final class Fabric implements Domain {
-    private record Key(Cell cell, boolean[] revoked) implements RemoteRegion {}
+    private record Key(Cell cell, AtomicBoolean revoked) implements RemoteRegion {}
 
     /** Ends that have been made and not closed. */
     int openEnds;
@@ -82,7 +83,7 @@ final class Fabric implements Domain {
 
     @Override
     public Exposure expose(Region region, long offset, long length, Access access) {
-        Key key = new Key(cells.apply(region), new boolean[1]);
+        Key key = new Key(cells.apply(region), new AtomicBoolean());
         RemoteKey number = new RemoteKey.Tcp(keys.size(), 0);
         keys.add(key);
         return new Exposure() {
@@ -93,7 +94,7 @@ final class Fabric implements Domain {
 
             @Override
             public void close() {
-                key.revoked[0] = true;
+                key.revoked.set(true);
             }
         };
     }
@@ -186,7 +187,8 @@ final class Fabric implements Domain {
             lastLandingNanos = Math.max(
                     lastLandingNanos, world.nanoTime() + world.transit().toNanos());
             world.after(Duration.ofNanos(lastLandingNanos - world.nanoTime()), () -> {
-                Outcome outcome = owner.fenced ? Outcome.LOST : flight.key.revoked[0] ? Outcome.REFUSED : land(flight);
+                Outcome outcome =
+                        owner.fenced ? Outcome.LOST : flight.key.revoked.get() ? Outcome.REFUSED : land(flight);
                 world.after(world.transit(), () -> flight.outcome = outcome);
             });
             broken |= world.fault("broken channel");

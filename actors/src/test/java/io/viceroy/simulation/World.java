@@ -49,7 +49,8 @@ final class World implements Clock {
     }
 
     Environment newEnvironment() {
-        return new Environment(SETTINGS, task -> after(latency(), task), this);
+        Executor elsewhere = task -> after(latency(), task);
+        return new Environment(SETTINGS, elsewhere, elsewhere, this);
     }
 
     /** Returns an executor that is late by chance, and keeps the order. */
@@ -113,7 +114,7 @@ final class World implements Clock {
     }
 
     void runUntil(BooleanSupplier reached, String what) {
-        long limitNanos = nowNanos + Duration.ofSeconds(120).toNanos();
+        long limitNanos = nowNanos + Duration.ofMinutes(2).toNanos();
         while (!reached.getAsBoolean() && !events.isEmpty() && nowNanos < limitNanos) {
             Event event = events.remove();
             nowNanos = event.atNanos;

@@ -117,7 +117,7 @@ final class Attachments {
 
     /** Such a failure says nothing of the export, which the engine asks for again on a new channel. */
     private boolean isOfTheChannel(ViceroyException failure) {
-        return failure.kind() == Kind.PEER_LOST || failure.kind() == Kind.CLOSED || lane.isRetired();
+        return failure.kind() == Kind.PEER_LOST || failure.kind() == Kind.CLOSED || lane.isOver();
     }
 
     /** Stops using exports, and tells the owner once no request touches them. */

@@ -23,7 +23,7 @@ final class Calls {
 
     private record Call(Message.Request request, CompletableFuture<Message.Reply> reply) {}
 
-    private record Sent(Call call, Alarm deadline) {}
+    private record Sent(Call call, Alarm deadline, long repliesSeen) {}
 
     private final Loop loop;
     private final Link link;
@@ -31,6 +31,8 @@ final class Calls {
     private final Map<Long, Sent> sent = new LinkedHashMap<>();
     private final ArrayDeque<Call> waiting = new ArrayDeque<>();
     private long nextNumber = 1;
+    private long repliesSeen;
+    private long lastAnswered;
     private @Nullable ViceroyException ending;
 
     Calls(Loop loop, Link link) {
@@ -65,16 +67,22 @@ final class Calls {
     private void sendWaiting() {
         while (sent.size() < WINDOW && !waiting.isEmpty()) {
             Call call = waiting.removeFirst();
-            long number = call.request.request();
-            sent.put(number, new Sent(call, loop.after(settings.timeout(), () -> expire(number))));
+            await(call);
             link.send(call.request);
         }
+    }
+
+    private void await(Call call) {
+        long number = call.request.request();
+        sent.put(number, new Sent(call, loop.after(settings.timeout(), () -> expire(number)), repliesSeen));
     }
 
     void replied(Message.Reply reply) {
         Sent answered = sent.remove(reply.request());
         if (answered != null) {
             answered.deadline.cancel();
+            repliesSeen++;
+            lastAnswered = reply.request();
             sendWaiting();
             answered.call.reply.complete(reply);
         }
@@ -82,7 +90,10 @@ final class Calls {
 
     private void expire(long number) {
         Sent late = sent.remove(number);
-        if (late != null) {
+        if (late != null && lastAnswered < number && repliesSeen > late.repliesSeen) {
+            // The owner works through slow requests in order, and is on its way to this one.
+            await(late.call);
+        } else if (late != null) {
             sendWaiting();
             late.call.reply.completeExceptionally(noAnswer(settings));
         }

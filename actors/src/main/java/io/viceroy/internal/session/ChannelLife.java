@@ -58,7 +58,7 @@ final class ChannelLife {
     }
 
     boolean isOver() {
-        return state instanceof Ended || (state instanceof Ready(Lane lane, var _) && lane.isRetired());
+        return state instanceof Ended || (state instanceof Ready(Lane lane, var _) && lane.isOver());
     }
 
     /** Returns whether the handshake failed through the transport's fault, so that another is worth trying. */
@@ -88,7 +88,7 @@ final class ChannelLife {
         } else if (state instanceof Offered(Channel channel)) {
             state = new Connecting();
             Lane.Connection connection = new Lane.Connection(id, session.owner().incarnation(), domain, channel, rails);
-            CompletableFuture<Lane> connecting = loop.offload(() -> {
+            CompletableFuture<Lane> connecting = loop.offload(loop.environment().connecting(), () -> {
                 channel.connect(answer.info());
                 return session.engine().open(connection);
             });

@@ -38,8 +38,12 @@ public final class Loop {
 
     /** Does slow work elsewhere. */
     <T extends @Nullable Object> CompletableFuture<T> offload(Callable<T> work) {
+        return offload(environment.blocking(), work);
+    }
+
+    <T extends @Nullable Object> CompletableFuture<T> offload(Executor threads, Callable<T> work) {
         CompletableFuture<T> result = new CompletableFuture<>();
-        environment.blocking().execute(() -> {
+        threads.execute(() -> {
             try {
                 result.complete(work.call());
             } catch (Exception | LinkageError e) {

@@ -73,7 +73,12 @@ final class Session implements Link.Listener {
         CompletableFuture<?>[] fences = engine.fences().channelsOf(owner.incarnation()).stream()
                 .map(this::retire)
                 .toArray(CompletableFuture<?>[]::new);
+        // A link to a former owner may be dead without showing it. Its word counts only if it answers.
+        CompletableFuture<?> alive = ids.size() == handles.size()
+                ? CompletableFuture.completedFuture(true)
+                : calls.call(Message.GetStats::new, Message.Stats.class);
         return CompletableFuture.allOf(fences)
+                .thenCompose(_ -> alive)
                 .thenCompose(_ -> choice.attach(ids, rail, resolution))
                 .thenApply(_ -> {
                     if (ending != null) {

@@ -23,6 +23,12 @@ final class Job {
         return first == null;
     }
 
+    /** Returns a number that changes as the line that this job stands in moves. Any thread may ask. */
+    long lineProgress() {
+        Lane line = lane;
+        return line == null || isEmpty() ? 0 : line.bytesMoved();
+    }
+
     Part first() {
         return Objects.requireNonNull(first);
     }

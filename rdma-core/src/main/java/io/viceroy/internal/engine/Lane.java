@@ -50,6 +50,7 @@ public final class Lane {
     private final Queue<Runnable> chores = new ConcurrentLinkedQueue<>();
     private volatile boolean sweepWanted;
     private volatile boolean adopted;
+    private volatile boolean retiring;
 
     private final CompletableFuture<@Nullable Void> closure = new CompletableFuture<>();
 
@@ -99,10 +100,16 @@ public final class Lane {
 
     /** Fences the channel soon, if it has not broken by itself. */
     public void retire(ViceroyException cause) {
+        retiring = true;
         leaveChore(() -> traffic.retire(cause));
     }
 
-    public boolean isRetired() {
+    /** Returns whether the lane has retired or is about to, so that no new work should come to it. */
+    public boolean isOver() {
+        return retiring || isRetired();
+    }
+
+    boolean isRetired() {
         return traffic.isRetired();
     }
 
@@ -129,6 +136,10 @@ public final class Lane {
         return connection.domain();
     }
 
+    long bytesMoved() {
+        return traffic.bytesMoved();
+    }
+
     int rails() {
         return connection.rails();
     }
@@ -151,18 +162,16 @@ public final class Lane {
         return registration != null;
     }
 
-    /** Allocates and registers what {@link #reaches} needs. May block. */
-    void prepare(Part part) {
-        if (reaches(part)) {
-            return;
+    /** Allocates and registers what {@link #reaches} needs, in the background. */
+    CompletableFuture<@Nullable Void> prepare(Region region) {
+        if (domain().reach(region) != Domain.Reach.STAGED) {
+            return registrations.ensure(region);
         }
-        if (part.staged) {
-            staging.open();
-        }
-        Region memory = part.staged ? staging.region() : part.copy.region();
-        if (memory != null) {
-            registrations.ensure(memory);
-        }
+        return CompletableFuture.runAsync(staging::open, engine.environment().blocking())
+                .thenCompose(_ -> {
+                    Region buffers = staging.region();
+                    return buffers == null ? CompletableFuture.completedFuture(null) : registrations.ensure(buffers);
+                });
     }
 
     /** Hands a job to whoever drives the lane. */

@@ -41,6 +41,7 @@ public final class Operation {
     private final AtomicLong bytesMoved = new AtomicLong();
     private final SortedMap<Integer, ViceroyException> failures = new TreeMap<>();
     private final List<Runnable> abortHooks = new ArrayList<>(0);
+    private final List<Job> otherJobs = new ArrayList<>(0);
     private volatile @Nullable ViceroyException abortCause;
     private volatile @Nullable Thread waiter;
     private volatile boolean failed;
@@ -51,7 +52,7 @@ public final class Operation {
     private boolean slides;
     private boolean clockRuns;
     private long sinceNanos;
-    private long bytesSeen;
+    private long progressSeen;
 
     Operation(List<Copy> copies, boolean isBatch, @Nullable CompletableFuture<@Nullable Void> completion) {
         this.isBatch = isBatch;
@@ -75,7 +76,7 @@ public final class Operation {
                 for (int taken = 0; taken < index; taken++) {
                     parts[taken].copy.region().release();
                 }
-                throw copy.placed(Region.closedError());
+                throw closedTensor(copy);
             }
             parts[index].reset(index + 1 < parts.length ? parts[index + 1] : null);
         }
@@ -85,6 +86,19 @@ public final class Operation {
         firstJob.lane = null;
         openParts.setRelease(parts.length);
         return parts[0];
+    }
+
+    /** Nothing has run, so every part of a batch has failed. */
+    private ViceroyException closedTensor(Copy culprit) {
+        ViceroyException cause = culprit.placed(Region.closedError());
+        if (!isBatch) {
+            return cause;
+        }
+        SortedMap<Integer, ViceroyException> all = new TreeMap<>();
+        for (int index = 0; index < parts.length; index++) {
+            all.put(index, cause);
+        }
+        return ViceroyException.ofBatch(all);
     }
 
     Copy firstCopy() {
@@ -195,13 +209,34 @@ public final class Operation {
         hook.run();
     }
 
+    /** Notes a job besides the first, before it is sent. */
+    void add(Job job) {
+        synchronized (this) {
+            otherJobs.add(job);
+        }
+        onAbort(job.lane()::sweepSoon);
+    }
+
+    /** Returns a number that changes with progress. Waiting in a line that moves is progress. */
+    private long progress() {
+        long progress = bytesMoved.getOpaque() + firstJob.lineProgress();
+        if (shared) {
+            synchronized (this) {
+                for (Job job : otherJobs) {
+                    progress += job.lineProgress();
+                }
+            }
+        }
+        return progress;
+    }
+
     /** Aborts if the deadline has passed. Returns the nanoseconds until the next check is due. */
     long checkDeadline(long nowNanos) {
-        long bytes = bytesMoved.getOpaque();
-        if (!clockRuns || (slides && bytes != bytesSeen)) {
+        long progress = slides ? progress() : 0;
+        if (!clockRuns || progress != progressSeen) {
             clockRuns = true;
             sinceNanos = nowNanos;
-            bytesSeen = bytes;
+            progressSeen = progress;
         }
         long timeoutNanos = TimeUnit.NANOSECONDS.convert(timeout);
         long leftNanos = timeoutNanos - (nowNanos - sinceNanos);

@@ -83,6 +83,9 @@ final class ProgressThread implements Driver {
             if (lane.tryRelease()) {
                 lanes.set(index, lanes.getLast());
                 lanes.removeLast();
+            } else if (lane.isRetired()) {
+                // It has mail to turn away, and no descriptor to sleep on.
+                moved = true;
             }
         }
         return moved;

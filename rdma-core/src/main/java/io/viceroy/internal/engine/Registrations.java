@@ -3,9 +3,11 @@ package io.viceroy.internal.engine;
 import io.viceroy.internal.memory.Region;
 import io.viceroy.internal.runtime.Counter;
 import io.viceroy.internal.runtime.Environment;
+import io.viceroy.internal.runtime.Futures;
 import io.viceroy.internal.transport.Domain;
 import io.viceroy.internal.transport.Registration;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 
@@ -17,6 +19,7 @@ final class Registrations {
     private final Environment environment;
     private final Domain domain;
     private final Map<Region, Registration> byRegion = new ConcurrentHashMap<>();
+    private final Map<Region, CompletableFuture<@Nullable Void>> underWay = new ConcurrentHashMap<>();
 
     Registrations(Environment environment, Domain domain) {
         this.environment = environment;
@@ -29,9 +32,31 @@ final class Registrations {
         return domain.reach(region) == Domain.Reach.DIRECT ? Registration.NONE : byRegion.get(region);
     }
 
-    /** Registers a region if it needs that and is open. May block. */
-    void ensure(Region region) {
-        if (find(region) == null && region.tryAcquire()) {
+    /** Registers a region in the background, if it needs that and is open. All who ask meanwhile share the work. */
+    CompletableFuture<@Nullable Void> ensure(Region region) {
+        if (find(region) != null) {
+            return CompletableFuture.completedFuture(null);
+        }
+        CompletableFuture<@Nullable Void> done = new CompletableFuture<>();
+        CompletableFuture<@Nullable Void> earlier = underWay.putIfAbsent(region, done);
+        if (earlier != null) {
+            return earlier;
+        }
+        CompletableFuture<@Nullable Void> work = CompletableFuture.<@Nullable Void>supplyAsync(
+                () -> {
+                    registerIfOpen(region);
+                    return null;
+                },
+                environment.blocking());
+        Futures.onEnd(work, (_, _) -> {
+            CompletableFuture<?> _ = underWay.remove(region);
+            Futures.pipe(work, done);
+        });
+        return done;
+    }
+
+    private void registerIfOpen(Region region) {
+        if (region.tryAcquire()) {
             try {
                 byRegion.computeIfAbsent(region, this::register);
             } finally {

@@ -20,7 +20,7 @@ public interface Resolver {
     /**
      * Finds routes to exports at one address, after lifting that owner's {@link Fences}. Does not block.
      *
-     * @return a future with a deadline of its own, which the caller may complete early
+     * @return a future with a deadline of its own
      */
     CompletableFuture<Resolution> resolve(String owner, int rail, List<RemoteTensor> handles);
 }

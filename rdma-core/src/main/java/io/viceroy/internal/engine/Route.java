@@ -43,6 +43,6 @@ public final class Route {
     }
 
     public boolean isUsable() {
-        return !revoked && !lane.isRetired();
+        return !revoked && !lane.isOver();
     }
 }

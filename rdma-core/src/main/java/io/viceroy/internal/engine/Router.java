@@ -1,6 +1,8 @@
 package io.viceroy.internal.engine;
 
 import io.viceroy.internal.engine.Resolver.Resolution;
+import io.viceroy.internal.memory.Region;
+import io.viceroy.internal.protocol.Protocol;
 import io.viceroy.internal.runtime.Environment;
 import io.viceroy.internal.runtime.Failures;
 import io.viceroy.internal.runtime.Futures;
@@ -15,6 +17,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.Gatherers;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -26,6 +30,8 @@ final class Router {
     private static final long STRIPE_FROM_BYTES = 8 << 20;
 
     private record Destination(String owner, int rail) {}
+
+    private record Obstacles(Map<UUID, ViceroyException> byExport, Map<Region, ViceroyException> byRegion) {}
 
     private final Environment environment;
     private final Resolver resolver;
@@ -86,7 +92,8 @@ final class Router {
     }
 
     private static void send(Operation operation, Lane lane, Job job) {
-        operation.onAbort(lane::sweepSoon);
+        job.lane = lane;
+        operation.add(job);
         lane.send(job);
     }
 
@@ -132,21 +139,27 @@ final class Router {
             groups.computeIfAbsent(new Destination(part.copy.handle().owner(), part.rail), _ -> new ArrayList<>())
                     .add(part);
         }
-        groups.forEach((destination, parts) -> {
-            CompletableFuture<Resolution> answer = ask(destination, parts);
-            operation.onAbort(() -> answer.complete(Resolution.empty()));
-            Futures.onEnd(answer, (resolution, failure) -> {
-                if (failure != null) {
-                    ViceroyException cause = Failures.typed(failure, Kind.PEER_LOST);
-                    parts.forEach(part -> part.fail(cause));
-                    reroute(parts);
-                } else if (operation.abortCause() != null) {
-                    reroute(parts);
-                } else {
-                    environment.blocking().execute(() -> resume(parts, destination.rail, resolution));
-                }
-            });
+        // In slices, so that the first parts of a large batch move while the rest are still being registered.
+        groups.forEach((destination, parts) -> parts.stream()
+                .gather(Gatherers.windowFixed(Protocol.MAX_ITEMS))
+                .forEach(some -> resolve(operation, destination, some)));
+    }
+
+    private void resolve(Operation operation, Destination destination, List<Part> parts) {
+        CompletableFuture<Obstacles> ready = new CompletableFuture<>();
+        CompletableFuture<Resolution> answer = ask(destination, parts);
+        operation.onAbort(() -> ready.complete(new Obstacles(Map.of(), Map.of())));
+        Futures.onEnd(ready, (obstacles, failure) -> {
+            if (failure != null) {
+                ViceroyException cause = Failures.typed(failure, Kind.PEER_LOST);
+                parts.forEach(part -> part.fail(cause));
+            } else {
+                operation.moved(1);
+                parts.forEach(part -> judge(part, obstacles));
+            }
+            reroute(parts);
         });
+        Futures.pipe(answer.thenCompose(resolution -> prepare(parts, destination.rail, resolution)), ready);
     }
 
     private CompletableFuture<Resolution> ask(Destination destination, List<Part> parts) {
@@ -161,31 +174,37 @@ final class Router {
                 : resolver.resolve(destination.owner, destination.rail, List.copyOf(unknown.values()));
     }
 
-    private void resume(List<Part> parts, int rail, Resolution resolution) {
+    /** Caches the routes and registers the local memory. An abort may have taken the parts, so they are only read. */
+    private CompletableFuture<Obstacles> prepare(List<Part> parts, int rail, Resolution resolution) {
         resolution.routes().values().forEach(route -> routes.add(route, rail));
+        Map<Region, ViceroyException> unreachable = new ConcurrentHashMap<>();
+        List<CompletableFuture<?>> preparations = new ArrayList<>();
         for (Part part : parts) {
-            ViceroyException denied =
-                    resolution.failures().get(part.copy.handle().id());
-            Route route = cachedRoute(part);
-            if (denied != null && rail > 0) {
-                // A stripe can do without a channel of its own.
-                part.rail = 0;
-            } else if (denied != null) {
-                part.fail(denied);
-            } else if (route == null) {
-                part.attempt("the channel was lost before it could be used");
-            } else if (part.mayGoOn()) {
-                prepare(part, route.lane);
+            Route route = routes.find(part.copy.handle().id(), rail);
+            Region region = part.copy.region();
+            if (route != null && part.copy.byteSize > 0) {
+                preparations.add(route.lane.prepare(region).exceptionally(failure -> {
+                    unreachable.put(region, Failures.typed(failure, Kind.OUT_OF_RESOURCES));
+                    return null;
+                }));
             }
         }
-        reroute(parts);
+        return CompletableFuture.allOf(preparations.toArray(CompletableFuture<?>[]::new))
+                .thenApply(_ -> new Obstacles(resolution.failures(), unreachable));
     }
 
-    private static void prepare(Part part, Lane lane) {
-        try {
-            lane.prepare(part);
-        } catch (RuntimeException e) {
-            part.fail(Failures.typed(e, Kind.OUT_OF_RESOURCES));
+    private void judge(Part part, Obstacles obstacles) {
+        ViceroyException denied = obstacles.byExport.get(part.copy.handle().id());
+        ViceroyException unreachable = obstacles.byRegion.get(part.copy.region());
+        if (denied != null && part.rail > 0) {
+            // A stripe can do without a channel of its own.
+            part.rail = 0;
+        } else if (denied != null) {
+            part.fail(denied);
+        } else if (unreachable != null) {
+            part.fail(unreachable);
+        } else if (cachedRoute(part) == null) {
+            part.attempt("the channel was lost before it could be used");
         }
     }
 }

@@ -69,19 +69,32 @@ final class Staging {
         free.addLast(buffer);
     }
 
-    /** Copies a write's bytes into its buffer. */
-    void fill(Slot slot) {
-        Copy copy = slot.part().copy;
-        Buffer buffer = Objects.requireNonNull(slot.buffer);
-        cursor.start(copy.local, slot.from, slot.length)
-                .gather(copy.region().segment(), buffer.memory, buffer.pieces.base(), slot.length);
+    /** Copies a write's bytes into its buffer, or fails its part and returns false. */
+    boolean fill(Slot slot) {
+        return copy(slot, true);
     }
 
-    /** Copies a read's bytes out of its buffer. */
+    /** Copies a read's bytes out of its buffer, or fails its part. */
     void deliver(Slot slot) {
+        copy(slot, false);
+    }
+
+    private boolean copy(Slot slot, boolean inward) {
         Copy copy = slot.part().copy;
         Buffer buffer = Objects.requireNonNull(slot.buffer);
-        cursor.start(copy.local, slot.from, slot.length)
-                .scatter(buffer.memory, buffer.pieces.base(), copy.region().segment(), slot.length);
+        try {
+            cursor.start(copy.local, slot.from, slot.length);
+            if (inward) {
+                cursor.gather(copy.region().segment(), buffer.memory, buffer.pieces.base(), slot.length);
+            } else {
+                cursor.scatter(
+                        buffer.memory, buffer.pieces.base(), copy.region().segment(), slot.length);
+            }
+            return true;
+        } catch (RuntimeException | InternalError e) {
+            // An arena that was closed too early, or a mapped file that was cut short. The channel is not at fault.
+            slot.part().fail(Failures.misuse("the local memory cannot be touched: " + Failures.words(e)));
+            return false;
+        }
     }
 }

@@ -17,6 +17,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -35,6 +36,7 @@ final class Traffic implements Channel.Completions {
     private final ArrayDeque<Job> jobs = new ArrayDeque<>();
     private final List<Part> stranded = new ArrayList<>();
     private final CompletableFuture<@Nullable Void> retirement = new CompletableFuture<>();
+    private final AtomicLong bytesMoved = new AtomicLong();
     private volatile @Nullable ViceroyException retiredBy;
     private boolean draining;
     private boolean broken;
@@ -57,8 +59,12 @@ final class Traffic implements Channel.Completions {
         return retirement;
     }
 
+    long bytesMoved() {
+        return bytesMoved.getOpaque();
+    }
+
     boolean isBusy() {
-        return !jobs.isEmpty() || !window.isEmpty();
+        return !jobs.isEmpty() || (!window.isEmpty() && !isRetired());
     }
 
     boolean isDraining() {
@@ -148,6 +154,7 @@ final class Traffic implements Channel.Completions {
         if (isRead && slot.buffer != null && part.mayGoOn()) {
             staging.deliver(slot);
         }
+        bytesMoved.setOpaque(bytesMoved.getPlain() + slot.length);
         part.moved(slot.length);
         counters.add(isRead ? Counter.BYTES_READ : Counter.BYTES_WRITTEN, slot.length);
     }
@@ -224,12 +231,24 @@ final class Traffic implements Channel.Completions {
         }
         retiredBy = cause;
         draining = false;
-        channel.fence(this);
+        boolean fenced = fence();
         while (!jobs.isEmpty()) {
             turnAway(jobs.removeFirst());
         }
-        retirement.complete(null);
+        if (fenced) {
+            retirement.complete(null);
+        }
         rerouteStranded();
+    }
+
+    private boolean fence() {
+        try {
+            channel.fence(this);
+            return true;
+        } catch (RuntimeException e) {
+            log.error("A channel cannot be stopped, so its transfers cannot end and their memory stays in use", e);
+            return false;
+        }
     }
 
     private void turnAway(Job job) {

@@ -30,17 +30,18 @@ final class Window {
         return requestsInFlight == 0;
     }
 
-    /** Posts the next request of a part, if there is room. */
+    /** Posts the next request of a part, or fails the part. Returns false if there is no room for now. */
     boolean post(Part part) {
         Slot slot = cut(part);
         if (slot == null) {
             return false;
         }
+        if (slot.buffer != null && part.copy.direction == Direction.WRITE && !staging.fill(slot)) {
+            recycle(slot);
+            return true;
+        }
         boolean posted = false;
         try {
-            if (slot.buffer != null && part.copy.direction == Direction.WRITE) {
-                staging.fill(slot);
-            }
             posted = channel.post(slot);
         } finally {
             if (!posted) {

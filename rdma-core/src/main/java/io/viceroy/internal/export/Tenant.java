@@ -98,6 +98,11 @@ public final class Tenant {
         return fenced;
     }
 
+    /** Gives up on a peer that cannot be fenced. The copy that it is frozen in then counts as failed. */
+    void abandon() {
+        responder.close();
+    }
+
     private void tryFence() {
         if (!responder.fence()) {
             environment.after(FENCE_RETRY, () -> environment.blocking().execute(this::tryFence));

@@ -94,6 +94,12 @@ public final class Tenants implements AutoCloseable {
                     () -> new ViceroyException(Kind.TIMEOUT, "a peer has not let go of this node's memory"));
         } catch (ViceroyException e) {
             log.warn("Closing goes on, although {}", e.getMessage());
+            // Before the memory is wiped, or a reader that wakes would take zeros for its bytes.
+            unfenced().forEach(Tenant::abandon);
         }
+    }
+
+    private synchronized List<Tenant> unfenced() {
+        return List.copyOf(byChannel.values());
     }
 }

@@ -7,14 +7,16 @@ import java.util.concurrent.Executor;
 public final class Environment implements AutoCloseable {
     private final Settings settings;
     private final Executor blocking;
+    private final Executor connecting;
     private final Clock clock;
     private final Counters counters = new Counters();
 
     public Environment(Settings settings, Executor blocking) {
-        this(settings, blocking, new SystemClock());
+        this(settings, blocking, task -> Threads.platform("connector", task).start(), new SystemClock());
     }
 
-    public Environment(Settings settings, Executor blocking, Clock clock) {
+    public Environment(Settings settings, Executor blocking, Executor connecting, Clock clock) {
+        this.connecting = connecting;
         this.settings = settings;
         this.blocking = blocking;
         this.clock = clock;
@@ -31,6 +33,11 @@ public final class Environment implements AutoCloseable {
     /** Returns the threads for slow native calls, which actors and progress threads must not make. */
     public Executor blocking() {
         return blocking;
+    }
+
+    /** Returns a thread for each call that waits on a peer, so that stalled peers cannot use up a pool. */
+    public Executor connecting() {
+        return connecting;
     }
 
     public long nanoTime() {
