@@ -35,7 +35,9 @@ public final class PingPong {
 
     private static void quietLogs() {
         System.getProperties().putIfAbsent("org.slf4j.simpleLogger.defaultLogLevel", "warn");
-        // Remoting warns of each connection that ends, even in an orderly shutdown.
+        // Remoting warns that there is no cluster, and of each connection that ends, even in an orderly shutdown.
+        System.getProperties()
+                .putIfAbsent("org.slf4j.simpleLogger.log.org.apache.pekko.remote.RemoteActorRefProvider", "error");
         System.getProperties().putIfAbsent("org.slf4j.simpleLogger.log.org.apache.pekko.stream.Materializer", "error");
         // SLF4J warns if Pekko's threads race to start it.
         var _ = LoggerFactory.getILoggerFactory();

@@ -26,7 +26,9 @@ class PingPongTest {
             example.destroyForcibly();
         }
 
-        assertThat(Files.readAllLines(output).stream().filter(line -> !line.startsWith("Building")))
+        assertThat(Files.readAllLines(output).stream()
+                        .filter(line -> !line.startsWith("Building"))
+                        .toList())
                 .startsWith("ping 1", "pong 2", "ping 3")
                 .endsWith("pong 10", "verified: I32[262144] went there and back 5 times")
                 .hasSize(11);
