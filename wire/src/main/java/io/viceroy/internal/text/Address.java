@@ -5,8 +5,9 @@ import java.util.regex.Pattern;
 
 /** A node's address, written {@code host:port} or {@code [v6]:port}. */
 public record Address(String host, int port) {
-    private static final Pattern FORM =
-            Pattern.compile("(?:\\[([0-9a-fA-F:.]{2,45}(?:%[\\w.-]{1,32})?)]|([\\w.-]{1,253})):([0-9]{1,5})");
+    /** Only a host with a colon stands in brackets, so that what is read can be written and read again. */
+    private static final Pattern FORM = Pattern.compile(
+            "(?:\\[(?=[^\\]]*:)([0-9a-fA-F:.]{2,45}(?:%[\\w.-]{1,32})?)]|([\\w.-]{1,253})):([0-9]{1,5})");
 
     /** @throws IllegalArgumentException if the text is no address */
     public static Address parse(String text) {
