@@ -1,0 +1,63 @@
+package io.viceroy.endtoend;
+
+import static java.util.concurrent.TimeUnit.MINUTES;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import io.viceroy.testing.SoftRoce;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.api.extension.AnnotatedElementContext;
+import org.junit.jupiter.api.extension.ExtensionContext;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.api.io.TempDirFactory;
+
+/** The steps between two hosts, with the kernel's one-sided RDMA. */
+@Tag("lab")
+class OverVerbsLabTest extends ServeGetPut {
+    private static final int MOST_BYTES_PER_PACKET = 4096;
+
+    /** Of what a guest writes, only the working folder lasts. */
+    static final class InWorkingFolder implements TempDirFactory {
+        @Override
+        public Path createTempDirectory(AnnotatedElementContext element, ExtensionContext context) throws IOException {
+            return Files.createTempDirectory(Path.of("target").toAbsolutePath(), "two-hosts");
+        }
+    }
+
+    private JsonNode owner;
+    private JsonNode client;
+
+    @BeforeAll
+    @Timeout(value = 25, unit = MINUTES)
+    void takeTheSteps(@TempDir(factory = InWorkingFolder.class) Path folder) throws IOException {
+        prepare(folder, "verbs");
+        System.out.print(SoftRoce.TWO_HOSTS.main(TwoHosts.class, folder.toString()));
+        owner = JSON.readTree(TwoHosts.packetsFile(folder, TwoHosts.OWNER).toFile());
+        client = JSON.readTree(TwoHosts.packetsFile(folder, TwoHosts.CLIENT).toFile());
+    }
+
+    @Test
+    void theDevicesCarriedTheBytes() throws IOException {
+        assertCarried("first get", owner, client, bytesPerGet());
+        assertCarried("put", client, owner, bytesPut());
+        assertCarried("second get", owner, client, bytesPerGet());
+    }
+
+    @Test
+    void tcpCarriedNone() throws IOException {
+        assertThat(ownersCounter("bytes_served")).isZero();
+        assertThat(ownersCounter("bytes_accepted")).isZero();
+    }
+
+    private static void assertCarried(String step, JsonNode from, JsonNode to, long bytes) {
+        long packets = Math.ceilDiv(bytes, MOST_BYTES_PER_PACKET);
+        assertThat(from.required(step).required("sent").asLong()).as(step).isGreaterThanOrEqualTo(packets);
+        assertThat(to.required(step).required("received").asLong()).as(step).isGreaterThanOrEqualTo(packets);
+    }
+}
