@@ -5,7 +5,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.viceroy.Viceroy;
 import io.viceroy.rig.ChildJvm;
+import io.viceroy.rig.Hold;
 import io.viceroy.rig.NodeProcess;
+import io.viceroy.rig.Proxy;
+import io.viceroy.rig.Proxy.Flow;
 import io.viceroy.rig.Setup;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.Access;
@@ -16,6 +19,7 @@ import java.io.UncheckedIOException;
 import java.lang.foreign.Arena;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -28,7 +32,7 @@ abstract class Sharing extends Stage {
 
     private static RemoteTensor publishWrapped(NodeProcess owner) {
         return owner.call(host -> host.publish(
-                "wrapped", SECOND.fill(host.node().wrap(Arena.ofAuto().allocate(PAGE))), Access.READ));
+                "wrapped", SECOND.fill(host.node().wrap(Arena.ofAuto().allocate(PAGE))), Access.READ_WRITE));
     }
 
     @Test
@@ -48,6 +52,30 @@ abstract class Sharing extends Stage {
         assertThat(client.explain(wrapped).transport()).isEqualTo("tcp");
         assertThat(client.explain(wrapped).reason()).contains("wrapped memory");
         eventually(() -> assertThat(owner.stats()).containsEntry("bytes_served", (long) PAGE));
+    }
+
+    @Test
+    void aWriteLostOnTcpHoldsShmBackUntilTheOwnerSaysThatItCannotLand() {
+        Proxied link = ownerBehind(closing(new Proxy()), ANY_TRANSPORT);
+        Viceroy client = node(ANY_TRANSPORT);
+        RemoteTensor allocated = link.owner().publish("allocated", PAGE, FIRST);
+        RemoteTensor wrapped = publishWrapped(link.owner());
+        Tensor local = client.read(allocated);
+        assertReads(client, wrapped, SECOND);
+        Duration brief = Duration.ofMillis(300);
+        Hold data = link.proxy().hold(Flow.DATA_TO_OWNER);
+        Hold word = link.proxy().hold(Flow.CONTROL_TO_OWNER);
+        assertFails(Kind.TIMEOUT, () -> client.write(local, wrapped, brief));
+        data.awaitBytes(PAGE);
+
+        assertFails(Kind.TIMEOUT, () -> client.write(THIRD.fill(local), allocated, brief));
+        link.owner().assertHolds("allocated", FIRST);
+
+        word.close();
+        client.write(local, allocated);
+        data.releaseToTheEnd();
+        link.owner().assertHolds("allocated", THIRD);
+        link.owner().assertHolds("wrapped", SECOND);
     }
 
     @Test

@@ -80,9 +80,13 @@ abstract class Stage {
     }
 
     final Proxied ownerBehind(Proxy proxy) {
+        return ownerBehind(proxy, Setup.DEFAULTS);
+    }
+
+    final Proxied ownerBehind(Proxy proxy, Setup setup) {
         String direct = Proxy.freeAddress();
         String advertised = proxy.address();
-        NodeProcess owner = process(builder -> builder.listen(direct).advertise(advertised));
+        NodeProcess owner = process(setup.and(builder -> builder.listen(direct).advertise(advertised)));
         proxy.leadTo(direct);
         return new Proxied(owner, proxy, direct);
     }

@@ -89,24 +89,6 @@ abstract class Streams extends Stage {
         owner.assertHolds("w", THIRD);
     }
 
-    @Test
-    void aLaterWriteWaitsForTheOwnersWordThatTheLostOneCannotLand() {
-        Hold data = proxy.hold(Flow.DATA_TO_OWNER);
-        Hold word = proxy.hold(Flow.CONTROL_TO_OWNER);
-        assertFails(Kind.TIMEOUT, () -> client.write(local, handle, BRIEF));
-        data.awaitBytes(PAGE);
-
-        Transfer later = client.writeAsync(THIRD.fill(local), handle);
-        word.awaitBytes(1);
-        data.releaseToTheEnd();
-
-        owner.assertHolds("w", SECOND);
-        assertThat(later.isDone()).isFalse();
-        word.close();
-        later.await();
-        owner.assertHolds("w", THIRD);
-    }
-
     /** The owner still takes the old link for alive, so only the client's new link can tell it otherwise. */
     @Test
     void aWriteLostWithItsWholeLinkDoesNotLandOnALaterOne() {
