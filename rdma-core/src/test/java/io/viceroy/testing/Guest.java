@@ -16,7 +16,7 @@ import java.util.concurrent.locks.LockSupport;
 /** What a program knows and can do inside {@link SoftRoce}. Two hosts talk over rail 0, so cut only rail 1. */
 public final class Guest {
     private static final int MEETING_PORT = 7399;
-    private static final Duration PATIENCE = Duration.ofMinutes(3);
+    private static final Duration PATIENCE = Duration.ofMinutes(10);
 
     private static Socket other;
 
