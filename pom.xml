@@ -32,8 +32,8 @@
     <nullaway>-Xep:NullAway:ERROR -Xep:RequireExplicitNullMarking:ERROR -XepOpt:NullAway:OnlyNullMarked=true -XepOpt:NullAway:JSpecifyMode=true</nullaway>
     <!-- Tests tagged "lab" need system packages or minutes; bin/test selects them. -->
     <excludedGroups>lab</excludedGroups>
-    <viceroy.samples/>
-    <viceroy.lab>false</viceroy.lab>
+    <test.samples/>
+    <test.lab>false</test.lab>
   </properties>
 
   <dependencyManagement>
@@ -183,8 +183,8 @@
           <failIfNoSpecifiedTests>false</failIfNoSpecifiedTests>
           <systemPropertyVariables>
             <test.root>${maven.multiModuleProjectDirectory}</test.root>
-            <test.samples>${viceroy.samples}</test.samples>
-            <test.lab>${viceroy.lab}</test.lab>
+            <test.samples>${test.samples}</test.samples>
+            <test.lab>${test.lab}</test.lab>
             <io.viceroy.trackLeaks>true</io.viceroy.trackLeaks>
           </systemPropertyVariables>
           <properties>

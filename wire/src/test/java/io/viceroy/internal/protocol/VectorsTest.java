@@ -19,7 +19,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 
 /**
  * Holds the codec to the checked-in bytes, which other releases and other languages rely on. After adding to {@link
- * Examples}, run {@code mvn test -pl wire -Dviceroy.writeVectors=true}, and see that the diff changes no released line.
+ * Examples}, run {@code mvn test -pl wire -Dtest.writeVectors=true}, and see that the diff changes no released line.
  */
 class VectorsTest {
     private static final Path FILE = Path.of(System.getProperty("test.root"), "wire/src/test/resources/vectors.txt");
@@ -28,7 +28,7 @@ class VectorsTest {
 
     @BeforeAll
     static void load() throws IOException {
-        if (Boolean.getBoolean("viceroy.writeVectors")) {
+        if (Boolean.getBoolean("test.writeVectors")) {
             Files.write(
                     FILE,
                     names().stream().map(name -> name + " " + encoded(name)).toList());
