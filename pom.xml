@@ -14,6 +14,7 @@
     <module>wire</module>
     <module>rdma-core</module>
     <module>actors</module>
+    <module>mesh</module>
     <module>cli</module>
     <module>examples</module>
     <module>integration-tests</module>
@@ -86,6 +87,11 @@
       <dependency>
         <groupId>io.viceroy</groupId>
         <artifactId>viceroy-actors</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>io.viceroy</groupId>
+        <artifactId>viceroy-mesh</artifactId>
         <version>${project.version}</version>
       </dependency>
       <dependency>

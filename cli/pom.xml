@@ -15,7 +15,7 @@
   <dependencies>
     <dependency>
       <groupId>io.viceroy</groupId>
-      <artifactId>viceroy-actors</artifactId>
+      <artifactId>viceroy-mesh</artifactId>
     </dependency>
     <dependency>
       <groupId>info.picocli</groupId>

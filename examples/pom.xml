@@ -15,15 +15,7 @@
   <dependencies>
     <dependency>
       <groupId>io.viceroy</groupId>
-      <artifactId>viceroy-actors</artifactId>
-    </dependency>
-    <dependency>
-      <groupId>org.apache.pekko</groupId>
-      <artifactId>pekko-remote_2.13</artifactId>
-    </dependency>
-    <dependency>
-      <groupId>org.apache.pekko</groupId>
-      <artifactId>pekko-serialization-jackson_2.13</artifactId>
+      <artifactId>viceroy-mesh</artifactId>
     </dependency>
     <dependency>
       <groupId>org.slf4j</groupId>

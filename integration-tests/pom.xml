@@ -15,6 +15,11 @@
   <dependencies>
     <dependency>
       <groupId>io.viceroy</groupId>
+      <artifactId>viceroy-mesh</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>io.viceroy</groupId>
       <artifactId>viceroy-cli</artifactId>
       <scope>test</scope>
     </dependency>

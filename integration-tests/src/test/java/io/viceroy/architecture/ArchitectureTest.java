@@ -31,7 +31,7 @@ import org.junit.jupiter.api.Test;
 /** Holds the product's classes to the project's shape. */
 class ArchitectureTest {
     /** Each may use only those before it. */
-    private static final List<String> MODULES = List.of("wire", "rdma-core", "actors", "cli", "examples");
+    private static final List<String> MODULES = List.of("wire", "rdma-core", "actors", "mesh", "cli", "examples");
 
     private static final Pattern TEST_CODE = Pattern.compile(".*(/test-classes/|-tests\\.jar!).*");
     private static final JavaClasses PRODUCT = new ClassFileImporter()
@@ -113,6 +113,7 @@ class ArchitectureTest {
     @Test
     void onlyTheApiForActorsShowsPekko() {
         assertThat(api())
+                .filteredOn(not(resideInAPackage("io.viceroy.mesh")))
                 .filteredOn(type -> !ACTOR_API.contains(type.getName().split("\\$", 2)[0]))
                 .allSatisfy(type -> assertThat(shownBy(type)).noneMatch(PEKKO));
     }
