@@ -23,6 +23,7 @@ public final class CProbe {
 
     private final List<String> headers;
     private final Map<String, String> expressions = new HashMap<>();
+    private final List<String> flags = new ArrayList<>();
 
     private CProbe(List<String> headers) {
         this.headers = headers;
@@ -30,6 +31,12 @@ public final class CProbe {
 
     public static CProbe including(String... headers) {
         return new CProbe(List.of(headers));
+    }
+
+    /** Looks for the headers in this folder first. */
+    public CProbe from(Path include) {
+        flags.add("-I" + include);
+        return this;
     }
 
     /** Says what a constant is in C, where that is not its own name. */
@@ -54,7 +61,9 @@ public final class CProbe {
 
         Path source = Files.writeString(scratch.resolve("probe.c"), program(claims));
         String probe = scratch.resolve("probe").toString();
-        Command.of("gcc", "-D_GNU_SOURCE", "-o", probe, source.toString()).run();
+        Command.of("gcc", "-D_GNU_SOURCE", "-o", probe, source.toString())
+                .with(flags)
+                .run();
         assertThat(claims.stream().map(claim -> claim.expression() + " = " + claim.value()))
                 .containsExactlyElementsOf(Command.of(probe).run().lines().toList());
     }

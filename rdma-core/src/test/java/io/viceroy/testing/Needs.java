@@ -42,6 +42,14 @@ public final class Needs {
         return Path.of(folder);
     }
 
+    /** Returns the prefix of a conda-forge package that {@code bin/test --lab} installs, such as {@code ucx-1.22}. */
+    public static Path condaPackage(String nameAndVersion) {
+        String cache = System.getenv().getOrDefault("XDG_CACHE_HOME", System.getProperty("user.home") + "/.cache");
+        Path prefix = Path.of(cache, "viceroy", nameAndVersion);
+        that(Files.isDirectory(prefix.resolve("lib")), nameAndVersion + " from conda-forge in " + prefix);
+        return prefix;
+    }
+
     public static Path projectRoot() {
         return Path.of(System.getProperty("test.root"));
     }

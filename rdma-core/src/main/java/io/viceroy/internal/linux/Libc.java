@@ -10,7 +10,7 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import java.lang.foreign.FunctionDescriptor;
 
-/** The C library's calls for files and mappings. */
+/** The C library's calls for files, mappings and the environment. */
 final class Libc {
     static final int MFD_CLOEXEC = 1;
     static final int MFD_ALLOW_SEALING = 2;
@@ -50,6 +50,8 @@ final class Libc {
     static final NativeFunction MADVISE =
             libc("madvise", MINUS_ONE, FunctionDescriptor.of(JAVA_INT, JAVA_LONG, JAVA_LONG, JAVA_INT));
     static final NativeFunction GETPAGESIZE = libc("getpagesize", NEVER, FunctionDescriptor.of(JAVA_INT));
+    static final NativeFunction SETENV =
+            libc("setenv", MINUS_ONE, FunctionDescriptor.of(JAVA_INT, ADDRESS, ADDRESS, JAVA_INT));
 
     private Libc() {}
 }

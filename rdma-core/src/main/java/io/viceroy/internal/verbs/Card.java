@@ -1,5 +1,6 @@
 package io.viceroy.internal.verbs;
 
+import io.viceroy.internal.linux.Teardown;
 import io.viceroy.internal.verbs.Abi.Context;
 import io.viceroy.internal.verbs.Abi.DeviceAttr;
 import java.lang.foreign.Arena;

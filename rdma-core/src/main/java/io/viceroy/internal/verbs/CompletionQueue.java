@@ -1,6 +1,7 @@
 package io.viceroy.internal.verbs;
 
 import io.viceroy.internal.linux.PollSet;
+import io.viceroy.internal.linux.Teardown;
 import io.viceroy.internal.verbs.Abi.CompChannel;
 import io.viceroy.internal.verbs.Abi.Context;
 import java.io.IOException;

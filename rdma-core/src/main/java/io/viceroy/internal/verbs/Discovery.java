@@ -1,5 +1,6 @@
 package io.viceroy.internal.verbs;
 
+import io.viceroy.internal.linux.Teardown;
 import io.viceroy.internal.runtime.Environment;
 import io.viceroy.internal.transport.Domain;
 import io.viceroy.wire.ViceroyException;

@@ -9,6 +9,7 @@ import static io.viceroy.internal.verbs.Abi.IBV_EVENT_QP_FATAL;
 import static io.viceroy.internal.verbs.Abi.IBV_EVENT_QP_REQ_ERR;
 
 import io.viceroy.internal.linux.PollSet;
+import io.viceroy.internal.linux.Teardown;
 import io.viceroy.internal.runtime.Counter;
 import io.viceroy.internal.runtime.Counters;
 import io.viceroy.internal.runtime.Threads;

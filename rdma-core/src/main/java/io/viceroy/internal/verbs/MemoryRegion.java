@@ -4,6 +4,7 @@ import static io.viceroy.internal.verbs.Abi.IBV_ACCESS_LOCAL_WRITE;
 import static io.viceroy.internal.verbs.Abi.IBV_ACCESS_REMOTE_READ;
 import static io.viceroy.internal.verbs.Abi.IBV_ACCESS_REMOTE_WRITE;
 
+import io.viceroy.internal.linux.Teardown;
 import io.viceroy.internal.protocol.RemoteKey;
 import io.viceroy.internal.transport.Exposure;
 import io.viceroy.internal.transport.Registration;

@@ -22,6 +22,7 @@ import static io.viceroy.internal.verbs.Abi.IBV_QP_SQ_PSN;
 import static io.viceroy.internal.verbs.Abi.IBV_QP_STATE;
 import static io.viceroy.internal.verbs.Abi.IBV_QP_TIMEOUT;
 
+import io.viceroy.internal.linux.Teardown;
 import io.viceroy.internal.protocol.ConnectionInfo;
 import io.viceroy.internal.verbs.Abi.Context;
 import io.viceroy.internal.verbs.Abi.Qp;

@@ -1,5 +1,6 @@
 package io.viceroy.internal.verbs;
 
+import io.viceroy.internal.linux.Teardown;
 import io.viceroy.internal.protocol.ConnectionInfo;
 import io.viceroy.internal.protocol.RemoteKey;
 import io.viceroy.internal.runtime.Failures;

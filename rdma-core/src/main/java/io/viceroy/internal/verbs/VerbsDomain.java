@@ -1,5 +1,6 @@
 package io.viceroy.internal.verbs;
 
+import io.viceroy.internal.linux.Teardown;
 import io.viceroy.internal.memory.MemoryKind;
 import io.viceroy.internal.memory.Region;
 import io.viceroy.internal.protocol.ConnectionInfo;

@@ -3,6 +3,7 @@ package io.viceroy.internal.verbs;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import io.viceroy.internal.linux.PollSet;
+import io.viceroy.internal.linux.Teardown;
 import io.viceroy.internal.transport.Channel;
 import io.viceroy.internal.transport.Poller;
 import java.lang.foreign.Arena;

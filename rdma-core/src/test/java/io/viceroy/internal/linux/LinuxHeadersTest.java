@@ -10,7 +10,7 @@ import org.junit.jupiter.api.io.TempDir;
 class LinuxHeadersTest {
     @Test
     void theBindingsMatchTheHeaders(@TempDir Path scratch) throws Exception {
-        CProbe.including("fcntl.h", "poll.h", "sys/eventfd.h", "sys/resource.h")
-                .check(scratch, PollSet.class, LockedMemory.class);
+        CProbe.including("fcntl.h", "poll.h", "signal.h", "sys/eventfd.h", "sys/resource.h")
+                .check(scratch, PollSet.class, LockedMemory.class, Signals.class);
     }
 }

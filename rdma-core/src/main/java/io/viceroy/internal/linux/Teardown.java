@@ -1,4 +1,4 @@
-package io.viceroy.internal.verbs;
+package io.viceroy.internal.linux;
 
 import io.viceroy.internal.runtime.Leaks;
 import java.util.ArrayDeque;
@@ -7,13 +7,13 @@ import java.util.function.Function;
 import java.util.function.LongConsumer;
 
 /** The steps that undo the making of one thing. They run once, in reverse, and whoever closes second waits for them. */
-final class Teardown implements AutoCloseable {
+public final class Teardown implements AutoCloseable {
     private final Deque<Runnable> steps = new ArrayDeque<>(4);
 
     private Teardown() {}
 
-    /** Makes a thing. If that fails halfway, what was done is undone. */
-    static <T> T make(String what, Function<Teardown, T> maker) {
+    /** Makes a thing. If that fails halfway, what was done is undone, and the first error is the one thrown. */
+    public static <T> T make(String what, Function<Teardown, T> maker) {
         Teardown teardown = new Teardown();
         teardown.add(Leaks.track(what)::close);
         try {
@@ -25,12 +25,12 @@ final class Teardown implements AutoCloseable {
         }
     }
 
-    synchronized void add(Runnable step) {
+    public synchronized void add(Runnable step) {
         steps.push(step);
     }
 
     /** Adds the destruction of a native object, and returns the object. */
-    long own(long object, LongConsumer destroy) {
+    public long own(long object, LongConsumer destroy) {
         add(() -> destroy.accept(object));
         return object;
     }

@@ -1,4 +1,4 @@
-package io.viceroy.internal.verbs;
+package io.viceroy.internal.linux;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
