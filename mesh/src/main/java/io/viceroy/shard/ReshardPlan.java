@@ -1,0 +1,136 @@
+package io.viceroy.shard;
+
+import static io.viceroy.internal.runtime.Failures.misuse;
+import static java.util.Comparator.comparingInt;
+import static java.util.Comparator.comparingLong;
+
+import io.viceroy.Batch;
+import io.viceroy.shard.Placement.Holder;
+import io.viceroy.wire.RemoteTensor;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.PriorityQueue;
+import java.util.concurrent.ThreadLocalRandom;
+import java.util.function.Function;
+import java.util.stream.Stream;
+
+/**
+ * Which rank of a source gives a reader each byte that it needs. Readers make their own; a controller may make them to
+ * check two layouts against each other, or to see the load, with no node and no memory. Immutable.
+ *
+ * <p>Each reader spreads its own load over replicas, so readers need not agree on anything. They break ties at random, so
+ * two plans for the same layouts may pick different replicas.
+ */
+public final class ReshardPlan {
+    /** Tensors with the same geometry on both sides. */
+    private record Geometry(Placement placement, Shard wanted) {}
+
+    /** The same tile of each of some tensors. */
+    private record Need(Tile tile, Shard wanted, List<String> names) {}
+
+    /** The same box of each of some tensors, from one rank. */
+    private record Move(Shard box, Shard held, Shard wanted, List<String> names) {}
+
+    /** What has no choice comes first, and the small pieces come last to even out the load. */
+    private static final Comparator<Need> HARDEST_FIRST = comparingInt(
+                    (Need need) -> need.tile.replicas().size())
+            .thenComparingLong(need -> -need.tile.box().byteSize());
+
+    private final List<List<Move>> movesByRank;
+    private final long[] bytesByRank;
+
+    private ReshardPlan(int ranks, Map<String, Placement> placements, Sharding reader) {
+        movesByRank = Stream.<List<Move>>generate(ArrayList::new).limit(ranks).toList();
+        bytesByRank = new long[ranks];
+        int[] lots = ThreadLocalRandom.current().ints(ranks).toArray();
+        Comparator<Holder> idlestFirst = comparingLong((Holder holder) -> bytesByRank[holder.rank()])
+                .thenComparingInt(holder -> lots[holder.rank()]);
+        needs(placements, reader).stream().sorted(HARDEST_FIRST).forEachOrdered(need -> assign(need, idlestFirst));
+    }
+
+    /**
+     * Plans for one reader.
+     *
+     * @param source what each rank holds, in the order of ranks
+     * @throws io.viceroy.wire.ViceroyException of the kind {@code MISUSE} if no rank holds something that the reader
+     *     needs, or two sides differ on a tensor's dtype or global shape
+     */
+    public static ReshardPlan of(List<Sharding> source, Sharding reader) {
+        return ofEach(source, List.of(reader)).getFirst();
+    }
+
+    /** Plans for several readers, going through the source once. */
+    public static List<ReshardPlan> ofEach(List<Sharding> source, List<Sharding> readers) {
+        Map<String, Placement> placements = Placement.byName(source);
+        return readers.stream()
+                .map(reader -> new ReshardPlan(source.size(), placements, reader))
+                .toList();
+    }
+
+    private static List<Need> needs(Map<String, Placement> placements, Sharding reader) {
+        Map<Geometry, List<String>> alike = new LinkedHashMap<>();
+        reader.shards().forEach((name, wanted) -> {
+            Placement placement = placements.get(name);
+            if (placement == null) {
+                throw misuse("no rank of the source holds any of '" + name + "'");
+            }
+            alike.computeIfAbsent(new Geometry(placement, wanted), _ -> new ArrayList<>())
+                    .add(name);
+        });
+        List<Need> needs = new ArrayList<>();
+        alike.forEach((geometry, names) -> {
+            geometry.placement.checkSameTensor(names.getFirst(), geometry.wanted, "the reader");
+            for (Tile tile : Tile.covering(names.getFirst(), geometry.wanted, geometry.placement.holders())) {
+                tile.slices().forEach(slice -> needs.add(new Need(slice, geometry.wanted, names)));
+            }
+        });
+        return needs;
+    }
+
+    private void assign(Need need, Comparator<Holder> idlestFirst) {
+        Shard box = need.tile.box();
+        if (need.tile.replicas().size() == 1) {
+            Holder only = need.tile.replicas().getFirst();
+            bytesByRank[only.rank()] += box.byteSize() * need.names.size();
+            addMove(need, only, need.names);
+            return;
+        }
+        PriorityQueue<Holder> replicas = new PriorityQueue<>(idlestFirst);
+        replicas.addAll(need.tile.replicas());
+        Map<Holder, List<String>> shares = new HashMap<>();
+        for (String name : need.names) {
+            Holder idlest = replicas.remove();
+            bytesByRank[idlest.rank()] += box.byteSize();
+            shares.computeIfAbsent(idlest, _ -> new ArrayList<>()).add(name);
+            replicas.add(idlest);
+        }
+        shares.forEach((holder, names) -> addMove(need, holder, names));
+    }
+
+    private void addMove(Need need, Holder holder, List<String> names) {
+        movesByRank.get(holder.rank()).add(new Move(need.tile.box(), holder.shard(), need.wanted, names));
+    }
+
+    /** Returns how many bytes the reader takes from a rank of the source. */
+    public long bytesFrom(int rank) {
+        if (rank < 0 || rank >= bytesByRank.length) {
+            throw misuse("the source has %d ranks, so no rank %d".formatted(bytesByRank.length, rank));
+        }
+        return bytesByRank[rank];
+    }
+
+    /** Adds the reads from one rank to a batch, each a view of that rank's tensor into a view of the reader's. */
+    void addReads(Batch batch, int rank, Function<String, RemoteTensor> handles, LocalShards destination) {
+        for (Move move : movesByRank.get(rank)) {
+            for (String name : move.names) {
+                RemoteTensor handle = handles.apply(name);
+                move.held.checkHeldBy(name, handle);
+                batch.read(move.box.in(handle, move.held), move.box.in(destination.tensor(name), move.wanted));
+            }
+        }
+    }
+}

@@ -1,0 +1,118 @@
+package io.viceroy.shard;
+
+import static io.viceroy.testing.Tensors.assertMisuse;
+import static io.viceroy.testing.Tensors.bytesOf;
+import static java.util.stream.Collectors.toSet;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.viceroy.Batch;
+import io.viceroy.Viceroy;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Random;
+import java.util.Set;
+import java.util.stream.IntStream;
+import net.jqwik.api.ForAll;
+import net.jqwik.api.Property;
+import net.jqwik.api.constraints.IntRange;
+import net.jqwik.api.lifecycle.AfterContainer;
+import net.jqwik.api.lifecycle.BeforeContainer;
+import net.jqwik.api.statistics.Statistics;
+
+class ReshardingPropertiesTest {
+    private static final int RANKS = 5;
+
+    private static Nodes nodes;
+
+    @BeforeContainer
+    static void start() {
+        nodes = new Nodes(RANKS);
+    }
+
+    @AfterContainer
+    static void stop() {
+        nodes.close();
+    }
+
+    @Property(tries = 200)
+    void aPlanMovesJustWhatANaiveCopyWould(
+            @ForAll Random random, @ForAll @IntRange(min = 1, max = RANKS) int ranks, @ForAll boolean overTcp) {
+        Layouts layouts = Layouts.random(random, ranks);
+        Viceroy reader = overTcp ? nodes.tcpClient : nodes.client;
+        List<LocalShards> source = IntStream.range(0, ranks)
+                .mapToObj(rank -> LocalShards.allocate(
+                        nodes.ranks.get(rank), layouts.source().get(rank)))
+                .toList();
+        try (LocalShards destination = LocalShards.allocate(reader, layouts.reader())) {
+            source.forEach(shards -> shards.publish("model"));
+            RemoteShards remote = RemoteShards.lookup(reader, "model", nodes.addresses(ranks));
+            assertThat(remote.shardings()).isEqualTo(layouts.source());
+            assertThat(remote.model()).isEqualTo(layouts.model());
+            Batch plan = remote.plan(destination);
+            for (int step = 0; step < 2; step++) {
+                Map<String, NaiveTensor> truth = fill(layouts.model(), source, random);
+                long before = reader.stats().get("bytes_read");
+
+                plan.run();
+
+                assertThat(reader.stats().get("bytes_read") - before)
+                        .as("the bytes moved")
+                        .isEqualTo(layouts.reader().byteSize());
+                layouts.reader()
+                        .shards()
+                        .forEach((name, box) -> assertThat(bytesOf(destination.tensor(name)))
+                                .as("%s, %s", name, box)
+                                .isEqualTo(truth.get(name).bytesOf(box)));
+            }
+        } finally {
+            source.forEach(LocalShards::close);
+        }
+    }
+
+    @Property(tries = 1000)
+    void planningFailsJustWhenANeededElementIsOnNoRank(
+            @ForAll Random random, @ForAll @IntRange(min = 2, max = 12) int ranks) {
+        Layouts layouts = Layouts.random(random, ranks);
+        List<Sharding> source = layouts.source().subList(1, ranks);
+        boolean covered = layouts.reader().shards().entrySet().stream()
+                .allMatch(wanted -> covers(source, wanted.getKey(), wanted.getValue()));
+        Statistics.collect(covered);
+        Statistics.coverage(coverage -> {
+            coverage.check(true).percentage(share -> share > 10);
+            coverage.check(false).percentage(share -> share > 10);
+        });
+        if (covered) {
+            ReshardPlan plan = ReshardPlan.of(source, layouts.reader());
+            assertThat(IntStream.range(0, source.size())
+                            .mapToLong(plan::bytesFrom)
+                            .sum())
+                    .isEqualTo(layouts.reader().byteSize());
+        } else {
+            assertMisuse(() -> ReshardPlan.of(source, layouts.reader()), "no rank");
+        }
+    }
+
+    private static boolean covers(List<Sharding> source, String name, Shard wanted) {
+        List<Shard> boxes = source.stream()
+                .map(rank -> rank.shards().get(name))
+                .filter(Objects::nonNull)
+                .toList();
+        Set<Long> held =
+                boxes.stream().flatMapToLong(NaiveTensor::elementsOf).boxed().collect(toSet());
+        return !boxes.isEmpty() && NaiveTensor.elementsOf(wanted).allMatch(held::contains);
+    }
+
+    private static Map<String, NaiveTensor> fill(Sharding model, List<LocalShards> source, Random random) {
+        Map<String, NaiveTensor> truth = new HashMap<>();
+        model.shards().forEach((name, whole) -> truth.put(name, new NaiveTensor(whole, random)));
+        for (LocalShards rank : source) {
+            rank.sharding()
+                    .shards()
+                    .forEach((name, box) ->
+                            rank.tensor(name).copyFrom(truth.get(name).bytesOf(box)));
+        }
+        return truth;
+    }
+}
