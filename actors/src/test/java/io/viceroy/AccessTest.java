@@ -4,6 +4,7 @@ import static io.viceroy.Expect.failure;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.viceroy.tensor.Tensor;
+import io.viceroy.testing.Needs;
 import io.viceroy.wire.Access;
 import io.viceroy.wire.RemoteTensor;
 import io.viceroy.wire.ViceroyException.Kind;
@@ -25,6 +26,19 @@ class AccessTest {
     private static int list(Viceroy owner, Viceroy.Builder settings) {
         try (Viceroy client = settings.start()) {
             return client.peer(owner.address().orElseThrow()).list().size();
+        }
+    }
+
+    @Test
+    void nodesWithNoTransportInCommonSayTheMend() {
+        Needs.linux();
+        try (Viceroy owner = listening().transport("tcp").start();
+                Viceroy client = Viceroy.builder().transport("shm").start()) {
+            Export export = owner.export(owner.allocate(8));
+            failure(
+                    Kind.REFUSED,
+                    "this node uses only shm, and the owner offers only tcp: name the same one on both",
+                    () -> client.read(export.handle()));
         }
     }
 

@@ -14,7 +14,6 @@ import io.viceroy.internal.session.Dialer;
 import io.viceroy.internal.session.Guest;
 import io.viceroy.internal.session.Loop;
 import io.viceroy.internal.text.Address;
-import io.viceroy.internal.transport.Domain;
 import java.util.List;
 import java.util.concurrent.Executor;
 import java.util.function.Consumer;
@@ -58,11 +57,7 @@ public final class Node implements AutoCloseable {
     /** Starts to admit peers, if the node listens. */
     public void serve(Consumer<Link.Accepted> guests) {
         if (listening != null) {
-            List<String> transports = candidates.domains().stream()
-                    .map(Domain::transport)
-                    .distinct()
-                    .toList();
-            links.serve(listening.port(), new Links.Host(catalogue.incarnation(), transports, guests));
+            links.serve(listening.port(), new Links.Host(catalogue.incarnation(), candidates.transports(), guests));
             listening.port().start();
         }
     }

@@ -16,19 +16,30 @@ import java.util.ServiceLoader;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
-/** Opens the transport that the settings name, or else all that work here. */
+/**
+ * Opens the transport that the settings name, or else all the automatic ones that work here. No other is opened later
+ * for a peer that asks: whether to load a library, and to trust peers as it does, is this node's own choice.
+ */
 final class Transports {
     private Transports() {}
 
     static Candidates open(Environment environment, @Nullable Port port) {
-        List<Transport> all = ServiceLoader.load(Transport.class, Transport.class.getClassLoader()).stream()
+        return open(all(), environment, port);
+    }
+
+    static Candidates open(List<Transport> all, Environment environment, @Nullable Port port) {
+        String wanted = environment.settings().transport();
+        return wanted.equals(Settings.AUTO)
+                ? openAll(all.stream().filter(Transport::isAutomatic).toList(), environment, port)
+                : openNamed(all, wanted, environment, port);
+    }
+
+    /** Returns every transport, in the order of preference. */
+    static List<Transport> all() {
+        return ServiceLoader.load(Transport.class, Transport.class.getClassLoader()).stream()
                 .map(ServiceLoader.Provider::get)
                 .sorted(Comparator.comparingInt(Transport::rank))
                 .toList();
-        String wanted = environment.settings().transport();
-        return wanted.equals(Settings.AUTO)
-                ? openAll(all, environment, port)
-                : openNamed(all, wanted, environment, port);
     }
 
     private static Candidates openAll(List<Transport> all, Environment environment, @Nullable Port port) {
@@ -47,7 +58,7 @@ final class Transports {
     private static Candidates openNamed(
             List<Transport> all, String name, Environment environment, @Nullable Port port) {
         Transport transport = all.stream()
-                .filter(each -> each.name().equals(name))
+                .filter(each -> each.answersTo(name))
                 .findFirst()
                 .orElseThrow(() -> Failures.misuse("there is no transport '%s': choose %s or %s"
                         .formatted(

@@ -10,4 +10,8 @@ import java.util.List;
  * @param unavailable why each other transport could not be opened
  * @param named whether the settings name the one transport, which then never falls back
  */
-public record Candidates(List<Domain> domains, List<String> unavailable, boolean named) {}
+public record Candidates(List<Domain> domains, List<String> unavailable, boolean named) {
+    public List<String> transports() {
+        return domains.stream().map(Domain::transport).distinct().toList();
+    }
+}

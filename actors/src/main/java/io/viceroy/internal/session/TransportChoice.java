@@ -8,6 +8,7 @@ import io.viceroy.internal.transport.Domain;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -114,10 +115,17 @@ final class TransportChoice {
 
         private CompletableFuture<@Nullable Void> giveUp(List<UUID> ids) {
             unusable.clear();
-            ViceroyException failure =
-                    new ViceroyException(lastKind, "no transport reaches it; " + String.join("; ", passedOver));
+            ViceroyException failure = new ViceroyException(lastKind, "no transport reaches it; " + whyNot());
             ids.forEach(id -> resolution.failures().put(id, failure));
             return CompletableFuture.completedFuture(null);
+        }
+
+        private String whyNot() {
+            List<String> own = candidates.transports();
+            return Collections.disjoint(own, offered)
+                    ? "this node uses only %s, and the owner offers only %s: name the same one on both (--transport, viceroy.transport)"
+                            .formatted(String.join(", ", own), String.join(", ", offered))
+                    : String.join("; ", passedOver);
         }
     }
 }

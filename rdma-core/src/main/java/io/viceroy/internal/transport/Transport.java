@@ -18,6 +18,16 @@ public interface Transport {
     /** Returns this transport's place in the order of preference. The lowest is tried first. */
     int rank();
 
+    /** Returns whether {@code viceroy.transport} names this transport. One with variants takes {@code NAME:VARIANT} too. */
+    default boolean answersTo(String setting) {
+        return name().equals(setting);
+    }
+
+    /** Returns whether a node that names no transport should open this one on this host. Loads no native library. */
+    default boolean isAutomatic() {
+        return true;
+    }
+
     /**
      * Opens a domain for each usable device, best first. May block.
      *
