@@ -6,12 +6,14 @@ import io.viceroy.internal.engine.Copy;
 import io.viceroy.internal.engine.Plan;
 import io.viceroy.internal.memory.LocalTensor;
 import io.viceroy.internal.node.Node;
+import io.viceroy.internal.session.Signal;
 import io.viceroy.internal.transport.Direction;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.RemoteTensor;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -25,10 +27,13 @@ import org.jspecify.annotations.Nullable;
 public final class Batch {
     private final Node node;
     private final List<Copy> copies = new ArrayList<>();
+    private final Signaller signaller;
+    private volatile List<Supplier<Signal>> notifications = List.of();
     private @Nullable Plan plan;
 
-    Batch(Node node) {
+    Batch(Node node, Signaller signaller) {
         this.node = node;
+        this.signaller = signaller;
     }
 
     public Batch read(RemoteTensor source, Tensor destination) {
@@ -72,22 +77,50 @@ public final class Batch {
         return this;
     }
 
+    /**
+     * Has each run end with a {@linkplain Viceroy#sendNotification notification}, which is sent only if every part has
+     * succeeded. If it then fails, the run fails with no failed parts.
+     */
+    public synchronized Batch thenNotify(RemoteTensor export, long tag) {
+        Signal.checkWritable(export);
+        List<Supplier<Signal>> more = new ArrayList<>(notifications);
+        more.add(() -> Signal.notification(export, tag));
+        notifications = more;
+        return this;
+    }
+
     /** Runs the batch and waits for its end. */
     public void run() {
-        node.engine().run(plan(), null);
+        runWithin(null);
     }
 
     public void run(Duration deadline) {
-        node.engine().run(plan(), deadline);
+        runWithin(deadline);
+    }
+
+    private void runWithin(@Nullable Duration limit) {
+        List<Supplier<Signal>> after = notifications;
+        Deadline deadline = after.isEmpty() ? Deadline.NONE : Deadline.in(limit);
+        node.engine().run(plan(), limit);
+        if (!after.isEmpty()) {
+            signaller.startAll(after, deadline.left()).await();
+        }
     }
 
     /** Starts the batch and returns at once. */
     public Transfer submit() {
-        return new Transfer(node.engine().submit(plan(), null));
+        return submitWithin(null);
     }
 
     public Transfer submit(Duration deadline) {
-        return new Transfer(node.engine().submit(plan(), deadline));
+        return submitWithin(deadline);
+    }
+
+    private Transfer submitWithin(@Nullable Duration limit) {
+        List<Supplier<Signal>> after = notifications;
+        Deadline deadline = Deadline.in(limit);
+        Transfer parts = new Transfer(node.engine().submit(plan(), limit));
+        return after.isEmpty() ? parts : parts.then(() -> signaller.startAll(after, deadline.left()));
     }
 
     private synchronized Plan plan() {

@@ -1,10 +1,16 @@
 package io.viceroy;
 
 import io.viceroy.internal.export.Exported;
+import io.viceroy.internal.export.Notifications;
+import io.viceroy.internal.runtime.Failures;
 import io.viceroy.internal.runtime.Futures;
+import io.viceroy.wire.Access;
 import io.viceroy.wire.RemoteTensor;
+import io.viceroy.wire.ViceroyException.Kind;
+import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
+import java.util.concurrent.ExecutionException;
 import org.jspecify.annotations.Nullable;
 
 /** A tensor that peers can reach. It stays so until it is dropped, or its tensor or its node is closed. Thread-safe. */
@@ -17,6 +23,53 @@ public final class Export implements AutoCloseable {
 
     public RemoteTensor handle() {
         return exported.handle();
+    }
+
+    /**
+     * Waits until so many notifications with this tag have arrived, and takes them. What their senders wrote before them
+     * is then in place. A wait that fails takes none, and waits for one tag are served in order.
+     *
+     * @throws io.viceroy.wire.ViceroyException of the kind {@code TIMEOUT} at the deadline, or {@code CLOSED} if the
+     *     export is dropped first
+     */
+    public void awaitNotifications(long tag, long count, Duration deadline) {
+        Notifications.Wait wait = taking(tag, count, deadline);
+        try {
+            wait.taken().get();
+        } catch (InterruptedException e) {
+            // If they have been taken meanwhile, the caller must hear so.
+            wait.giveUp(Failures.interrupted());
+            Thread.currentThread().interrupt();
+        } catch (ExecutionException ignored) {
+            // Thrown below.
+        }
+        Futures.awaitUninterruptibly(placed(wait));
+    }
+
+    /** Starts to {@link #awaitNotifications}. What depends on the stage runs on a virtual thread, and may block. */
+    public CompletionStage<@Nullable Void> awaitNotificationsAsync(long tag, long count, Duration deadline) {
+        return Futures.forUser(placed(taking(tag, count, deadline)));
+    }
+
+    /** Takes all notifications with this tag that are here, such as those of an aborted request, and counts them. */
+    public long takeNotifications(long tag) {
+        return exported.notifications().takeAll(tag);
+    }
+
+    private Notifications.Wait taking(long tag, long count, Duration deadline) {
+        if (handle().access() != Access.READ_WRITE) {
+            throw Failures.misuse("a read-only export gets no notifications");
+        }
+        if (count < 0) {
+            throw Failures.misuse("a count cannot be negative");
+        }
+        return exported.notifications().take(tag, count, Deadline.checked(deadline));
+    }
+
+    private CompletableFuture<@Nullable Void> placed(Notifications.Wait wait) {
+        return wait.taken().exceptionally(failure -> {
+            throw Failures.typed(failure, Kind.CLOSED).at(handle().owner(), handle().name());
+        });
     }
 
     /**

@@ -7,6 +7,7 @@ import io.viceroy.internal.node.NodeConfig;
 import io.viceroy.internal.node.PeerActor;
 import io.viceroy.internal.runtime.Failures;
 import io.viceroy.internal.runtime.Futures;
+import io.viceroy.internal.session.Signal;
 import io.viceroy.internal.text.Address;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.util.HashMap;
@@ -106,6 +107,10 @@ final class ManagerActor {
                 acknowledge(replyTo, () -> api.writeAsync(source, destination).ending());
             case RdmaManager.Submit(var batch, var replyTo) ->
                 acknowledge(replyTo, () -> batch.submit().ending());
+            case RdmaManager.FetchAndAdd(var word, var addend, var replyTo) ->
+                reply(replyTo, () -> api.sending(Signal.fetchAndAdd(word, addend)));
+            case RdmaManager.CompareAndSwap(var word, var expected, var desired, var replyTo) ->
+                reply(replyTo, () -> api.sending(Signal.compareAndSwap(word, expected, desired)));
             case RdmaManager.Admitted(var dialer) ->
                 context.spawnAnonymous(GuestActor.create(node, dialer), Control.ACTORS);
             case RdmaManager.ToPeer(var peer, var ask) -> {

@@ -1,6 +1,7 @@
 package io.viceroy;
 
 import io.viceroy.internal.export.Catalogue;
+import io.viceroy.internal.node.Node;
 import io.viceroy.internal.runtime.Futures;
 import io.viceroy.internal.session.Dialer;
 import io.viceroy.internal.text.Address;
@@ -12,10 +13,12 @@ import java.util.concurrent.CompletableFuture;
 /** Another node, by its address. It holds nothing that needs closing. Each call blocks for a message. Thread-safe. */
 public final class Peer {
     private final Control control;
+    private final Node node;
     private final Address address;
 
-    Peer(Control control, Address address) {
+    Peer(Control control, Node node, Address address) {
         this.control = control;
+        this.node = node;
         this.address = address;
     }
 
@@ -31,6 +34,12 @@ public final class Peer {
     /** Returns handles to all published tensors, sorted by name. */
     public List<RemoteTensor> list() {
         return Futures.await(listing());
+    }
+
+    /** Returns the versioned set of that name. This fetches the layouts of all its tensors, so keep the result. */
+    public RemoteVersions versions(String name) {
+        Catalogue.checkName(name);
+        return new RemoteVersions(control, node, address, name);
     }
 
     /** Returns the peer's counters by name. */

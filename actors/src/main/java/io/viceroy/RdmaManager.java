@@ -47,6 +47,11 @@ public final class RdmaManager {
     /** Runs a batch, to which nothing is added until the reply has come. */
     public record Submit(Batch batch, ActorRef<StatusReply<Done>> replyTo) implements Command {}
 
+    public record FetchAndAdd(RemoteTensor word, long addend, ActorRef<StatusReply<Long>> replyTo) implements Command {}
+
+    public record CompareAndSwap(RemoteTensor word, long expected, long desired, ActorRef<StatusReply<Long>> replyTo)
+            implements Command {}
+
     record Opened(Node node) implements Command {}
 
     record Admitted(Link.Accepted dialer) implements Command {}

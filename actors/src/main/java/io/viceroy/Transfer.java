@@ -8,24 +8,32 @@ import io.viceroy.wire.ViceroyException.Kind;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import java.util.concurrent.ExecutionException;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** A transfer that runs in the background. Leave its local memory alone until it has ended. Thread-safe. */
 public final class Transfer {
-    private final Engine.Submitted submitted;
+    private final CompletableFuture<@Nullable Void> ending;
+    private final Consumer<ViceroyException> abort;
 
     Transfer(Engine.Submitted submitted) {
-        this.submitted = submitted;
+        this(submitted.completion(), submitted.operation()::abort);
+    }
+
+    Transfer(CompletableFuture<@Nullable Void> ending, Consumer<ViceroyException> abort) {
+        this.ending = ending;
+        this.abort = abort;
     }
 
     /** Waits for the end, and throws if the transfer failed. An interrupt cancels it, and the wait goes on to the end. */
     public void await() {
         try {
-            ending().get();
+            ending.get();
         } catch (InterruptedException e) {
-            submitted.operation().abort(Failures.interrupted());
+            abort.accept(Failures.interrupted());
             Thread.currentThread().interrupt();
-            Futures.awaitUninterruptibly(ending());
+            Futures.awaitUninterruptibly(ending);
         } catch (ExecutionException e) {
             throw Futures.fromHere(Failures.typed(e, Kind.PEER_LOST));
         }
@@ -36,19 +44,48 @@ public final class Transfer {
      * on it runs on a virtual thread, and may block. Cancelling the stage does not cancel the transfer.
      */
     public CompletionStage<@Nullable Void> completion() {
-        return Futures.forUser(ending());
+        return Futures.forUser(ending);
     }
 
     /** Asks the transfer to stop, and returns at once. It ends within the node's drain time, and may yet succeed. */
     public void cancel() {
-        submitted.operation().abort(new ViceroyException(Kind.CANCELLED, "the transfer was cancelled"));
+        abort.accept(new ViceroyException(Kind.CANCELLED, "the transfer was cancelled"));
     }
 
     public boolean isDone() {
-        return ending().isDone();
+        return ending.isDone();
     }
 
     CompletableFuture<@Nullable Void> ending() {
-        return submitted.completion();
+        return ending;
+    }
+
+    /** Returns a transfer that is this one and then, if it has succeeded, another. */
+    Transfer then(Supplier<Transfer> next) {
+        CompletableFuture<ViceroyException> aborted = new CompletableFuture<>();
+        Futures.onEnd(aborted, (cause, _) -> abort.accept(cause));
+        // Not on the thread that ended this one, which is in the middle of driving a lane.
+        return new Transfer(
+                ending.thenComposeAsync(
+                        _ -> {
+                            if (aborted.isDone()) {
+                                throw aborted.resultNow();
+                            }
+                            Transfer second = next.get();
+                            Futures.onEnd(aborted, (cause, _) -> second.abort.accept(cause));
+                            return second.ending;
+                        },
+                        Thread::startVirtualThread),
+                aborted::complete);
+    }
+
+    /** Returns this transfer, with a last step that hears of its failure, if any, and may throw. */
+    Transfer finishing(Consumer<@Nullable ViceroyException> step) {
+        return new Transfer(
+                ending.<@Nullable Void>handle((_, failure) -> {
+                    step.accept(failure == null ? null : Failures.typed(failure, Kind.PEER_LOST));
+                    return null;
+                }),
+                abort);
     }
 }

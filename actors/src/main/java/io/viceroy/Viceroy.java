@@ -9,6 +9,7 @@ import io.viceroy.internal.node.Node;
 import io.viceroy.internal.node.NodeConfig;
 import io.viceroy.internal.runtime.Failures;
 import io.viceroy.internal.runtime.Futures;
+import io.viceroy.internal.session.Signal;
 import io.viceroy.internal.transport.Direction;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.tensor.TensorAllocator;
@@ -27,6 +28,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
 import javax.net.ssl.SSLContext;
 import org.jspecify.annotations.Nullable;
 
@@ -41,10 +43,12 @@ import org.jspecify.annotations.Nullable;
 public final class Viceroy implements TensorAllocator, AutoCloseable {
     private final Control control;
     private final Node node;
+    private final Signaller signaller;
 
     Viceroy(Control control, Node node) {
         this.control = control;
         this.node = node;
+        this.signaller = new Signaller(control, node.environment());
     }
 
     /** Starts a node with the application's settings. Unless they say where to listen, it is a client. */
@@ -109,16 +113,17 @@ public final class Viceroy implements TensorAllocator, AutoCloseable {
     }
 
     private Export export(@Nullable String name, Tensor tensor, Access access) {
-        String address = node.address();
-        if (address == null) {
-            throw Failures.misuse("this node does not listen, so no peer could reach an export: set viceroy.listen");
-        }
-        return new Export(node.catalogue().export(address, name, local(tensor), access));
+        return new Export(node.catalogue().export(node.listeningAddress(), name, local(tensor), access));
+    }
+
+    /** Begins to declare a set of tensors that this node publishes in whole versions. */
+    public Versions.Builder versions(String name) {
+        return new Versions.Builder(node, name);
     }
 
     /** Returns the node at {@code host:port}, which is dialed at first use. */
     public Peer peer(String address) {
-        return new Peer(control, NodeConfig.address(address));
+        return new Peer(control, node, NodeConfig.address(address));
     }
 
     /** Reads a remote tensor, or a view of one, into a new tensor that the caller closes. */
@@ -178,7 +183,52 @@ public final class Viceroy implements TensorAllocator, AutoCloseable {
 
     /** Returns an empty batch, for many transfers that run as one. */
     public Batch batch() {
-        return new Batch(node);
+        return new Batch(node, signaller);
+    }
+
+    /** Returns an empty batch of reads from versioned tensors, which runs against any snapshots of them. */
+    public SnapshotBatch snapshotBatch() {
+        return new SnapshotBatch(node);
+    }
+
+    /**
+     * Tells the owner of a writable export, who waits with {@link Export#awaitNotifications}. The notification arrives
+     * after the bytes of every write that has succeeded, and at most once: see {@link ViceroyException#outcomeUnknown}.
+     */
+    public void sendNotification(RemoteTensor export, long tag) {
+        signaller.await(Signal.notification(export, tag), null);
+    }
+
+    public void sendNotification(RemoteTensor export, long tag, Duration deadline) {
+        signaller.await(Signal.notification(export, tag), deadline);
+    }
+
+    /**
+     * Adds to a remote 64-bit integer, wrapping around, and returns what it was. The owner's processor does it, so it is
+     * atomic against the atomics of all peers and of the owner's own threads, though not against transfers. It takes
+     * effect at most once: see {@link ViceroyException#outcomeUnknown}.
+     *
+     * @param word one {@code I64} or {@code U64}, or 8 bytes of a plain buffer, aligned to 8 bytes in a writable export
+     */
+    public long fetchAndAdd(RemoteTensor word, long addend) {
+        return signaller.await(Signal.fetchAndAdd(word, addend), null);
+    }
+
+    public long fetchAndAdd(RemoteTensor word, long addend, Duration deadline) {
+        return signaller.await(Signal.fetchAndAdd(word, addend), deadline);
+    }
+
+    /** Sets a remote integer if it is as expected, and returns what it was. Otherwise like {@link #fetchAndAdd}. */
+    public long compareAndSwap(RemoteTensor word, long expected, long desired) {
+        return signaller.await(Signal.compareAndSwap(word, expected, desired), null);
+    }
+
+    public long compareAndSwap(RemoteTensor word, long expected, long desired, Duration deadline) {
+        return signaller.await(Signal.compareAndSwap(word, expected, desired), deadline);
+    }
+
+    CompletableFuture<Long> sending(Signal signal) {
+        return signaller.start(signal, null).outcome();
     }
 
     /** Says how this node reaches a remote tensor, connecting to its owner if need be. */

@@ -30,7 +30,9 @@ public final class ViceroyException extends RuntimeException {
         /** A limit was reached. The message names it. */
         OUT_OF_RESOURCES,
         /** The node or the tensor was closed. */
-        CLOSED
+        CLOSED,
+        /** The owner has moved on from that version. What was being read from it is undefined: take a newer one. */
+        OVERTAKEN
     }
 
     private final Kind kind;
@@ -107,7 +109,7 @@ public final class ViceroyException extends RuntimeException {
         return Optional.ofNullable(buffer);
     }
 
-    /** Returns whether a write may have changed the owner's memory, in whole or in part. */
+    /** Returns whether a write may have landed, in whole or in part, or an atomic or a notification taken effect. */
     public boolean outcomeUnknown() {
         return outcomeUnknown;
     }

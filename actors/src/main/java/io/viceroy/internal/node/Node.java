@@ -9,6 +9,7 @@ import io.viceroy.internal.link.Link;
 import io.viceroy.internal.link.Links;
 import io.viceroy.internal.memory.Memory;
 import io.viceroy.internal.runtime.Environment;
+import io.viceroy.internal.runtime.Failures;
 import io.viceroy.internal.session.Candidates;
 import io.viceroy.internal.session.Dialer;
 import io.viceroy.internal.session.Guest;
@@ -33,6 +34,7 @@ public final class Node implements AutoCloseable {
     private final Catalogue catalogue;
     private final Tenants tenants;
     private final Links links;
+    private final Words words;
     private boolean closed;
 
     public Node(NodeConfig config, Executor blocking, Resolver resolver) {
@@ -52,6 +54,7 @@ public final class Node implements AutoCloseable {
         catalogue = new Catalogue(environment, memory);
         tenants = new Tenants(environment, candidates.domains());
         links = new Links(environment, config.links());
+        words = new Words(memory);
     }
 
     /** Starts to admit peers, if the node listens. */
@@ -64,6 +67,15 @@ public final class Node implements AutoCloseable {
 
     public @Nullable String address() {
         return listening == null ? null : listening.advertised().toString();
+    }
+
+    /** Returns the address for an export's handle. */
+    public String listeningAddress() {
+        String address = address();
+        if (address == null) {
+            throw Failures.misuse("this node does not listen, so no peer could reach an export: set viceroy.listen");
+        }
+        return address;
     }
 
     public Environment environment() {
@@ -80,6 +92,10 @@ public final class Node implements AutoCloseable {
 
     public Catalogue catalogue() {
         return catalogue;
+    }
+
+    public Words words() {
+        return words;
     }
 
     Dialer newDialer(Address owner, Executor mailbox) {

@@ -30,6 +30,7 @@ final class Calls {
     private final Settings settings;
     private final Map<Long, Sent> sent = new LinkedHashMap<>();
     private final ArrayDeque<Call> waiting = new ArrayDeque<>();
+    private final Map<Long, Call> sentAtOnce = new LinkedHashMap<>();
     private long nextNumber = 1;
     private long repliesSeen;
     private long lastAnswered;
@@ -53,15 +54,37 @@ final class Calls {
         Call call = new Call(request.apply(nextNumber++), new CompletableFuture<>());
         waiting.addLast(call);
         sendWaiting();
-        return call.reply.thenApply(reply -> {
-            if (reply instanceof Message.Failed failed) {
-                throw failed.problem().toException();
-            }
-            if (!replyType.isInstance(reply)) {
-                throw new ViceroyException(Kind.REFUSED, "the owner's reply does not fit the request");
-            }
-            return replyType.cast(reply);
-        });
+        return call.reply.thenApply(reply -> expect(reply, replyType));
+    }
+
+    /** Takes the number for a request that is sent at once, or throws if it could not be. */
+    long reserve() {
+        if (ending != null) {
+            throw ending;
+        }
+        int limit = settings.limits().pendingTransfers();
+        if (sentAtOnce.size() >= limit) {
+            throw Failures.overLimit("requests to one peer", "pending-transfers", limit);
+        }
+        return nextNumber++;
+    }
+
+    /** Sends a request past the window, for a caller with a deadline of its own. This fails only if the link ends. */
+    CompletableFuture<Message.Reply> sendAtOnce(Message.Request request) {
+        Call call = new Call(request, new CompletableFuture<>());
+        sentAtOnce.put(request.request(), call);
+        link.send(request);
+        return call.reply;
+    }
+
+    static <R extends Message.Reply> R expect(Message.Reply reply, Class<R> type) {
+        if (reply instanceof Message.Failed failed) {
+            throw failed.problem().toException();
+        }
+        if (!type.isInstance(reply)) {
+            throw new ViceroyException(Kind.REFUSED, "the owner's reply does not fit the request");
+        }
+        return type.cast(reply);
     }
 
     private void sendWaiting() {
@@ -78,6 +101,11 @@ final class Calls {
     }
 
     void replied(Message.Reply reply) {
+        Call direct = sentAtOnce.remove(reply.request());
+        if (direct != null) {
+            direct.reply.complete(reply);
+            return;
+        }
         Sent answered = sent.remove(reply.request());
         if (answered != null) {
             answered.deadline.cancel();
@@ -111,6 +139,8 @@ final class Calls {
             open.add(each.call);
         }
         open.addAll(waiting);
+        open.addAll(sentAtOnce.values());
+        sentAtOnce.clear();
         sent.clear();
         waiting.clear();
         open.forEach(call -> call.reply.completeExceptionally(cause));

@@ -5,13 +5,16 @@ import io.viceroy.internal.engine.Resolver.Resolution;
 import io.viceroy.internal.link.Link;
 import io.viceroy.internal.protocol.Message;
 import io.viceroy.internal.runtime.Alarm;
+import io.viceroy.internal.runtime.Failures;
 import io.viceroy.internal.runtime.Futures;
 import io.viceroy.internal.runtime.Settings;
 import io.viceroy.wire.RemoteTensor;
 import io.viceroy.wire.ViceroyException;
+import io.viceroy.wire.ViceroyException.Kind;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Function;
 import java.util.function.LongFunction;
@@ -67,6 +70,45 @@ public final class Dialer {
 
     public CompletableFuture<Resolution> resolve(int rail, List<RemoteTensor> handles) {
         return withSession(open -> open.resolve(rail, handles));
+    }
+
+    /** Sends a signal, at most once. Returns its outcome. */
+    public CompletableFuture<Long> send(Signal signal) {
+        Futures.onEnd(withSession(open -> open.signals().prepare(signal.handle())), (line, failure) -> {
+            if (failure != null) {
+                signal.fail(Failures.typed(failure, Kind.PEER_LOST));
+            } else if (line.isOpen()) {
+                line.send(signal);
+            } else if (!signal.outcome().isDone()) {
+                CompletableFuture<Long> _ = send(signal);
+            }
+        });
+        return signal.outcome();
+    }
+
+    /** Returns one page of the description of a versioned set. */
+    public CompletableFuture<Message.Described> describe(String name, int from) {
+        return ask(number -> new Message.Describe(number, name, from), Message.Described.class);
+    }
+
+    public CompletableFuture<List<Long>> versions(UUID set) {
+        return ask(number -> new Message.ListVersions(number, set), Message.Versions.class)
+                .thenApply(Message.Versions::numbers);
+    }
+
+    /**
+     * Pins a version. This has no deadline.
+     *
+     * @param unpinned what the caller completes to end the pin, or the wait for it
+     */
+    public CompletableFuture<Message.Pinned> pin(LongFunction<Message.Pin> pin, CompletableFuture<?> unpinned) {
+        return withSession(open -> {
+            long number = open.calls().reserve();
+            CompletableFuture<Message.Reply> reply = open.calls().sendAtOnce(pin.apply(number));
+            Link link = open.owner().link();
+            Futures.onEnd(unpinned, (_, _) -> link.send(new Message.Unpin(number)));
+            return reply.thenApply(answer -> Calls.expect(answer, Message.Pinned.class));
+        });
     }
 
     /** The address that led here works through a proxy or a port-forward, where the advertised one may not. */

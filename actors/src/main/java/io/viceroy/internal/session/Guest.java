@@ -38,6 +38,8 @@ public final class Guest implements Link.Listener {
     private final Catalogue catalogue;
     private final Tenants tenants;
     private final Link.Accepted dialer;
+    private final GuestSignals signals;
+    private final GuestPins pins;
     private final Map<UUID, CompletableFuture<Tenant>> channels = new LinkedHashMap<>();
 
     /** Registering is slow, and one guest gets one thread for it. */
@@ -51,6 +53,8 @@ public final class Guest implements Link.Listener {
         this.catalogue = catalogue;
         this.tenants = tenants;
         this.dialer = dialer;
+        this.signals = new GuestSignals(catalogue, tenants, dialer.access());
+        this.pins = new GuestPins(loop, catalogue.versionedSets());
     }
 
     public void start() {
@@ -67,7 +71,10 @@ public final class Guest implements Link.Listener {
             return;
         }
         switch (message) {
+            // No answer: a refusal would say that it had no effect, which its first copy may have had.
+            case Message.Signal signal when !signals.admit(signal) -> {}
             case Message.Request request -> serve(request);
+            case Message.Unpin(long pin) -> pins.unpin(pin);
             case Message.Release release -> release(release);
             default ->
                 closed(new ViceroyException(
@@ -78,14 +85,16 @@ public final class Guest implements Link.Listener {
 
     private void serve(Message.Request request) {
         CompletableFuture<Reply> answer;
-        requests++;
+        // A pin may wait for long, and has a limit of its own.
+        int load = request instanceof Message.Pin ? 0 : 1;
+        requests += load;
         try {
             answer = answer(request);
         } catch (ViceroyException e) {
             answer = CompletableFuture.failedFuture(e);
         }
         Futures.onEnd(answer, (reply, failure) -> {
-            requests--;
+            requests -= load;
             dialer.link()
                     .send(
                             failure == null
@@ -112,6 +121,14 @@ public final class Guest implements Link.Listener {
                 attach(attach).thenApply(grants -> new Message.Attached(attach.request(), grants));
             case Message.Retire(long number, UUID channel) ->
                 retire(channel).thenApply(_ -> new Message.Retired(number));
+            case Message.Signal signal -> CompletableFuture.completedFuture(signals.apply(signal));
+            case Message.Describe(long number, String name, int from) ->
+                CompletableFuture.completedFuture(
+                        catalogue.versionedSets().named(name).describe(number, from));
+            case Message.ListVersions(long number, UUID set) ->
+                CompletableFuture.completedFuture(new Message.Versions(
+                        number, catalogue.versionedSets().find(set).slots().numbers()));
+            case Message.Pin pin -> pins.pin(pin);
         };
     }
 
@@ -191,6 +208,8 @@ public final class Guest implements Link.Listener {
         ended = true;
         log.debug("The link from {} ended: {}", Printable.of(dialer.name()), cause.getMessage());
         dialer.link().close(cause);
+        signals.close();
+        pins.close();
         channels.values()
                 .forEach(channel -> Futures.onEnd(channel, (tenant, failure) -> {
                     if (failure == null) {

@@ -26,6 +26,7 @@ final class Session implements Link.Listener {
     private final Link.Dialed owner;
     private final Calls calls;
     private final TransportChoice choice;
+    private final Signals signals = new Signals(this);
     private final Map<Path, ChannelLife> channels = new LinkedHashMap<>();
     private final Map<UUID, CompletableFuture<@Nullable Void>> retiring = new LinkedHashMap<>();
     private @Nullable ViceroyException ending;
@@ -54,14 +55,17 @@ final class Session implements Link.Listener {
         return calls;
     }
 
+    Signals signals() {
+        return signals;
+    }
+
     boolean hasEnded() {
         return ending != null;
     }
 
     CompletableFuture<Resolution> resolve(int rail, List<RemoteTensor> handles) {
         Resolution resolution = Resolution.empty();
-        ViceroyException stale = new ViceroyException(
-                Kind.STALE_HANDLE, "the owner has restarted, or this address now leads to another node");
+        ViceroyException stale = restarted();
         List<UUID> ids = new ArrayList<>();
         for (RemoteTensor handle : handles) {
             if (handle.incarnation().equals(owner.incarnation())) {
@@ -70,15 +74,10 @@ final class Session implements Link.Listener {
                 resolution.failures().put(handle.id(), stale);
             }
         }
-        CompletableFuture<?>[] fences = engine.fences().channelsOf(owner.incarnation()).stream()
-                .map(this::retire)
-                .toArray(CompletableFuture<?>[]::new);
-        // A link to a former owner may be dead without showing it. Its word counts only if it answers.
-        CompletableFuture<?> alive = ids.size() == handles.size()
-                ? CompletableFuture.completedFuture(true)
-                : calls.call(Message.GetStats::new, Message.Stats.class);
-        return CompletableFuture.allOf(fences)
-                .thenCompose(_ -> alive)
+        CompletableFuture<?> fences = liftFences();
+        CompletableFuture<?> alive =
+                ids.size() == handles.size() ? CompletableFuture.completedFuture(true) : proveAlive();
+        return fences.thenCompose(_ -> alive)
                 .thenCompose(_ -> choice.attach(ids, rail, resolution))
                 .thenApply(_ -> {
                     if (ending != null) {
@@ -86,6 +85,23 @@ final class Session implements Link.Listener {
                     }
                     return resolution;
                 });
+    }
+
+    static ViceroyException restarted() {
+        return new ViceroyException(
+                Kind.STALE_HANDLE, "the owner has restarted, or this address now leads to another node");
+    }
+
+    /** A link to a former owner may be dead without showing it. Its word counts only if it answers. */
+    CompletableFuture<?> proveAlive() {
+        return calls.call(Message.GetStats::new, Message.Stats.class);
+    }
+
+    /** Returns what completes when nothing with an unknown outcome so far can land at the owner any more. */
+    CompletableFuture<?> liftFences() {
+        return CompletableFuture.allOf(engine.fences().channelsOf(owner.incarnation()).stream()
+                .map(this::retire)
+                .toArray(CompletableFuture<?>[]::new));
     }
 
     private ChannelLife channel(Domain domain, int rail) {

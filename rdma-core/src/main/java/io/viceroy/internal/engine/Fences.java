@@ -13,7 +13,7 @@ import java.util.concurrent.ConcurrentHashMap;
 public final class Fences {
     private final Map<UUID, List<UUID>> channelsByOwner = new ConcurrentHashMap<>();
 
-    void raise(UUID incarnation, UUID channel) {
+    public void raise(UUID incarnation, UUID channel) {
         channelsByOwner.compute(incarnation, (_, channels) -> {
             List<UUID> raised = new ArrayList<>(channels == null ? List.of() : channels);
             if (!raised.contains(channel)) {

@@ -32,6 +32,7 @@ public final class Catalogue implements AutoCloseable {
     private final UUID incarnation = UUID.randomUUID();
     private final Map<UUID, Exported> byId = new ConcurrentHashMap<>();
     private final NavigableMap<String, RemoteTensor> byName = new ConcurrentSkipListMap<>();
+    private final VersionedSets versionedSets = new VersionedSets();
     private @Nullable Region placeholder;
     private boolean closed;
 
@@ -42,6 +43,10 @@ public final class Catalogue implements AutoCloseable {
 
     public UUID incarnation() {
         return incarnation;
+    }
+
+    public VersionedSets versionedSets() {
+        return versionedSets;
     }
 
     /** Exports a tensor. This touches no device: each registers the memory when a peer first asks for it there. */
@@ -130,12 +135,21 @@ public final class Catalogue implements AutoCloseable {
         return exported != null ? exported.attach(tenant) : new Grant.Denied(id, Problem.of(Exported.dropped()));
     }
 
+    Exported find(UUID id) {
+        Exported exported = byId.get(id);
+        if (exported == null) {
+            throw Exported.dropped();
+        }
+        return exported;
+    }
+
     /** Revokes every key without asking. The tenants have been fenced, or else this memory is never used again. */
     @Override
     public void close() {
         synchronized (this) {
             closed = true;
         }
+        versionedSets.close();
         byId.values().forEach(Exported::abandon);
     }
 }

@@ -59,6 +59,7 @@ public final class Exported implements Region.Holder {
     private final Set<Tenant> holders = new LinkedHashSet<>(2);
     private State state = State.LIVE;
     private Alarm grace = Alarm.NONE;
+    private @Nullable Notifications notifications;
 
     Exported(Environment environment, RemoteTensor handle, Region region, Range range, Catalogue catalogue) {
         this.environment = environment;
@@ -119,6 +120,48 @@ public final class Exported implements Region.Holder {
         }
     }
 
+    /** Runs an atomic on the eight bytes at an offset. A drop waits for it, and none begins after one. */
+    synchronized long apply(long offset, Atomic atomic) {
+        checkWritable();
+        if (offset < 0 || offset > handle.length() - Long.BYTES) {
+            throw new ViceroyException(
+                    Kind.REFUSED,
+                    "the 8 bytes at %d are not within an export of %d bytes".formatted(offset, handle.length()));
+        }
+        return atomic.applyTo(region, range.offset + offset);
+    }
+
+    synchronized void deliver(long tag) {
+        checkWritable();
+        notifications().arrived(tag);
+    }
+
+    private void checkWritable() {
+        if (state != State.LIVE) {
+            throw dropped();
+        }
+        if (handle.access() != Access.READ_WRITE) {
+            throw new ViceroyException(Kind.REFUSED, "the export is read-only");
+        }
+    }
+
+    public synchronized Notifications notifications() {
+        if (notifications == null) {
+            notifications = new Notifications(environment);
+            if (state != State.LIVE) {
+                notifications.end();
+            }
+        }
+        return notifications;
+    }
+
+    private void withdraw() {
+        catalogue.unpublish(handle);
+        if (notifications != null) {
+            notifications.end();
+        }
+    }
+
     /** Drops the export. The future completes when no peer can touch the memory, or fails at the node's timeout. */
     public CompletableFuture<@Nullable Void> drop() {
         letGo();
@@ -141,7 +184,7 @@ public final class Exported implements Region.Holder {
                 return;
             }
             state = State.RECALLING;
-            catalogue.unpublish(handle);
+            withdraw();
             asked = List.copyOf(holders);
             if (!asked.isEmpty()) {
                 grace = environment.after(environment.settings().releaseGrace(), this::insist);
@@ -184,7 +227,7 @@ public final class Exported implements Region.Holder {
     void abandon() {
         synchronized (this) {
             state = State.REVOKING;
-            catalogue.unpublish(handle);
+            withdraw();
         }
         revoke();
     }

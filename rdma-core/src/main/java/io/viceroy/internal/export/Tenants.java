@@ -7,6 +7,7 @@ import io.viceroy.internal.runtime.Failures;
 import io.viceroy.internal.runtime.Futures;
 import io.viceroy.internal.transport.Domain;
 import io.viceroy.internal.transport.Responder;
+import io.viceroy.wire.Access;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.util.Comparator;
@@ -15,6 +16,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -26,6 +28,7 @@ public final class Tenants implements AutoCloseable {
     private final Environment environment;
     private final List<Domain> domains;
     private final Map<UUID, Tenant> byChannel = new HashMap<>();
+    private final Map<UUID, SignalChannel> signalChannels = new ConcurrentHashMap<>();
     private boolean closed;
 
     public Tenants(Environment environment, List<Domain> domains) {
@@ -66,8 +69,25 @@ public final class Tenants implements AutoCloseable {
         environment.counters().add(Counter.CHANNELS, -1);
     }
 
+    /** Opens a channel for a peer's notifications and atomics. */
+    public SignalChannel openSignals(Catalogue catalogue, Access access) {
+        SignalChannel channel = new SignalChannel(catalogue, access);
+        signalChannels.put(channel.id(), channel);
+        return channel;
+    }
+
+    /** Ends a channel of signals, if it is still there. None of them takes effect once this has returned. */
+    public void retireSignals(UUID channel) {
+        // In one step, so that a second caller does not return while the first still waits for a signal.
+        signalChannels.computeIfPresent(channel, (_, signals) -> {
+            signals.close();
+            return null;
+        });
+    }
+
     /** Ends a channel, if it is still there. The future completes when nothing sent over it can land any more. */
     public CompletableFuture<@Nullable Void> retire(UUID channel) {
+        retireSignals(channel);
         Tenant tenant;
         synchronized (this) {
             tenant = byChannel.get(channel);

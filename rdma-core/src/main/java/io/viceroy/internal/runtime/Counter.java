@@ -29,7 +29,9 @@ public enum Counter {
     /** Requests of peers with a wrong key, wrong bounds or wrong rights. */
     REQUESTS_REFUSED,
     /** Drops that had to go on without a holder's word. */
-    RELEASES_FORCED;
+    RELEASES_FORCED,
+    /** Snapshots that were still open when this node overwrote their version. */
+    READERS_OVERTAKEN;
 
     public String label() {
         return name().toLowerCase(Locale.ROOT);

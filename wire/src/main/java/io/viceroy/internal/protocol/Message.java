@@ -33,6 +33,19 @@ import java.util.UUID;
     @JsonSubTypes.Type(value = Message.Release.class, name = "release"),
     @JsonSubTypes.Type(value = Message.Retire.class, name = "retire"),
     @JsonSubTypes.Type(value = Message.Retired.class, name = "retired"),
+    @JsonSubTypes.Type(value = Message.OpenSignals.class, name = "open-signals"),
+    @JsonSubTypes.Type(value = Message.SignalsOpened.class, name = "signals-opened"),
+    @JsonSubTypes.Type(value = Message.Notify.class, name = "notify"),
+    @JsonSubTypes.Type(value = Message.FetchAndAdd.class, name = "fetch-and-add"),
+    @JsonSubTypes.Type(value = Message.CompareAndSwap.class, name = "compare-and-swap"),
+    @JsonSubTypes.Type(value = Message.Applied.class, name = "applied"),
+    @JsonSubTypes.Type(value = Message.Describe.class, name = "describe"),
+    @JsonSubTypes.Type(value = Message.Described.class, name = "described"),
+    @JsonSubTypes.Type(value = Message.ListVersions.class, name = "list-versions"),
+    @JsonSubTypes.Type(value = Message.Versions.class, name = "versions"),
+    @JsonSubTypes.Type(value = Message.Pin.class, name = "pin"),
+    @JsonSubTypes.Type(value = Message.Pinned.class, name = "pinned"),
+    @JsonSubTypes.Type(value = Message.Unpin.class, name = "unpin"),
     @JsonSubTypes.Type(value = Message.Failed.class, name = "failed")
 })
 public sealed interface Message {
@@ -40,10 +53,13 @@ public sealed interface Message {
     int PROOF_BYTES = 32;
     long LEAST_SILENCE_MILLIS = 100;
 
-    /** A dialer's question. Each is safe to repeat. */
+    /** A dialer's question. Each is safe to repeat, but for a {@link Signal}. */
     sealed interface Request extends Message {
         long request();
     }
+
+    /** A request with an effect. The owner ignores one whose number is not above that of the link's last signal. */
+    sealed interface Signal extends Request {}
 
     /** The owner's answer to the request with the same number. */
     sealed interface Reply extends Message {
@@ -173,6 +189,70 @@ public sealed interface Message {
 
     /** Nothing that was sent over the channel can land any more. */
     record Retired(long request) implements Reply {}
+
+    /** Opens the link's channel for notifications and atomics, in place of its last. */
+    record OpenSignals(long request) implements Signal {}
+
+    /** Names the channel, so that it can be retired like any other. */
+    record SignalsOpened(long request, UUID channel) implements Reply {}
+
+    record Notify(long request, UUID id, long tag) implements Signal {}
+
+    /** @param offset in bytes from the start of the export */
+    record FetchAndAdd(long request, UUID id, long offset, long addend) implements Signal {}
+
+    record CompareAndSwap(long request, UUID id, long offset, long expected, long desired) implements Signal {}
+
+    /** @param previous what an atomic found, or zero for a notification */
+    record Applied(long request, long previous) implements Reply {}
+
+    /** Asks for a page of the tensors of a versioned set, from the one at position {@code from}. */
+    record Describe(long request, String name, int from) implements Request {
+        public Describe {
+            Checks.range("the length of name", name.length(), 1, Protocol.MAX_NAME_LENGTH);
+            Checks.range("from", from, 0, Protocol.MAX_VERSIONED_TENSORS);
+        }
+    }
+
+    /** @param stamps one {@code I64} for each slot. Its id is also the set's. */
+    record Described(long request, RemoteTensor stamps, List<RemoteTensor> slots, List<Placement> tensors, boolean more)
+            implements Reply {
+        public Described {
+            slots = List.copyOf(slots);
+            Checks.range("the size of slots", slots.size(), 1, Protocol.MAX_SLOTS);
+            tensors = Checks.items("tensors", tensors);
+            Checks.range("the size of tensors", tensors.size(), more ? 1 : 0, Protocol.MAX_ITEMS);
+        }
+    }
+
+    record ListVersions(long request, UUID set) implements Request {}
+
+    record Versions(long request, List<Long> numbers) implements Reply {
+        public Versions {
+            numbers = Checks.items("numbers", numbers);
+        }
+    }
+
+    /**
+     * Asks the owner to spare the newest version whose number is within {@code least..most}.
+     *
+     * @param waits whether the reply may wait for such a version to be committed
+     */
+    record Pin(long request, UUID set, long least, long most, boolean waits) implements Request {
+        public Pin {
+            Checks.range("least", least, 0, most);
+        }
+    }
+
+    /** @param stamp what the slot's stamp is until the owner begins to overwrite this version */
+    record Pinned(long request, long number, int slot, long stamp) implements Reply {
+        public Pinned {
+            Checks.range("slot", slot, 0, Protocol.MAX_SLOTS - 1);
+        }
+    }
+
+    /** Ends a pin, or the wait for one, by the number of its request. */
+    record Unpin(long pin) implements Message {}
 
     record Failed(long request, Problem problem) implements Reply {}
 

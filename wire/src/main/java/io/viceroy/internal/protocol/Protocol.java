@@ -19,5 +19,10 @@ public final class Protocol {
     /** The most tokens that a dialer proves in one greeting. */
     public static final int MAX_PROOFS = 16;
 
+    /** The most versions that a set holds at once. */
+    public static final int MAX_SLOTS = 64;
+
+    public static final int MAX_VERSIONED_TENSORS = 1 << 20;
+
     private Protocol() {}
 }

@@ -53,7 +53,29 @@ final class Examples {
         all.put("retire", new Message.Retire(6, CHANNEL));
         all.put("retired", new Message.Retired(6));
         all.put("failed", new Message.Failed(7, PROBLEM));
+        all.put("open-signals", new Message.OpenSignals(8));
+        all.put("signals-opened", new Message.SignalsOpened(8, CHANNEL));
+        all.put("notify", new Message.Notify(9, ID, -7));
+        all.put("fetch-and-add", new Message.FetchAndAdd(10, ID, 1L << 33, -1));
+        all.put("compare-and-swap", new Message.CompareAndSwap(11, ID, 8, Long.MIN_VALUE, Long.MAX_VALUE));
+        all.put("applied", new Message.Applied(11, Long.MIN_VALUE));
+        all.put("describe", new Message.Describe(12, "weights", 1024));
+        all.put("described", described());
+        all.put("list-versions", new Message.ListVersions(13, ID));
+        all.put("versions", new Message.Versions(13, List.of(41L, 1L << 40)));
+        all.put("pin", new Message.Pin(14, ID, 42, Long.MAX_VALUE, true));
+        all.put("pinned", new Message.Pinned(14, 1L << 40, 1, -0x0123_4567_89AB_CDEFL));
+        all.put("unpin", new Message.Unpin(14));
         return all;
+    }
+
+    private static Message described() {
+        RemoteTensor stamps =
+                new RemoteTensor("trainer-0:7400", SECRET, ID, null, 8, Access.READ, Layout.of(DType.I64, 1));
+        RemoteTensor slot =
+                new RemoteTensor("trainer-0:7400", SECRET, CHANNEL, null, 124, Access.READ, Layout.of(DType.U8, 124));
+        Layout layout = slot.bytes(64, 60).reshape(DType.F32, 3, 5).layout();
+        return new Message.Described(12, stamps, List.of(slot), List.of(new Placement("w", layout)), false);
     }
 
     private static Message granted(RemoteKey key) {

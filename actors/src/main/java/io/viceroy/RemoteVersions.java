@@ -1,0 +1,189 @@
+package io.viceroy;
+
+import io.viceroy.internal.export.VersionedSets;
+import io.viceroy.internal.node.Node;
+import io.viceroy.internal.protocol.Message;
+import io.viceroy.internal.protocol.Placement;
+import io.viceroy.internal.protocol.Protocol;
+import io.viceroy.internal.runtime.Alarm;
+import io.viceroy.internal.runtime.Failures;
+import io.viceroy.internal.runtime.Futures;
+import io.viceroy.internal.session.Dialer;
+import io.viceroy.internal.text.Address;
+import io.viceroy.wire.Layout;
+import io.viceroy.wire.RemoteTensor;
+import io.viceroy.wire.ViceroyException;
+import io.viceroy.wire.ViceroyException.Kind;
+import java.time.Duration;
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Another node's {@link Versions}, from which to take snapshots. It holds nothing that needs closing. Once the owner has
+ * closed the set or restarted, calls fail with {@code STALE_HANDLE}: ask the {@link Peer} again. Thread-safe.
+ */
+public final class RemoteVersions {
+    private final Control control;
+    private final Node node;
+    private final Address owner;
+    private final String name;
+    private final RemoteTensor stamps;
+    private final List<RemoteTensor> slots;
+    private final Map<String, VersionedTensor> tensors = new LinkedHashMap<>();
+
+    RemoteVersions(Control control, Node node, Address owner, String name) {
+        this.control = control;
+        this.node = node;
+        this.owner = owner;
+        this.name = name;
+        Message.Described page = describe(0);
+        stamps = asDialed(page.stamps(), name, page.stamps().layout());
+        slots = page.slots();
+        for (int seen = add(page); page.more(); seen += add(page)) {
+            page = describe(seen);
+        }
+    }
+
+    private Message.Described describe(int from) {
+        if (from >= Protocol.MAX_VERSIONED_TENSORS) {
+            throw failure(Kind.REFUSED, "the owner describes more tensors than a version can have");
+        }
+        return Futures.await(ask(dialer -> dialer.describe(name, from)));
+    }
+
+    private int add(Message.Described page) {
+        if (!page.stamps().id().equals(id())) {
+            throw VersionedSets.gone().at(owner(), name);
+        }
+        for (Placement tensor : page.tensors()) {
+            tensors.put(tensor.name(), new VersionedTensor(this, tensor.name(), tensor.layout()));
+        }
+        return page.tensors().size();
+    }
+
+    public String name() {
+        return name;
+    }
+
+    /** Returns the owner's address. */
+    public String owner() {
+        return owner.toString();
+    }
+
+    /** Returns the tensors that every version has, in the order in which they were declared. */
+    public Map<String, VersionedTensor> tensors() {
+        return Collections.unmodifiableMap(tensors);
+    }
+
+    /** @throws ViceroyException of the kind {@code NOT_FOUND} if the set has no such tensor */
+    public VersionedTensor tensor(String name) {
+        VersionedTensor tensor = tensors.get(name);
+        if (tensor == null) {
+            throw failure(Kind.NOT_FOUND, "its versions have no tensor '" + name + "'");
+        }
+        return tensor;
+    }
+
+    /** Asks which versions the owner holds now, and returns their numbers from the oldest. */
+    public List<Long> numbers() {
+        return Futures.await(ask(dialer -> dialer.versions(id())));
+    }
+
+    /** @throws ViceroyException of the kind {@code NOT_FOUND} if none has been committed yet */
+    public Snapshot latest() {
+        return pin(0, Long.MAX_VALUE, null);
+    }
+
+    /**
+     * Takes the version with this number.
+     *
+     * @throws ViceroyException of the kind {@code NOT_FOUND} if the owner has not come so far, or {@code OVERTAKEN} if
+     *     it is past that number and does not hold it
+     */
+    public Snapshot at(long number) {
+        return pin(number, number, null);
+    }
+
+    /** Takes the version with this number, and waits for it if the owner has not come so far. */
+    public Snapshot at(long number, Duration deadline) {
+        return pin(number, number, Deadline.checked(deadline));
+    }
+
+    /** Takes the latest version, and waits until its number is above the given one. Any is above -1. */
+    public Snapshot after(long number, Duration deadline) {
+        if (number == Long.MAX_VALUE) {
+            throw failure(Kind.MISUSE, "no version comes after " + number);
+        }
+        return pin(Math.max(0, number + 1), Long.MAX_VALUE, Deadline.checked(deadline));
+    }
+
+    private Snapshot pin(long least, long most, @Nullable Duration wait) {
+        if (least < 0) {
+            throw failure(Kind.MISUSE, "a version's number cannot be negative");
+        }
+        Duration limit = wait != null ? wait : node.environment().settings().timeout();
+        CompletableFuture<Boolean> unpinned = new CompletableFuture<>();
+        CompletableFuture<Message.Pinned> answer = ask(
+                dialer -> dialer.pin(request -> new Message.Pin(request, id(), least, most, wait != null), unpinned));
+        Alarm alarm = node.environment().after(limit, () -> answer.completeExceptionally(late(least, most, limit)));
+        try {
+            Message.Pinned pinned = Futures.await(answer);
+            if (pinned.slot() >= slots.size()) {
+                throw failure(Kind.REFUSED, "the owner names a slot that it does not have");
+            }
+            return new Snapshot(this, pinned, stamps.select(0, pinned.slot()), () -> unpinned.complete(true));
+        } catch (RuntimeException e) {
+            unpinned.complete(true);
+            throw e;
+        } finally {
+            alarm.cancel();
+        }
+    }
+
+    private ViceroyException late(long least, long most, Duration limit) {
+        return failure(
+                Kind.TIMEOUT,
+                "no version %d%s within %s".formatted(least, least == most ? "" : " or later", Failures.words(limit)));
+    }
+
+    private <T> CompletableFuture<T> ask(Function<Dialer, CompletableFuture<T>> question) {
+        return control.ask(owner, name, question);
+    }
+
+    ViceroyException failure(Kind kind, String reason) {
+        return new ViceroyException(kind, reason).at(owner(), name);
+    }
+
+    Node node() {
+        return node;
+    }
+
+    UUID id() {
+        return stamps.id();
+    }
+
+    int slotCount() {
+        return slots.size();
+    }
+
+    /** Returns a handle to a part of a slot, under the name that its errors should show. */
+    RemoteTensor handle(int slot, String tensor, Layout layout) {
+        return asDialed(slots.get(slot), tensor, layout);
+    }
+
+    private RemoteTensor asDialed(RemoteTensor export, String label, Layout layout) {
+        return new RemoteTensor(
+                owner(), export.incarnation(), export.id(), label, export.length(), export.access(), layout);
+    }
+
+    @Override
+    public String toString() {
+        return "versions of '" + name + "' on " + owner;
+    }
+}

@@ -1,0 +1,129 @@
+package io.viceroy;
+
+import io.viceroy.internal.export.Slots;
+import io.viceroy.internal.export.VersionedSet;
+import io.viceroy.internal.memory.LocalTensor;
+import io.viceroy.internal.memory.Region;
+import io.viceroy.internal.node.Node;
+import io.viceroy.internal.protocol.Placement;
+import io.viceroy.internal.runtime.Failures;
+import io.viceroy.internal.runtime.Futures;
+import io.viceroy.tensor.Tensor;
+import io.viceroy.wire.Access;
+import io.viceroy.wire.DType;
+import io.viceroy.wire.Layout;
+import io.viceroy.wire.RemoteTensor;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+
+/**
+ * The memory of a versioned set: one allocation and one export for each slot, with the tensors as views, and one for the
+ * stamps. So a new version registers and attaches nothing, however many tensors it has. Thread-safe.
+ */
+final class SlotMemory {
+    private static final long ALIGNMENT_BYTES = 64;
+
+    private final Node node;
+    private final List<LocalTensor> allocations = new ArrayList<>();
+    private final Map<String, Layout> layouts = new LinkedHashMap<>();
+    private final VersionedSet set;
+
+    SlotMemory(Node node, String name, Map<String, Layout> tensors, int slotCount) {
+        this.node = node;
+        String address = node.listeningAddress();
+        node.catalogue().versionedSets().checkFree(name);
+        try {
+            Layout slotLayout = Layout.of(DType.U8, slotBytes(tensors));
+            List<RemoteTensor> exports = new ArrayList<>();
+            for (int slot = 0; slot < slotCount; slot++) {
+                exports.add(allocateAndExport(address, slotLayout));
+            }
+            RemoteTensor stamps = allocateAndExport(address, Layout.of(DType.I64, slotCount));
+            Slots slots = new Slots(node.environment().counters(), allocations.getLast());
+            set = new VersionedSet(name, stamps, exports, place(tensors), slots);
+            node.catalogue().versionedSets().add(set);
+        } catch (RuntimeException e) {
+            allocations.forEach(Tensor::close);
+            throw e;
+        }
+    }
+
+    private RemoteTensor allocateAndExport(String address, Layout layout) {
+        allocations.add(node.memory().allocate(layout));
+        return node.catalogue()
+                .export(address, null, allocations.getLast(), Access.READ)
+                .handle();
+    }
+
+    private static long slotBytes(Map<String, Layout> tensors) {
+        long end = 0;
+        for (Layout tensor : tensors.values()) {
+            end = startOf(tensor, end) + tensor.byteSize();
+            if (end > Long.MAX_VALUE / Byte.SIZE) {
+                throw Failures.misuse("these tensors together are too large to address");
+            }
+        }
+        return end;
+    }
+
+    private List<Placement> place(Map<String, Layout> tensors) {
+        List<Placement> placements = new ArrayList<>(tensors.size());
+        long end = 0;
+        for (Map.Entry<String, Layout> entry : tensors.entrySet()) {
+            Layout tensor = entry.getValue();
+            long start = startOf(tensor, end);
+            end = start + tensor.byteSize();
+            Layout placed = slot(0).slice(0, start, end)
+                    .reshape(tensor.dtype(), tensor.shape())
+                    .layout();
+            layouts.put(entry.getKey(), placed);
+            placements.add(new Placement(entry.getKey(), placed));
+        }
+        return placements;
+    }
+
+    /** A layout's offset counts elements, so six-bit ones start only at every third cache line. */
+    private static long startOf(Layout tensor, long earliest) {
+        int bits = tensor.dtype().bits();
+        long alignment = ALIGNMENT_BYTES * (bits / Integer.lowestOneBit(bits));
+        return Math.ceilDiv(earliest, alignment) * alignment;
+    }
+
+    static void checkOpen(Tensor tensor) {
+        if (tensor instanceof LocalTensor local && local.region().isClosed()) {
+            throw Region.closedError();
+        }
+    }
+
+    VersionedSet set() {
+        return set;
+    }
+
+    Tensor slot(int index) {
+        return allocations.get(index);
+    }
+
+    Map<String, Layout> layouts() {
+        return Collections.unmodifiableMap(layouts);
+    }
+
+    Layout layout(String tensor) {
+        Layout layout = layouts.get(tensor);
+        if (layout == null) {
+            throw Failures.misuse("'%s' is not a tensor of '%s'".formatted(tensor, set.name()));
+        }
+        return layout;
+    }
+
+    /** Frees side by side, so that a frozen peer costs one timeout and not one for each slot. */
+    void close() {
+        node.catalogue().versionedSets().remove(set);
+        Futures.awaitUninterruptibly(CompletableFuture.allOf(allocations.stream()
+                .map(tensor -> CompletableFuture.runAsync(tensor::close, Thread::startVirtualThread))
+                .toArray(CompletableFuture<?>[]::new)));
+    }
+}

@@ -1,0 +1,62 @@
+package io.viceroy;
+
+import io.viceroy.internal.text.Printable;
+import io.viceroy.wire.Layout;
+import io.viceroy.wire.RemoteTensor;
+import io.viceroy.wire.Shaped;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A tensor of some {@link RemoteVersions}, or a view of it, in no version in particular. A {@link Snapshot} says in
+ * which it is read. Immutable.
+ */
+public final class VersionedTensor implements Shaped<VersionedTensor> {
+    private final RemoteVersions source;
+    private final String name;
+    private final Layout layout;
+
+    /** Filled at first use. Threads may race, as handles are immutable. */
+    private final @Nullable RemoteTensor[] handles;
+
+    VersionedTensor(RemoteVersions source, String name, Layout layout) {
+        this.source = source;
+        this.name = name;
+        this.layout = layout;
+        this.handles = new RemoteTensor[source.slotCount()];
+    }
+
+    public RemoteVersions source() {
+        return source;
+    }
+
+    public String name() {
+        return name;
+    }
+
+    /** Returns the layout, whose offset counts from the start of a slot. */
+    @Override
+    public Layout layout() {
+        return layout;
+    }
+
+    @Override
+    public VersionedTensor view(Layout other) {
+        VersionedTensor view = new VersionedTensor(source, name, other);
+        view.handles[0] = in(0).view(other);
+        return view;
+    }
+
+    RemoteTensor in(int slot) {
+        RemoteTensor handle = handles[slot];
+        if (handle == null) {
+            handle = source.handle(slot, name, layout);
+            handles[slot] = handle;
+        }
+        return handle;
+    }
+
+    @Override
+    public String toString() {
+        return "'" + Printable.of(name) + "' " + layout + " in the " + source;
+    }
+}

@@ -1,0 +1,165 @@
+package io.viceroy;
+
+import static io.viceroy.internal.runtime.Failures.misuse;
+
+import io.viceroy.internal.export.Catalogue;
+import io.viceroy.internal.export.Slots;
+import io.viceroy.internal.node.Node;
+import io.viceroy.internal.protocol.Protocol;
+import io.viceroy.tensor.Tensor;
+import io.viceroy.wire.DType;
+import io.viceroy.wire.Layout;
+import io.viceroy.wire.Shaped;
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+
+/**
+ * A named set of tensors that this node publishes in whole versions. Readers find it with {@link Peer#versions}.
+ * Thread-safe, with one {@link Draft} at a time.
+ *
+ * <p>Each version lies in one of a few slots. A new one takes the oldest slot that nobody reads, but never that of the
+ * latest version if there is another. If all have readers, it waits for its patience and then overtakes those of the
+ * oldest. The numbers are the owner's to choose, such as its training steps: they start at zero or above, and rise.
+ */
+public final class Versions implements AutoCloseable {
+    private final SlotMemory memory;
+    private final Slots slots;
+    private final Duration patience;
+
+    private Versions(SlotMemory memory, Duration patience) {
+        this.memory = memory;
+        this.slots = memory.set().slots();
+        this.patience = patience;
+    }
+
+    public String name() {
+        return memory.set().name();
+    }
+
+    /** Returns the names of the tensors, in the order in which they were declared. */
+    public Set<String> tensorNames() {
+        return memory.layouts().keySet();
+    }
+
+    /** Returns the numbers of the versions that readers can take now, from the oldest. */
+    public List<Long> numbers() {
+        return slots.numbers();
+    }
+
+    /** Takes a slot to fill in place. This waits for its readers, for no longer than the patience. */
+    public Draft begin(long number) {
+        return new Draft(memory, slots.begin(number, patience), number);
+    }
+
+    /** Begins the version after the last. The first is 1. */
+    public Draft begin() {
+        return begin(nextNumber());
+    }
+
+    /** Copies a version into a slot and commits it. There must be a tensor for each name, and no other. */
+    public void publish(long number, Map<String, ? extends Tensor> tensors) {
+        check(tensors);
+        try (Draft draft = begin(number)) {
+            tensors.forEach((name, tensor) -> draft.tensor(name).copyFrom(tensor));
+            draft.commit();
+        }
+    }
+
+    /** Publishes the version after the last, and returns its number. */
+    public long publish(Map<String, ? extends Tensor> tensors) {
+        long number = nextNumber();
+        publish(number, tensors);
+        return number;
+    }
+
+    private long nextNumber() {
+        return Math.max(0, slots.lastNumber()) + 1;
+    }
+
+    /** Comes before a slot is taken, so that a wrong call costs no version. */
+    private void check(Map<String, ? extends Tensor> tensors) {
+        tensors.forEach((name, tensor) -> {
+            Layout declared = memory.layout(name);
+            if (declared.dtype() != tensor.dtype() || !Arrays.equals(declared.shape(), tensor.shape())) {
+                throw misuse("'%s' was declared as %s, not %s".formatted(name, declared, tensor.layout()));
+            }
+            SlotMemory.checkOpen(tensor);
+        });
+        for (String name : tensorNames()) {
+            if (!tensors.containsKey(name)) {
+                throw misuse("a version is whole, but this one lacks '" + name + "'");
+            }
+        }
+    }
+
+    /**
+     * Withdraws all versions and frees the slots. Readers then fail with {@code STALE_HANDLE}. Closing twice is fine.
+     *
+     * @throws io.viceroy.wire.ViceroyException as {@link Tensor#close} does, if a frozen peer still holds a slot
+     */
+    @Override
+    public void close() {
+        memory.close();
+    }
+
+    @Override
+    public String toString() {
+        return "versions of '" + name() + "'";
+    }
+
+    /** Declares the tensors that every version has. Not thread-safe. */
+    public static final class Builder {
+        private final Node node;
+        private final String name;
+        private final Map<String, Layout> tensors = new LinkedHashMap<>();
+        private int slots = 2;
+        private Duration patience = Duration.ofSeconds(5);
+
+        Builder(Node node, String name) {
+            Catalogue.checkName(name);
+            this.node = node;
+            this.name = name;
+        }
+
+        public Builder tensor(String name, DType dtype, long... shape) {
+            Catalogue.checkName(name);
+            if (tensors.size() == Protocol.MAX_VERSIONED_TENSORS) {
+                throw misuse("a version has at most " + Protocol.MAX_VERSIONED_TENSORS + " tensors");
+            }
+            if (tensors.putIfAbsent(name, Layout.of(dtype, shape)) != null) {
+                throw misuse("'" + name + "' is declared twice");
+            }
+            return this;
+        }
+
+        /** Declares tensors with the names, dtypes and shapes of these. */
+        public Builder tensorsLike(Map<String, ? extends Shaped<?>> models) {
+            models.forEach((name, model) -> tensor(name, model.dtype(), model.shape()));
+            return this;
+        }
+
+        /** Sets how many versions there is memory for: 2 unless set. With 1, readers wait while a draft is open. */
+        public Builder slots(int count) {
+            if (count < 1 || count > Protocol.MAX_SLOTS) {
+                throw misuse("there are 1 to %d slots, not %d".formatted(Protocol.MAX_SLOTS, count));
+            }
+            slots = count;
+            return this;
+        }
+
+        /** Sets how long a new version waits for readers before it overtakes them: 5 s unless set. It may be zero. */
+        public Builder patience(Duration patience) {
+            this.patience = Deadline.checked(patience);
+            return this;
+        }
+
+        /** Allocates the slots and publishes the set, with no version yet. It lives until it is closed, or the node is. */
+        public Versions open() {
+            return new Versions(new SlotMemory(node, name, tensors, slots), patience);
+        }
+    }
+}

@@ -1,0 +1,49 @@
+package io.viceroy.internal.export;
+
+import static io.viceroy.internal.runtime.Failures.misuse;
+
+import io.viceroy.internal.memory.Region;
+import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
+import java.lang.invoke.VarHandle;
+import java.nio.ByteOrder;
+import java.util.function.ToLongFunction;
+
+/** An operation on a little-endian 64-bit integer, by the processor's own atomic instructions. */
+final class Atomic {
+    private static final VarHandle WORD =
+            ValueLayout.JAVA_LONG.withOrder(ByteOrder.LITTLE_ENDIAN).varHandle();
+
+    private final ToLongFunction<MemorySegment> operation;
+
+    private Atomic(ToLongFunction<MemorySegment> operation) {
+        this.operation = operation;
+    }
+
+    static Atomic fetchAndAdd(long addend) {
+        return new Atomic(word -> (long) WORD.getAndAdd(word, 0L, addend));
+    }
+
+    static Atomic compareAndSwap(long expected, long desired) {
+        return new Atomic(word -> (long) WORD.compareAndExchange(word, 0L, expected, desired));
+    }
+
+    /** Returns what the integer was. The caller holds a use of the region. */
+    long applyTo(Region region, long offset) {
+        MemorySegment word = switch (region.kind()) {
+            case SYSTEM, HEAP -> region.segment().asSlice(offset, Long.BYTES);
+        };
+        if (word.maxByteAlignment() < Long.BYTES) {
+            throw misuse(
+                    "an atomic needs an address that is a multiple of 8, which among arrays only long[] and double[] have");
+        }
+        if (word.isMapped()) {
+            throw misuse("an atomic cannot be applied to a mapped file, which may be cut short under it");
+        }
+        try {
+            return operation.applyAsLong(word);
+        } catch (IllegalStateException arenaClosed) {
+            throw Exported.dropped();
+        }
+    }
+}

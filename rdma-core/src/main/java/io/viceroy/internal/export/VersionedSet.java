@@ -1,0 +1,23 @@
+package io.viceroy.internal.export;
+
+import io.viceroy.internal.protocol.Message;
+import io.viceroy.internal.protocol.Placement;
+import io.viceroy.internal.protocol.Protocol;
+import io.viceroy.wire.RemoteTensor;
+import java.util.List;
+import java.util.UUID;
+
+/** What an owner tells readers of a versioned set. Only what its slots hold ever changes. */
+public record VersionedSet(
+        String name, RemoteTensor stamps, List<RemoteTensor> exports, List<Placement> tensors, Slots slots) {
+
+    UUID id() {
+        return stamps.id();
+    }
+
+    public Message.Described describe(long request, int from) {
+        int to = Math.min(from + Protocol.MAX_ITEMS, tensors.size());
+        return new Message.Described(
+                request, stamps, exports, tensors.subList(Math.min(from, to), to), to < tensors.size());
+    }
+}
