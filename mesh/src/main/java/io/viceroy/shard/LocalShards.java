@@ -84,7 +84,7 @@ public final class LocalShards implements AutoCloseable {
 
     /**
      * Lets peers find these shards with {@link RemoteShards#lookup}, and read them until this is closed. The tensors must
-     * be contiguous. Nothing orders a reader against your writes: for that, use {@code ShardedVersions}.
+     * be contiguous. Nothing orders a reader against your writes: for that, use {@link ShardedVersions}.
      */
     public synchronized void publish(String name) {
         if (closed) {
@@ -103,6 +103,10 @@ public final class LocalShards implements AutoCloseable {
             throw e;
         }
         exports.addAll(made);
+    }
+
+    Map<String, Tensor> tensors() {
+        return tensors;
     }
 
     Viceroy node() {

@@ -37,7 +37,7 @@ public final class RemoteShards {
 
     /** Asks each of the nodes, given as {@code host:port} in the order of ranks, what it holds. Any node may ask. */
     public static RemoteShards lookup(Viceroy node, String name, List<String> addresses) {
-        return new RemoteShards(AllRanks.ask(AllRanks.peers(node, addresses), peer -> {
+        return new RemoteShards(AllRanks.ask(AllRanks.peers(node, addresses), Deadline.none(), peer -> {
             RemoteTensor origin = peer.lookup(name);
             return new Rank(origin, Manifests.read(node, origin, Manifest.class));
         }));
@@ -62,7 +62,7 @@ public final class RemoteShards {
         ReshardPlan plan = ReshardPlan.of(shardings(), destination.sharding());
         Batch batch = destination.node().batch();
         for (int rank = 0; rank < ranks.size(); rank++) {
-            plan.addReads(batch, rank, ranks.get(rank)::handle, destination);
+            plan.forEachRead(rank, ranks.get(rank)::handle, destination, batch::read);
         }
         return batch;
     }

@@ -4,9 +4,9 @@ import static io.viceroy.internal.runtime.Failures.misuse;
 import static java.util.Comparator.comparingInt;
 import static java.util.Comparator.comparingLong;
 
-import io.viceroy.Batch;
 import io.viceroy.shard.Placement.Holder;
-import io.viceroy.wire.RemoteTensor;
+import io.viceroy.tensor.Tensor;
+import io.viceroy.wire.Shaped;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
@@ -15,6 +15,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.PriorityQueue;
 import java.util.concurrent.ThreadLocalRandom;
+import java.util.function.BiConsumer;
 import java.util.function.Function;
 import java.util.stream.Stream;
 
@@ -123,13 +124,14 @@ public final class ReshardPlan {
         return bytesByRank[rank];
     }
 
-    /** Adds the reads from one rank to a batch, each a view of that rank's tensor into a view of the reader's. */
-    void addReads(Batch batch, int rank, Function<String, RemoteTensor> handles, LocalShards destination) {
+    /** Goes through the reads from one rank, each a view of that rank's tensor and a view of the reader's. */
+    <T extends Shaped<T>> void forEachRead(
+            int rank, Function<String, T> source, LocalShards destination, BiConsumer<T, Tensor> read) {
         for (Move move : movesByRank.get(rank)) {
             for (String name : move.names) {
-                RemoteTensor handle = handles.apply(name);
-                move.held.checkHeldBy(name, handle);
-                batch.read(move.box.in(handle, move.held), move.box.in(destination.tensor(name), move.wanted));
+                T held = source.apply(name);
+                move.held.checkHeldBy(name, held);
+                read.accept(move.box.in(held, move.held), move.box.in(destination.tensor(name), move.wanted));
             }
         }
     }

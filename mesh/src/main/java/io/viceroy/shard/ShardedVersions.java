@@ -1,0 +1,81 @@
+package io.viceroy.shard;
+
+import static io.viceroy.internal.runtime.Failures.misuse;
+
+import io.viceroy.Draft;
+import io.viceroy.Versions;
+import io.viceroy.Viceroy;
+import io.viceroy.tensor.Tensor;
+import java.util.function.Consumer;
+
+/**
+ * One rank's part of a model that is published in versions. Ranks do not talk to each other: each commits its part under
+ * the same number, such as the training step, and a {@link VersionSync} sees that version once all have. Thread-safe,
+ * with one draft at a time.
+ *
+ * <p>Only the number says which parts belong together. So after a restart, never use a number for other contents than
+ * the ranks that lived on gave it.
+ */
+public final class ShardedVersions implements AutoCloseable {
+    private final Sharding sharding;
+    private final Versions versions;
+    private final Tensor manifest;
+
+    private ShardedVersions(Sharding sharding, Versions versions, Tensor manifest) {
+        this.sharding = sharding;
+        this.versions = versions;
+        this.manifest = manifest;
+    }
+
+    /** Allocates two slots for this rank's shards and lets readers plan. There is no version yet. */
+    public static ShardedVersions open(Viceroy node, String name, Sharding sharding) {
+        return open(node, name, sharding, _ -> {});
+    }
+
+    /** @param options sets the slots or the patience */
+    public static ShardedVersions open(
+            Viceroy node, String name, Sharding sharding, Consumer<Versions.Builder> options) {
+        Versions.Builder builder = node.versions(name);
+        sharding.shards().forEach((tensor, shard) -> builder.tensor(tensor, shard.dtype(), shard.shape()));
+        options.accept(builder);
+        Versions versions = builder.open();
+        try {
+            return new ShardedVersions(sharding, versions, Manifests.publish(node, manifestName(name), sharding));
+        } catch (RuntimeException e) {
+            versions.close();
+            throw e;
+        }
+    }
+
+    static String manifestName(String name) {
+        return name + "/sharding";
+    }
+
+    public Sharding sharding() {
+        return sharding;
+    }
+
+    /** Takes a slot to fill in place. This waits for its readers, for no longer than the patience. */
+    public Draft begin(long number) {
+        return versions.begin(number);
+    }
+
+    /** Copies this rank's shards into a slot and commits them. */
+    public void publish(long number, LocalShards shards) {
+        if (!shards.sharding().equals(sharding)) {
+            throw misuse("these are not the shards that the " + versions + " were opened with");
+        }
+        versions.publish(number, shards.tensors());
+    }
+
+    /** Withdraws this rank's versions and frees the slots. Closing twice is fine. */
+    @Override
+    public void close() {
+        // The manifest comes last and goes first, so whoever can read it knows which set it describes.
+        try {
+            manifest.close();
+        } finally {
+            versions.close();
+        }
+    }
+}
