@@ -25,7 +25,9 @@ public final class Benchmark implements Callable<Integer> {
     @Spec
     CommandSpec spec;
 
-    @Parameters(paramLabel = "GROUP|ROW", description = "tcp, shm, verbs, pieces, also, or single rows. Default: all.")
+    @Parameters(
+            paramLabel = "GROUP|ROW",
+            description = "tcp, shm, verbs, pieces, also, sync, or single rows. Default: all.")
     List<String> names = new ArrayList<>();
 
     @Option(names = "--rounds", paramLabel = "N", description = "How often each is measured. Default: 5.")

@@ -47,6 +47,10 @@ final class Nodes {
         this.pace = pace;
     }
 
+    List<String> jvmOptions() {
+        return jvmOptions;
+    }
+
     Contender job(Path path, Statistic statistic, String job, long... numbers) {
         return contender(path, () -> client(path).ask(pace, statistic, job, numbers));
     }

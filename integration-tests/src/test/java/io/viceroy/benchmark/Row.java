@@ -23,6 +23,7 @@ record Row(
         SHM,
         PIECES,
         ALSO,
+        SYNC,
         VERBS;
 
         @Override

@@ -50,7 +50,7 @@ final class Rows {
     }
 
     List<Row> all() {
-        return Stream.of(tcp(), shm(), pieces(), also(), verbs())
+        return Stream.of(tcp(), shm(), pieces(), also(), new SyncRows(workers, nodes.jvmOptions(), pace).all(), verbs())
                 .flatMap(Function.identity())
                 .toList();
     }
