@@ -1,0 +1,33 @@
+package io.viceroy.internal.mesh;
+
+import java.util.UUID;
+import org.apache.pekko.actor.typed.ActorRef;
+
+/** What the processes of a mesh send each other. Each has one actor that takes these, so they stay in order. */
+public sealed interface Envelope {
+    /** @param position what the sender knows this recipient by, among those of one call */
+    record Request(long call, int position, ActorRef<Envelope> sender, Order order) implements Envelope {
+        public void succeed() {
+            succeed(Outcome.NOTHING);
+        }
+
+        public void succeed(byte[] value) {
+            sender.tell(new Answer(call, new Outcome(position, value, null)));
+        }
+
+        public void fail(Problem problem) {
+            sender.tell(new Answer(call, Outcome.failed(position, problem)));
+        }
+    }
+
+    record Answer(long call, Outcome outcome) implements Envelope {}
+
+    /** A worker tells the controller that an actor has ended, again and again until it hears {@link Noted}. */
+    record Ended(UUID group, int rank, long incarnation, Problem problem, ActorRef<Envelope> sender)
+            implements Envelope {}
+
+    record Noted(long incarnation) implements Envelope {}
+
+    /** A worker tells the controller that it is ending unasked, which spares the wait for its silence. */
+    record Farewell(ActorRef<Envelope> sender) implements Envelope {}
+}

@@ -1,0 +1,242 @@
+package io.viceroy.internal.mesh;
+
+import static io.viceroy.internal.runtime.Failures.misuse;
+
+import io.viceroy.internal.runtime.Failures;
+import io.viceroy.internal.runtime.Futures;
+import io.viceroy.internal.text.Address;
+import io.viceroy.wire.ViceroyException;
+import io.viceroy.wire.ViceroyException.Kind;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.BiConsumer;
+import java.util.function.BiFunction;
+import java.util.stream.Collectors;
+import java.util.stream.Gatherers;
+import java.util.stream.Stream;
+import org.apache.pekko.actor.typed.ActorRef;
+import org.apache.pekko.cluster.UniqueAddress;
+import org.apache.pekko.cluster.typed.Cluster;
+import org.apache.pekko.cluster.typed.Down;
+
+/** A controller's worker processes. It starts and stops them, and tells the living where the others are. Thread-safe. */
+final class Fleet {
+    private static final Problem STOPPED = Problem.of(Kind.CLOSED, "its process was stopped");
+    private static final int ROUTES_IN_A_MESSAGE = 512;
+
+    /** A process to start. Its output is marked with the label. */
+    record Recruit(int process, Origin origin, String label) {}
+
+    private final Station station;
+    private final MeshConfig config;
+    private final BiConsumer<Integer, Problem> onLoss;
+    private final Map<Integer, Life> lives = new HashMap<>();
+    private boolean closed;
+
+    /** @param onLoss hears of each process that ends, under this object's lock and so before it can be replaced */
+    Fleet(Station station, MeshConfig config, BiConsumer<Integer, Problem> onLoss) {
+        this.station = station;
+        this.config = config;
+        this.onLoss = onLoss;
+    }
+
+    /** Starts all of the processes, or else none, and throws the error for the position of the first that failed. */
+    void start(List<Recruit> recruits, BiFunction<Integer, Problem, RuntimeException> error) {
+        List<Life> started = admit(recruits);
+        Outcomes outcomes = new Outcomes(started.size());
+        for (int i = 0; i < started.size(); i++) {
+            int position = i;
+            Thread.startVirtualThread(() -> outcomes.add(new Outcome(
+                    position,
+                    Outcome.NOTHING,
+                    bringUp(started.get(position), recruits.get(position).label).orElse(null))));
+        }
+        try {
+            for (int i = 0; i < started.size(); i++) {
+                Outcome outcome = outcomes.next();
+                if (outcome.problem() != null) {
+                    throw error.apply(outcome.position(), outcome.problem());
+                }
+            }
+            introduce(started).forEach(Outcomes::settle);
+        } catch (RuntimeException e) {
+            dismiss(started);
+            throw e;
+        }
+    }
+
+    private synchronized List<Life> admit(List<Recruit> recruits) {
+        if (closed) {
+            throw new ViceroyException(Kind.CLOSED, "the controller is closed");
+        }
+        Set<Origin> taken = new HashSet<>(Set.of(new Origin.Attached(station.address())));
+        lives.values().stream().filter(life -> !life.end.isDone()).forEach(life -> taken.add(life.origin));
+        for (Recruit recruit : recruits) {
+            if (lives.containsKey(recruit.process) && end(recruit.process).isEmpty()) {
+                throw misuse("the process of " + recruit.label + " is still running");
+            }
+            if (recruit.origin instanceof Origin.Attached(Address address) && !taken.add(recruit.origin)) {
+                throw misuse(address + " is already part of this controller's meshes");
+            }
+        }
+        List<Life> admitted = recruits.stream()
+                .map(each -> new Life(each.process, each.origin))
+                .toList();
+        admitted.forEach(life -> lives.put(life.process, life));
+        return admitted;
+    }
+
+    private Optional<Problem> bringUp(Life life, String label) {
+        try {
+            if (life.origin instanceof Origin.Forked(Map<String, String> environment)) {
+                fork(life, environment, label);
+            }
+            return life.end.isDone()
+                    ? Optional.of(life.end.join())
+                    : life.enlist(station, config.startTimeout(), inbox -> found(life, inbox));
+        } catch (IOException | RuntimeException e) {
+            return Optional.of(Problem.death("its process could not be started: " + Failures.words(e)));
+        }
+    }
+
+    private synchronized void fork(Life life, Map<String, String> environment, String label) throws IOException {
+        if (!life.dismissed) {
+            ForkedProcess forked = new ForkedProcess(config, environment, "[" + label + "] ");
+            life.forked = forked;
+            Futures.onEnd(forked.exitStatus(), (status, _) -> lose(life, "its process exited with status " + status));
+        }
+    }
+
+    private synchronized void found(Life life, ActorRef<Envelope> inbox) {
+        if (!life.end.isDone()) {
+            life.inbox = inbox;
+            station.switchboard().reroute(new Order.Route(life.process, inbox, null));
+        }
+    }
+
+    /** The newcomers learn of all, and the others of them. One that does not answer is about to be lost. */
+    private synchronized List<Outcomes> introduce(List<Life> newcomers) {
+        Set<Integer> fresh = newcomers.stream().map(life -> life.process).collect(Collectors.toSet());
+        List<Order.Route> all = station.switchboard().routes();
+        List<Order.Route> news =
+                all.stream().filter(route -> fresh.contains(route.process())).toList();
+        List<Integer> others =
+                serving().stream().filter(process -> !fresh.contains(process)).toList();
+        return Stream.concat(announce(List.copyOf(fresh), all).stream(), announce(others, news).stream())
+                .toList();
+    }
+
+    private List<Outcomes> announce(List<Integer> processes, List<Order.Route> routes) {
+        return routes.stream()
+                .gather(Gatherers.windowFixed(ROUTES_IN_A_MESSAGE))
+                .map(some ->
+                        station.switchboard().send(processes, _ -> new Order.Reroute(some), config.detectionTime()))
+                .toList();
+    }
+
+    private List<Integer> serving() {
+        return lives.values().stream()
+                .filter(life -> life.member != null && !life.dismissed && !life.end.isDone())
+                .map(life -> life.process)
+                .toList();
+    }
+
+    /** Returns how a process ended, unless it is running or starting. */
+    synchronized Optional<Problem> end(int process) {
+        return Optional.ofNullable(lives.get(process)).map(life -> life.end.getNow(null));
+    }
+
+    synchronized Origin origin(int process) {
+        return Objects.requireNonNull(lives.get(process)).origin;
+    }
+
+    synchronized void fellSilent(UniqueAddress member) {
+        lives.values().stream()
+                .filter(life -> member.equals(life.member))
+                .findAny()
+                .ifPresentOrElse(
+                        life -> lose(life, "its process at " + Station.plain(member.address()) + " stopped answering"),
+                        () -> down(member.address()));
+    }
+
+    synchronized void saidFarewell(ActorRef<Envelope> inbox) {
+        for (Life life : lives.values()) {
+            // A forked one's exit status says more.
+            if (inbox.equals(life.inbox) && life.member != null && life.forked == null) {
+                lose(life, "its process at " + Station.plain(life.member.address()) + " was shut down");
+            }
+        }
+    }
+
+    private synchronized void lose(Life life, String reason) {
+        if (!life.end.isDone() && !life.dismissed) {
+            // If it was only frozen, it must not go on as if nothing had happened.
+            if (life.forked != null) {
+                life.forked.kill();
+            } else {
+                station.switchboard().send(List.of(life.process), _ -> new Order.Dismiss(), config.detectionTime());
+            }
+        }
+        end(life, life.dismissed ? STOPPED : Problem.death(reason));
+    }
+
+    private synchronized void end(Life life, Problem problem) {
+        if (!life.end.complete(problem)) {
+            return;
+        }
+        if (life.member != null) {
+            down(life.member.address());
+        }
+        Order.Route lost = new Order.Route(life.process, null, problem);
+        station.switchboard().reroute(lost);
+        announce(serving(), List.of(lost));
+        onLoss.accept(life.process, problem);
+    }
+
+    private void down(org.apache.pekko.actor.Address address) {
+        Cluster.get(station.system()).manager().tell(new Down(address));
+    }
+
+    void stop(List<Integer> processes) {
+        List<Life> stopping;
+        synchronized (this) {
+            stopping = processes.stream().map(lives::get).toList();
+        }
+        dismiss(stopping);
+    }
+
+    void close() {
+        List<Life> stopping;
+        synchronized (this) {
+            closed = true;
+            stopping = List.copyOf(lives.values());
+        }
+        dismiss(stopping);
+    }
+
+    private void dismiss(List<Life> stopping) {
+        sendAway(stopping).settle();
+        stopping.forEach(life -> end(life, STOPPED));
+        stopping.stream().map(life -> life.forked).filter(Objects::nonNull).forEach(ForkedProcess::awaitEnd);
+    }
+
+    private synchronized Outcomes sendAway(List<Life> stopping) {
+        List<Integer> reachable = new ArrayList<>();
+        for (Life life : stopping) {
+            life.dismissed = true;
+            if (life.member == null && life.forked != null) {
+                life.forked.kill();
+            } else if (life.inbox != null && !life.end.isDone()) {
+                reachable.add(life.process);
+            }
+        }
+        return station.switchboard().send(reachable, _ -> new Order.Dismiss(), config.detectionTime());
+    }
+}

@@ -1,0 +1,11 @@
+package io.viceroy.internal.mesh;
+
+import io.viceroy.internal.text.Address;
+import java.util.Map;
+
+/** Where a worker process comes from, and comes from again when it is replaced. */
+public sealed interface Origin {
+    record Forked(Map<String, String> environment) implements Origin {}
+
+    record Attached(Address address) implements Origin {}
+}

@@ -1,0 +1,53 @@
+package io.viceroy.internal.mesh;
+
+import io.viceroy.internal.runtime.Futures;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.BiFunction;
+import java.util.stream.Stream;
+
+/** The outcomes of one call, as they arrive. Each recipient has exactly one, by the call's deadline. Thread-safe. */
+public final class Outcomes {
+    private final List<CompletableFuture<Outcome>> byArrival;
+    private final AtomicInteger arrived = new AtomicInteger();
+    private final AtomicInteger taken = new AtomicInteger();
+
+    Outcomes(int size) {
+        byArrival = Stream.generate(CompletableFuture<Outcome>::new).limit(size).toList();
+    }
+
+    void add(Outcome outcome) {
+        byArrival.get(arrived.getAndIncrement()).complete(outcome);
+    }
+
+    /** Waits for one that has not been taken yet. */
+    public Outcome next() {
+        return Futures.await(byArrival.get(taken.getAndIncrement()));
+    }
+
+    /** Waits for all, good or bad, through interrupts. */
+    List<Outcome> settle() {
+        return byArrival.stream().map(CompletableFuture::join).toList();
+    }
+
+    /** Returns all in the order of their positions, or fails as soon as one does. */
+    public CompletableFuture<List<Outcome>> all(BiFunction<Integer, Problem, RuntimeException> error) {
+        CompletableFuture<List<Outcome>> all = new CompletableFuture<>();
+        Outcome[] ordered = new Outcome[byArrival.size()];
+        AtomicInteger missing = new AtomicInteger(ordered.length);
+        for (CompletableFuture<Outcome> arrival : byArrival) {
+            Futures.onEnd(arrival, (outcome, _) -> {
+                ordered[outcome.position()] = outcome;
+                if (outcome.problem() != null) {
+                    if (!all.isDone()) {
+                        all.completeExceptionally(error.apply(outcome.position(), outcome.problem()));
+                    }
+                } else if (missing.decrementAndGet() == 0) {
+                    all.complete(List.of(ordered));
+                }
+            });
+        }
+        return all;
+    }
+}

@@ -1,0 +1,45 @@
+package io.viceroy.internal.mesh;
+
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import org.apache.pekko.cluster.MemberStatus;
+import org.apache.pekko.cluster.UniqueAddress;
+import org.apache.pekko.cluster.typed.Cluster;
+
+/**
+ * The members that Pekko's failure detector has found unreachable for a while. Time is counted in ticks, so that a pause
+ * of this process is not held against the others.
+ */
+public final class Suspects {
+    /** The whole of {@code viceroy.mesh.detection-time}. The parts below leave a sixth of it for gossip and delays. */
+    public static final int TICKS_TO_DETECT = 40;
+
+    static final int TICKS_BETWEEN_HEARTBEATS = 2;
+    static final int TICKS_OF_PAUSE = 22;
+
+    /** A process that wakes from a pause finds all others unreachable, until their next heartbeats. */
+    static final int TICKS_OF_DOUBT = 8;
+
+    private final Cluster cluster;
+    private Map<UniqueAddress, Integer> ticks = Map.of();
+
+    public Suspects(Cluster cluster) {
+        this.cluster = cluster;
+    }
+
+    /** Counts a tick, and returns those that have now been unreachable for so many. */
+    public List<UniqueAddress> tick(int patience) {
+        Map<UniqueAddress, Integer> now = new HashMap<>();
+        for (org.apache.pekko.cluster.Member member : cluster.state().getUnreachable()) {
+            if (!member.status().equals(MemberStatus.down()) && !member.equals(cluster.selfMember())) {
+                now.put(member.uniqueAddress(), ticks.getOrDefault(member.uniqueAddress(), 0) + 1);
+            }
+        }
+        ticks = now;
+        return now.entrySet().stream()
+                .filter(entry -> entry.getValue() >= patience)
+                .map(Map.Entry::getKey)
+                .toList();
+    }
+}

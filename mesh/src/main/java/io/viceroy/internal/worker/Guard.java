@@ -1,0 +1,86 @@
+package io.viceroy.internal.worker;
+
+import io.viceroy.internal.mesh.Problem;
+import io.viceroy.internal.runtime.Failures;
+import io.viceroy.wire.ViceroyException.Kind;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Supplier;
+import org.apache.pekko.actor.ActorInitializationException;
+import org.apache.pekko.actor.typed.Behavior;
+import org.apache.pekko.actor.typed.BehaviorInterceptor;
+import org.apache.pekko.actor.typed.Signal;
+import org.apache.pekko.actor.typed.TypedActorContext;
+import org.apache.pekko.actor.typed.javadsl.Behaviors;
+
+/** Stands around a user's behaviour. It says when that has started, counts its mail, and keeps its errors to itself. */
+final class Guard extends BehaviorInterceptor<Object, Object> {
+    /** A message that came through the mesh. */
+    record Letter(Object message) {}
+
+    enum Finish {
+        INSTANCE
+    }
+
+    /** Carries an error for which Pekko would end the whole actor system, although only this actor is at fault. */
+    private static final class Contained extends RuntimeException {
+        private static final long serialVersionUID = 1;
+
+        Contained(Error error) {
+            super(error);
+        }
+    }
+
+    private final AtomicInteger waiting;
+    private final Runnable onStart;
+
+    Guard(AtomicInteger waiting, Runnable onStart) {
+        super(Object.class);
+        this.waiting = waiting;
+        this.onStart = onStart;
+    }
+
+    static Problem problemOf(Throwable failure) {
+        return switch (failure) {
+            case Factories.Unusable unusable -> Problem.of(Kind.MISUSE, Failures.words(unusable));
+            case Throwable wrapper
+            when wrapper.getCause() != null
+                    && (wrapper instanceof Contained || wrapper instanceof ActorInitializationException) ->
+                problemOf(wrapper.getCause());
+            default -> Problem.thrown(failure);
+        };
+    }
+
+    @Override
+    public Behavior<Object> aroundStart(TypedActorContext<Object> context, PreStartTarget<Object> target) {
+        Behavior<Object> started = contain(() -> target.start(context));
+        onStart.run();
+        return started;
+    }
+
+    @Override
+    public Behavior<Object> aroundReceive(
+            TypedActorContext<Object> context, Object message, ReceiveTarget<Object> target) {
+        return switch (message) {
+            case Finish _ -> Behaviors.stopped();
+            case Letter letter -> {
+                waiting.decrementAndGet();
+                yield contain(() -> target.apply(context, letter.message));
+            }
+            default -> contain(() -> target.apply(context, message));
+        };
+    }
+
+    @Override
+    public Behavior<Object> aroundSignal(
+            TypedActorContext<Object> context, Signal signal, SignalTarget<Object> target) {
+        return contain(() -> target.apply(context, signal));
+    }
+
+    private static Behavior<Object> contain(Supplier<Behavior<Object>> step) {
+        try {
+            return step.get();
+        } catch (LinkageError | StackOverflowError e) {
+            throw new Contained(e);
+        }
+    }
+}

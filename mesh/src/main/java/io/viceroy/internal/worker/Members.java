@@ -1,0 +1,95 @@
+package io.viceroy.internal.worker;
+
+import io.viceroy.internal.mesh.Envelope;
+import io.viceroy.internal.mesh.Order;
+import io.viceroy.internal.mesh.Problem;
+import io.viceroy.internal.mesh.Station;
+import io.viceroy.internal.runtime.Futures;
+import io.viceroy.wire.ViceroyException.Kind;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.Optional;
+import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
+import org.apache.pekko.actor.typed.ActorRef;
+import org.apache.pekko.actor.typed.ChildFailed;
+import org.apache.pekko.actor.typed.Terminated;
+import org.apache.pekko.actor.typed.javadsl.ActorContext;
+
+/** The actors that a controller has spawned in this process, one for each group. Part of the {@link WorkerActor}. */
+final class Members {
+    private static final Problem ABSENT = Problem.of(
+            Kind.CLOSED, "the actor was stopped, or has not been spawned again since its process was replaced");
+
+    private final ActorContext<Object> context;
+    private final Station station;
+
+    /** One that has ended stays until it is stopped or replaced, to tell later callers why. */
+    private final Map<UUID, Hosted> byGroup = new HashMap<>();
+
+    private final Map<ActorRef<?>, Hosted> running = new HashMap<>();
+    private final Map<Long, Runnable> unnoted = new HashMap<>();
+
+    Members(ActorContext<Object> context, Station station) {
+        this.context = context;
+        this.station = station;
+    }
+
+    void spawn(Envelope.Request request, Order.Spawn spawn) {
+        Hosted earlier = byGroup.get(spawn.group());
+        if (earlier != null && !earlier.end().isDone()) {
+            request.fail(Problem.of(Kind.MISUSE, "the actor is still running"));
+            return;
+        }
+        Hosted member = new Hosted(context, station, request, spawn);
+        context.watch(member.actor());
+        byGroup.put(spawn.group(), member);
+        running.put(member.actor(), member);
+    }
+
+    void deliver(Envelope.Request request, UUID group, Consumer<Hosted> delivery) {
+        Hosted member = byGroup.get(group);
+        Optional<Problem> obstacle = member == null ? Optional.of(ABSENT) : member.obstacle();
+        obstacle.ifPresentOrElse(problem -> request.fail(problem.undelivered()), () -> delivery.accept(member));
+    }
+
+    void stop(Envelope.Request request, UUID group) {
+        Hosted member = byGroup.remove(group);
+        if (member == null) {
+            request.succeed();
+        } else {
+            Futures.onEnd(member.stop(), (_, _) -> request.succeed());
+        }
+    }
+
+    CompletableFuture<?> stopAll() {
+        return CompletableFuture.allOf(
+                running.values().stream().map(Hosted::stop).toArray(CompletableFuture<?>[]::new));
+    }
+
+    void ended(Terminated signal) {
+        Hosted member = running.remove(signal.getRef());
+        if (member == null) {
+            return;
+        }
+        Problem problem = signal instanceof ChildFailed failed
+                ? Guard.problemOf(failed.getCause())
+                : Problem.of(Kind.CLOSED, "the actor has stopped");
+        // The controller hears before any caller does.
+        member.report(problem).ifPresent(report -> {
+            unnoted.put(member.incarnation(), report);
+            report.run();
+        });
+        member.end().complete(problem);
+    }
+
+    void noted(long incarnation) {
+        unnoted.remove(incarnation);
+    }
+
+    /** A broken connection loses messages, and a report has no caller whose deadline would show that. */
+    void repeatReports() {
+        unnoted.values().forEach(Runnable::run);
+    }
+}

@@ -1,0 +1,180 @@
+package io.viceroy.internal.worker;
+
+import io.viceroy.internal.mesh.Envelope;
+import io.viceroy.internal.mesh.Order;
+import io.viceroy.internal.mesh.Problem;
+import io.viceroy.internal.mesh.Station;
+import io.viceroy.internal.mesh.Suspects;
+import io.viceroy.internal.runtime.Futures;
+import io.viceroy.wire.ViceroyException.Kind;
+import java.time.Duration;
+import java.util.concurrent.CompletableFuture;
+import org.apache.pekko.Done;
+import org.apache.pekko.actor.typed.Behavior;
+import org.apache.pekko.actor.typed.PostStop;
+import org.apache.pekko.actor.typed.Terminated;
+import org.apache.pekko.actor.typed.javadsl.AbstractBehavior;
+import org.apache.pekko.actor.typed.javadsl.ActorContext;
+import org.apache.pekko.actor.typed.javadsl.Behaviors;
+import org.apache.pekko.actor.typed.javadsl.Receive;
+import org.apache.pekko.cluster.ClusterEvent;
+import org.apache.pekko.cluster.typed.Cluster;
+import org.apache.pekko.cluster.typed.Join;
+import org.apache.pekko.cluster.typed.Subscribe;
+import org.jspecify.annotations.Nullable;
+
+/** A worker's inbox, and the parent of its members. It joins a controller's cluster, and carries out the orders. */
+final class WorkerActor extends AbstractBehavior<Object> {
+    record ShutDown(CompletableFuture<Done> stopped) {}
+
+    private enum Tick {
+        INSTANCE
+    }
+
+    private final Worker.Term term;
+    private final Station station;
+    private final boolean attached;
+    private final Cluster cluster;
+    private final Suspects suspects;
+    private final Members members;
+
+    /** The controller's latest request to join, which is answered once this process has. */
+    private Envelope.@Nullable Request enlistment;
+
+    private int unjoinedTicks;
+    private boolean joined;
+    private boolean leaving;
+
+    private WorkerActor(ActorContext<Object> context, Worker.Term term, boolean attached) {
+        super(context);
+        this.term = term;
+        this.station = term.station();
+        this.attached = attached;
+        this.cluster = Cluster.get(context.getSystem());
+        this.suspects = new Suspects(cluster);
+        this.members = new Members(context, station);
+        cluster.subscriptions().tell(Subscribe.create(context.getSelf().narrow(), ClusterEvent.MemberEvent.class));
+    }
+
+    /** @param attached whether only the cluster can tell that the controller is gone */
+    static Behavior<Object> create(Worker.Term term, Duration tick, boolean attached) {
+        return Behaviors.withTimers(timers -> {
+            timers.startTimerWithFixedDelay(Tick.INSTANCE, tick);
+            return Behaviors.setup(context -> new WorkerActor(context, term, attached));
+        });
+    }
+
+    @Override
+    public Receive<Object> createReceive() {
+        return newReceiveBuilder()
+                .onAnyMessage(this::receive)
+                .onSignal(Terminated.class, terminated -> {
+                    members.ended(terminated);
+                    return this;
+                })
+                .onSignal(PostStop.class, _ -> {
+                    station.switchboard().close();
+                    term.end().complete("its inbox has failed");
+                    return this;
+                })
+                .build();
+    }
+
+    private Behavior<Object> receive(Object message) {
+        switch (message) {
+            case Envelope.Request request -> obey(request);
+            case Envelope.Answer answer -> station.switchboard().answer(answer.call(), answer.outcome());
+            case Envelope.Noted noted -> members.noted(noted.incarnation());
+            case Hosted.Started started -> started.member().started();
+            case ClusterEvent.MemberEvent event -> memberChanged(event.member());
+            case Tick _ -> tick();
+            case ShutDown shutDown -> shutDown(shutDown.stopped);
+            default -> {
+                return Behaviors.unhandled();
+            }
+        }
+        return this;
+    }
+
+    private void obey(Envelope.Request request) {
+        switch (request.order()) {
+            case Order.Enlist enlist -> enlist(request, enlist);
+            case Order.Dismiss _ -> dismiss(request);
+            case Order.Reroute reroute -> {
+                reroute.routes().forEach(station.switchboard()::reroute);
+                request.succeed();
+            }
+            case Order.Spawn spawn -> members.spawn(request, spawn);
+            case Order.Stop stop -> members.stop(request, stop.group());
+            case Order.Tell tell -> members.deliver(request, tell.group(), member -> member.tell(request, tell));
+            case Order.Ask ask -> members.deliver(request, ask.group(), member -> member.ask(request, ask));
+        }
+    }
+
+    private void enlist(Envelope.Request request, Order.Enlist enlist) {
+        if (leaving) {
+            request.fail(Problem.of(Kind.CLOSED, "the worker is starting afresh"));
+        } else if (enlistment != null && !enlistment.order().equals(enlist)) {
+            request.fail(Problem.of(
+                    Kind.REFUSED,
+                    "the worker at %s serves the controller at %s"
+                            .formatted(
+                                    station.address(),
+                                    Station.plain(enlistment.sender().path().address()))));
+        } else {
+            if (enlistment == null) {
+                cluster.manager().tell(Join.create(request.sender().path().address()));
+            }
+            enlistment = request;
+            confirm();
+        }
+    }
+
+    private void confirm() {
+        if (joined && enlistment != null) {
+            enlistment.succeed(
+                    station.codec().pack(cluster.selfMember().uniqueAddress().longUid()));
+        }
+    }
+
+    private void memberChanged(org.apache.pekko.cluster.Member member) {
+        if (!joined && member.uniqueAddress().equals(cluster.selfMember().uniqueAddress())) {
+            joined = true;
+            confirm();
+        }
+    }
+
+    /** A controller that was refused, or one from before a restart, has no say. */
+    private void dismiss(Envelope.Request request) {
+        if (enlistment == null || !enlistment.sender().equals(request.sender())) {
+            request.succeed();
+            return;
+        }
+        leaving = true;
+        Futures.onEnd(members.stopAll(), (_, _) -> {
+            request.succeed();
+            term.end().complete("the controller has let it go");
+        });
+    }
+
+    private void tick() {
+        members.repeatReports();
+        unjoinedTicks = enlistment != null && !joined ? unjoinedTicks + 1 : 0;
+        // A controller that could be reached would have downed any other silent member by now.
+        if (attached
+                && (!suspects.tick(Suspects.TICKS_TO_DETECT).isEmpty()
+                        || unjoinedTicks > 3 * Suspects.TICKS_TO_DETECT)) {
+            term.end().complete("the controller cannot be reached");
+        }
+    }
+
+    private void shutDown(CompletableFuture<Done> stopped) {
+        if (enlistment != null && !leaving) {
+            enlistment
+                    .sender()
+                    .tell(new Envelope.Farewell(getContext().getSelf().narrow()));
+        }
+        leaving = true;
+        Futures.onEnd(members.stopAll(), (_, _) -> stopped.complete(Done.done()));
+    }
+}

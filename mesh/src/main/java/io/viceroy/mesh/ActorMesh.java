@@ -1,0 +1,219 @@
+package io.viceroy.mesh;
+
+import static io.viceroy.internal.runtime.Failures.misuse;
+
+import com.fasterxml.jackson.annotation.JacksonInject;
+import com.fasterxml.jackson.annotation.JsonCreator;
+import com.fasterxml.jackson.annotation.JsonProperty;
+import com.fasterxml.jackson.annotation.OptBoolean;
+import io.viceroy.internal.mesh.MeshConfig;
+import io.viceroy.internal.mesh.Order;
+import io.viceroy.internal.mesh.Outcome;
+import io.viceroy.internal.mesh.Outcomes;
+import io.viceroy.internal.mesh.Problem;
+import io.viceroy.internal.mesh.Station;
+import io.viceroy.internal.runtime.Futures;
+import io.viceroy.wire.ViceroyException;
+import io.viceroy.wire.ViceroyException.Kind;
+import java.time.Duration;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionStage;
+import java.util.function.Consumer;
+import java.util.function.Function;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.pekko.actor.typed.ActorRef;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A reference to actors that take messages of type {@code M}. It can be sent in a message, and works in every process
+ * of its controller. Only the controller can supervise and stop them.
+ *
+ * <p>A call is given a function that makes the message from the reference to reply to, once for all members. Messages
+ * that one thread sends to one member arrive in order, and at most once. A call fails with a {@link ViceroyException} as
+ * soon as one member does; the others may still handle it. Stages complete on virtual threads.
+ */
+public final class ActorMesh<M> extends Mesh<ActorMesh<M>> {
+    /** One member's reply, with its rank in the mesh that was called. */
+    public record Reply<R>(int rank, R value) {}
+
+    private final Station station;
+
+    @JsonProperty
+    private final Roster roster;
+
+    @JsonProperty
+    private final Duration timeout;
+
+    @JsonCreator
+    ActorMesh(
+            @JacksonInject(useInput = OptBoolean.FALSE) Station station,
+            @JsonProperty(value = "shape", required = true) MeshShape shape,
+            @JsonProperty(value = "roster", required = true) Roster roster,
+            @JsonProperty(value = "timeout", required = true) Duration timeout) {
+        super(shape);
+        this.station = station;
+        this.roster = roster;
+        this.timeout = timeout;
+    }
+
+    public String name() {
+        return roster.name();
+    }
+
+    /** Returns a view whose calls wait this long, in the place of {@code viceroy.timeout}. */
+    public ActorMesh<M> withTimeout(Duration newTimeout) {
+        return new ActorMesh<>(
+                station, shape(), roster, MeshConfig.checked("a timeout", newTimeout, Duration.ofMillis(1)));
+    }
+
+    /** Asks every member, and returns their replies in rank order. */
+    public <R> ValueMesh<R> call(Function<ActorRef<R>, ? extends M> request) {
+        return values(Futures.await(sendToAll(question(request))));
+    }
+
+    public <R> CompletionStage<ValueMesh<R>> callAsync(Function<ActorRef<R>, ? extends M> request) {
+        return Futures.forUser(sendToAll(question(request))).thenApply(this::values);
+    }
+
+    /** Asks the member of a mesh of one. */
+    public <R> R callOne(Function<ActorRef<R>, ? extends M> request) {
+        return alone().<R>call(request).get(0);
+    }
+
+    public <R> CompletionStage<R> callOneAsync(Function<ActorRef<R>, ? extends M> request) {
+        return alone().<R>callAsync(request).thenApply(replies -> replies.get(0));
+    }
+
+    /** Asks every member at once. The stream waits for their replies, and gives them in the order of arrival. */
+    public <R> Stream<Reply<R>> stream(Function<ActorRef<R>, ? extends M> request) {
+        Order order = question(request);
+        Outcomes outcomes = station.switchboard().send(roster.processes(), _ -> order, timeout);
+        return IntStream.range(0, size()).mapToObj(_ -> {
+            Outcome outcome = outcomes.next();
+            return new Reply<R>(outcome.position(), value(outcome));
+        });
+    }
+
+    /** Asks one living member: of those with the fewest unanswered calls from this process, the one whose turn it is. */
+    public <R> R choose(Function<ActorRef<R>, ? extends M> request) {
+        return value(sendToAny(question(request)));
+    }
+
+    public <R> CompletionStage<R> chooseAsync(Function<ActorRef<R>, ? extends M> request) {
+        Order order = question(request);
+        return CompletableFuture.supplyAsync(() -> value(sendToAny(order)), Thread::startVirtualThread);
+    }
+
+    /** Returns once the message is in every member's mailbox, without waiting for them to handle it. */
+    public void broadcast(M message) {
+        Futures.await(sendToAll(notice(message)));
+    }
+
+    public CompletionStage<Void> broadcastAsync(M message) {
+        return Futures.forUser(sendToAll(notice(message))).thenAccept(_ -> {});
+    }
+
+    /**
+     * Hears once of each failure among these members, on a virtual thread, and at once of those that are not yet mended.
+     * An actor that stops itself has not failed.
+     */
+    public void onFailure(Consumer<MemberFailure> listener) {
+        station.owner().group(roster.group()).listen(roster.listener(listener));
+    }
+
+    /**
+     * Starts a member that has ended again, with its first arguments, after replacing its process if that died. Every
+     * copy of this reference then reaches the new actor.
+     *
+     * @param rank as a {@link MemberFailure} gives it
+     */
+    public void respawn(int rank) {
+        Roster.explaining(() -> station.owner().respawn(roster.group(), roster.checkRank(rank)));
+    }
+
+    /** Stops these members after the messages in their mailboxes, and waits for that. Stopping twice is fine. */
+    public void stop() {
+        for (Outcome outcome : station.owner().stopActors(roster.group(), roster.processes(), timeout)) {
+            Problem problem = outcome.problem();
+            if (problem != null && problem.fault() == Problem.Fault.NONE && problem.kind() != Kind.CLOSED) {
+                throw roster.error(outcome.position(), problem);
+            }
+        }
+    }
+
+    private ActorMesh<M> alone() {
+        if (size() != 1) {
+            throw misuse("callOne needs a mesh of one, and " + this + " has " + size() + ": select a member");
+        }
+        return this;
+    }
+
+    private <R> Order question(Function<ActorRef<R>, ? extends M> request) {
+        M message = Objects.requireNonNull(request.apply(station.codec().replyPlaceholder()), "the message");
+        return new Order.Ask(roster.group(), station.codec().pack(message), timeout.toMillis());
+    }
+
+    private Order notice(M message) {
+        return new Order.Tell(roster.group(), station.codec().pack(Objects.requireNonNull(message, "message")));
+    }
+
+    private CompletableFuture<List<Outcome>> sendToAll(Order order) {
+        return station.switchboard()
+                .send(roster.processes(), _ -> order, timeout)
+                .all(roster::error);
+    }
+
+    private Outcome sendToAny(Order order) {
+        List<Integer> processes = roster.processes();
+        Iterator<Integer> candidates =
+                station.switchboard().byLoad(roster.group(), processes).iterator();
+        while (true) {
+            int position = candidates.next();
+            Outcome outcome = station.switchboard()
+                    .send(List.of(processes.get(position)), _ -> order, timeout)
+                    .next();
+            Problem problem = outcome.problem();
+            if (problem == null || problem.delivered() || !candidates.hasNext()) {
+                return new Outcome(position, outcome.value(), problem);
+            }
+        }
+    }
+
+    private <R> ValueMesh<R> values(List<Outcome> outcomes) {
+        return ValueMesh.of(shape(), outcomes.stream().map(this::<R>value).toList());
+    }
+
+    @SuppressWarnings({"unchecked", "TypeParameterUnusedInFormals"
+    }) // The reference that the member replied to took an R.
+    private <R> R value(Outcome outcome) {
+        if (outcome.problem() != null) {
+            throw roster.error(outcome.position(), outcome.problem());
+        }
+        return (R) Objects.requireNonNull(station.codec().unpack(outcome.value(), null));
+    }
+
+    @Override
+    ActorMesh<M> view(MeshShape newShape, int[] ranks) {
+        return new ActorMesh<>(station, newShape, roster.pick(ranks), timeout);
+    }
+
+    /** References are equal when they lay the same members out alike. */
+    @Override
+    public boolean equals(@Nullable Object other) {
+        return other instanceof ActorMesh<?> mesh && shape().equals(mesh.shape()) && roster.equals(mesh.roster);
+    }
+
+    @Override
+    public int hashCode() {
+        return Objects.hash(shape(), roster);
+    }
+
+    @Override
+    public String toString() {
+        return name() + " (" + shape() + ")";
+    }
+}

@@ -1,0 +1,143 @@
+package io.viceroy.mesh;
+
+import static io.viceroy.internal.runtime.Failures.misuse;
+
+import io.viceroy.Viceroy;
+import io.viceroy.ViceroyExtension;
+import io.viceroy.internal.mesh.MeshConfig;
+import io.viceroy.internal.mesh.Origin;
+import io.viceroy.internal.mesh.Owner;
+import io.viceroy.internal.node.NodeConfig;
+import io.viceroy.wire.ViceroyException;
+import java.nio.file.Path;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.function.IntFunction;
+import java.util.stream.IntStream;
+import org.apache.pekko.actor.typed.ActorSystem;
+
+/**
+ * The owner of meshes: it starts or attaches worker processes, which form a cluster with it, and supervises them.
+ * Thread-safe. Every failure is a {@link ViceroyException}.
+ */
+public final class Controller implements AutoCloseable {
+    private final Owner owner;
+
+    private Controller(Owner owner) {
+        this.owner = owner;
+    }
+
+    /** Starts a controller with the application's settings. Unless they say otherwise, it listens on loopback. */
+    public static Controller start() {
+        return builder().start();
+    }
+
+    public static Builder builder() {
+        return new Builder();
+    }
+
+    /**
+     * Starts a JVM for each rank on this host, with this one's class path, options and Viceroy settings. They end when
+     * this process does, however it ends. If one fails to start, none is left.
+     */
+    public ProcessMesh fork(MeshShape shape) {
+        return fork(shape, _ -> Map.of());
+    }
+
+    /** @param environment the variables to add for each rank, such as {@code CUDA_VISIBLE_DEVICES} */
+    public ProcessMesh fork(MeshShape shape, IntFunction<Map<String, String>> environment) {
+        return start(
+                shape,
+                IntStream.range(0, shape.size())
+                        .<Origin>mapToObj(rank -> new Origin.Forked(Map.copyOf(environment.apply(rank))))
+                        .toList());
+    }
+
+    /**
+     * Takes {@code viceroy worker} processes into a mesh, waiting for those that are not yet there. If one does not come,
+     * the others are let go.
+     *
+     * @param addresses in rank order, each exactly as its worker printed it
+     */
+    public ProcessMesh attach(MeshShape shape, List<String> addresses) {
+        if (addresses.size() != shape.size()) {
+            throw misuse("%d addresses do not fill (%s)".formatted(addresses.size(), shape));
+        }
+        return start(
+                shape,
+                addresses.stream()
+                        .<Origin>map(each -> new Origin.Attached(NodeConfig.address(each)))
+                        .toList());
+    }
+
+    private ProcessMesh start(MeshShape shape, List<Origin> origins) {
+        return new ProcessMesh(owner, shape, Roster.of(Roster.explaining(() -> owner.startProcesses(origins))));
+    }
+
+    /** Returns this process's node, which listens. It closes with the controller. */
+    public Viceroy node() {
+        return ViceroyExtension.get(system()).node();
+    }
+
+    /** Returns the actor system, for actors of the controller's own. Their references can be sent to members. */
+    public ActorSystem<?> system() {
+        return owner.station().system();
+    }
+
+    /** Stops all meshes, and closes the node. Closing twice is fine. */
+    @Override
+    public void close() {
+        owner.close();
+    }
+
+    /** Overrides the application's {@code viceroy} settings. Not thread-safe. */
+    public static final class Builder {
+        private final Map<String, Object> overrides = new HashMap<>();
+
+        private Builder() {}
+
+        /** Takes workers' messages on {@code host:port}. Beyond loopback, this needs TLS and a token. */
+        public Builder listen(String address) {
+            return set("mesh.listen", address);
+        }
+
+        /** Has workers dial another {@code host:port} than the one that is bound. */
+        public Builder advertise(String address) {
+            return set("mesh.advertise", address);
+        }
+
+        /** Uses mutual TLS, with two PKCS #12 files: this process's key, and the certificates that it trusts. */
+        public Builder tls(Path keyStore, Path trustStore, String password) {
+            return set("tls.enabled", true)
+                    .set("tls.key-store", keyStore.toString())
+                    .set("tls.key-store-password", password)
+                    .set("tls.trust-store", trustStore.toString())
+                    .set("tls.trust-store-password", password);
+        }
+
+        /** Takes the tokens that guard the nodes' tensors from a file. */
+        public Builder tokenFile(Path file) {
+            return set("token-file", file.toString());
+        }
+
+        /** Allows listening beyond loopback with no TLS and no token, so that anyone there can command the workers. */
+        public Builder insecure() {
+            return set("insecure", true);
+        }
+
+        /** Sets any setting by its key under {@code viceroy}, to a string, number, boolean, duration or list. */
+        public Builder set(String key, Object value) {
+            overrides.put(key, Objects.requireNonNull(value, key));
+            return this;
+        }
+
+        /** Starts the controller, on an actor system of its own. Its threads are daemons. */
+        public Controller start() {
+            ClassLoader loader = Objects.requireNonNullElse(
+                    Thread.currentThread().getContextClassLoader(), Controller.class.getClassLoader());
+            return new Controller(Owner.start(MeshConfig.of(overrides, loader)));
+        }
+    }
+}

@@ -1,0 +1,73 @@
+package io.viceroy.mesh;
+
+import static io.viceroy.internal.runtime.Failures.misuse;
+
+import com.fasterxml.jackson.annotation.JsonCreator;
+import com.fasterxml.jackson.annotation.JsonProperty;
+import java.util.Arrays;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Objects;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+
+/** A value for each rank, such as the replies to a call. It can be sent in a message if its values can. */
+public final class ValueMesh<T> extends Mesh<ValueMesh<T>> implements Iterable<T> {
+    private final List<T> values;
+
+    private ValueMesh(MeshShape shape, List<T> values) {
+        super(shape);
+        if (values.size() != shape.size()) {
+            throw misuse("%d values do not fill (%s)".formatted(values.size(), shape));
+        }
+        this.values = List.copyOf(values);
+    }
+
+    /** @param values in rank order, and none null */
+    @JsonCreator
+    public static <T> ValueMesh<T> of(
+            @JsonProperty(value = "shape", required = true) MeshShape shape,
+            @JsonProperty(value = "values", required = true) List<T> values) {
+        return new ValueMesh<>(shape, values);
+    }
+
+    public T get(int rank) {
+        return values.get(shape().checkRank(rank));
+    }
+
+    /** Returns the values in rank order. */
+    @JsonProperty
+    public List<T> values() {
+        return values;
+    }
+
+    public <U> ValueMesh<U> map(Function<? super T, ? extends U> function) {
+        return new ValueMesh<>(shape(), values.stream().<U>map(function).toList());
+    }
+
+    @Override
+    public Iterator<T> iterator() {
+        return values.iterator();
+    }
+
+    @Override
+    ValueMesh<T> view(MeshShape newShape, int[] ranks) {
+        return new ValueMesh<>(
+                newShape, Arrays.stream(ranks).mapToObj(values::get).toList());
+    }
+
+    @Override
+    public boolean equals(@Nullable Object other) {
+        return other instanceof ValueMesh<?> mesh && shape().equals(mesh.shape()) && values.equals(mesh.values);
+    }
+
+    @Override
+    public int hashCode() {
+        return Objects.hash(shape(), values);
+    }
+
+    @Override
+    public String toString() {
+        return "(" + shape() + ") " + values;
+    }
+}

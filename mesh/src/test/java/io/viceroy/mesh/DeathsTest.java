@@ -1,0 +1,142 @@
+package io.viceroy.mesh;
+
+import static io.viceroy.mesh.Rig.await;
+import static io.viceroy.mesh.Rig.expect;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.viceroy.testing.Command;
+import io.viceroy.testing.Needs;
+import io.viceroy.wire.ViceroyException.Kind;
+import java.io.BufferedReader;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionStage;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+/** Real processes and real signals, in a cluster of two, with the default times. */
+class DeathsTest {
+    private static final MeshShape ONE = MeshShape.of("gpus", 1);
+
+    @BeforeEach
+    void needSignals() {
+        Needs.linux();
+    }
+
+    @Test
+    void theControllerOutlivesAFrozenWorkerAndAKilledOne() throws Exception {
+        Rig.Heard ofActors = new Rig.Heard();
+        Rig.Heard ofProcesses = new Rig.Heard();
+        try (Controller controller = Rig.controller().start()) {
+            ProcessMesh processes = controller.fork(ONE);
+            ActorMesh<Puppet.Command> puppets = Puppet.spawn(processes);
+            processes.onFailure(ofProcesses);
+            puppets.onFailure(ofActors);
+            expect(Kind.MISUSE, () -> processes.respawn(0));
+
+            ProcessHandle frozen = Puppet.process(puppets, 0);
+            CompletionStage<Integer> call = hold(puppets);
+            Command.of("sh", "-c", "kill -STOP " + frozen.pid()).run();
+            assertThat(expect(Kind.PEER_LOST, () -> await(call))).hasMessageContaining("stopped answering");
+            assertThat(ofActors.next().processDied()).isTrue();
+            assertThat(ofProcesses.next().reason()).contains("stopped answering");
+            await(frozen.onExit());
+
+            puppets.respawn(0);
+            ProcessHandle killed = Puppet.process(puppets, 0);
+            CompletionStage<Integer> nextCall = hold(puppets);
+            killed.destroyForcibly();
+            assertThat(expect(Kind.PEER_LOST, () -> await(nextCall)))
+                    .hasMessage("rank 0 of puppets: its process exited with status 137");
+            assertThat(ofActors.next().reason()).contains("137");
+            assertThat(ofProcesses.next().reason()).contains("137");
+            assertThat(controller.system().getWhenTerminated()).isNotDone();
+        }
+        ofActors.assertNoMore();
+        ofProcesses.assertNoMore();
+    }
+
+    @Test
+    void aWorkerThatIsKilledAsItStartsFailsTheForkAndNoneIsLeft() throws Exception {
+        Set<ProcessHandle> before = children();
+        try (Controller controller = Rig.controller().start()) {
+            var fork = CompletableFuture.supplyAsync(
+                    () -> controller.fork(MeshShape.of("gpus", 2)), Thread::startVirtualThread);
+            Set<ProcessHandle> workers = new HashSet<>();
+            while (workers.size() < 2 && !fork.isDone()) {
+                children().stream()
+                        .filter(child -> !before.contains(child) && isWorker(child))
+                        .forEach(workers::add);
+            }
+
+            workers.iterator().next().destroyForcibly();
+
+            assertThat(expect(Kind.PEER_LOST, () -> await(fork)))
+                    .hasMessageMatching("rank [01] of processes: its process exited with status 137");
+            assertThat(workers).noneMatch(ProcessHandle::isAlive);
+        }
+    }
+
+    @Test
+    void aWorkerWritesToItsControllersConsoleAndDiesWithIt(@TempDir Path folder) throws Exception {
+        Path errors = folder.resolve("errors");
+        List<String> flags = Stream.concat(Command.JVM_FLAGS.stream(), Rig.QUICK_START.stream())
+                .toList();
+        Process controller = new ProcessBuilder(
+                        Command.java(flags, Doomed.class).words())
+                .redirectError(errors.toFile())
+                .start();
+        try (BufferedReader output = controller.inputReader()) {
+            assertThat(output.readLine()).as(Files.readString(errors)).isEqualTo("[rank 0] a result");
+            long deadline = System.nanoTime() + Rig.PATIENCE.toNanos();
+            while (!Files.readString(errors).contains("a warning") && System.nanoTime() - deadline < 0) {
+                Thread.sleep(10);
+            }
+            assertThat(Files.readAllLines(errors)).anyMatch(line -> line.matches("\\[rank 0] .*WARN.*a warning"));
+            ProcessHandle worker = controller.children().findAny().orElseThrow();
+
+            controller.destroyForcibly();
+
+            // An orphan stays a zombie where nobody reaps it, and then has no command.
+            while (isWorker(worker) && System.nanoTime() - deadline < 0) {
+                Thread.sleep(10);
+            }
+            assertThat(isWorker(worker)).isFalse();
+        } finally {
+            controller.descendants().forEach(ProcessHandle::destroyForcibly);
+            controller.destroyForcibly();
+        }
+    }
+
+    static final class Doomed {
+        public static void main(String[] arguments) throws InterruptedException {
+            Puppet.play(Puppet.spawn(Controller.start().fork(ONE)), Puppet.Trick.PRINT, 0);
+            Thread.sleep(Rig.PATIENCE.multipliedBy(2));
+        }
+    }
+
+    /** Returns a call that the member has received, and will not answer. */
+    private static CompletionStage<Integer> hold(ActorMesh<Puppet.Command> puppet) {
+        CompletionStage<Integer> call = puppet.callOneAsync(replyTo -> new Puppet.Hold(Set.of(0), replyTo));
+        Puppet.identify(puppet);
+        return call;
+    }
+
+    private static Set<ProcessHandle> children() {
+        return ProcessHandle.current().children().collect(Collectors.toSet());
+    }
+
+    private static boolean isWorker(ProcessHandle process) {
+        return process.info()
+                .command()
+                .filter(command -> command.endsWith("java"))
+                .isPresent();
+    }
+}
