@@ -3,7 +3,6 @@ package io.viceroy.scenario;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 
-import io.viceroy.Draft;
 import io.viceroy.Viceroy;
 import io.viceroy.rig.Hold;
 import io.viceroy.rig.NodeProcess;
@@ -13,6 +12,7 @@ import io.viceroy.rig.Proxy.Flow;
 import io.viceroy.rig.Setup;
 import io.viceroy.shard.LocalShards;
 import io.viceroy.shard.Shard;
+import io.viceroy.shard.ShardedDraft;
 import io.viceroy.shard.ShardedVersions;
 import io.viceroy.shard.Sharding;
 import io.viceroy.shard.VersionSync;
@@ -135,7 +135,7 @@ class ShardedSyncTest {
     }
 
     private static void commit(int rank, long number) {
-        try (Draft draft = weights.begin(number)) {
+        try (ShardedDraft draft = weights.begin(number)) {
             Payload.of(number).from(rank * MODEL.byteSize() / 2).fill(draft.tensor("w"));
             draft.commit();
         }

@@ -6,14 +6,18 @@ import io.viceroy.Export;
 import io.viceroy.Viceroy;
 import io.viceroy.internal.runtime.Futures;
 import io.viceroy.tensor.Tensor;
+import io.viceroy.wire.Layout;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Function;
 
 /** The tensors that hold one rank's shards in this process: a plan's destination, or a source. Thread-safe. */
 public final class LocalShards implements AutoCloseable {
@@ -21,65 +25,62 @@ public final class LocalShards implements AutoCloseable {
     private static final long ALIGNMENT_BYTES = 192;
 
     private final Viceroy node;
-    private final Sharding sharding;
-    private final Map<String, Tensor> tensors;
+    private final Holding<Tensor> holding;
     private final List<Tensor> owned = new ArrayList<>();
     private final List<Export> exports = new ArrayList<>();
     private boolean closed;
 
-    private LocalShards(Viceroy node, Sharding sharding, Map<String, Tensor> tensors) {
+    private LocalShards(Viceroy node, Holding<Tensor> holding) {
         this.node = node;
-        this.sharding = sharding;
-        this.tensors = tensors;
+        this.holding = holding;
     }
 
-    /** Returns a tensor of zeros for each shard. They are views of one allocation, which {@link #close} frees. */
+    /** Returns a contiguous tensor of zeros for each shard. They are views of one allocation, which {@link #close} frees. */
     public static LocalShards allocate(Viceroy node, Sharding sharding) {
-        Tensor memory = node.allocate(
-                sharding.shards().values().stream().mapToLong(LocalShards::room).sum());
-        LocalShards shards = new LocalShards(node, sharding, new HashMap<>());
-        shards.owned.add(memory);
-        long offset = 0;
-        for (Map.Entry<String, Shard> entry : sharding.shards().entrySet()) {
-            Shard shard = entry.getValue();
-            shards.tensors.put(
-                    entry.getKey(), memory.bytes(offset, shard.byteSize()).reshape(shard.dtype(), shard.shape()));
-            offset += room(shard);
+        List<Layout> stacks =
+                sharding.groups().stream().map(Sharding.Group::stackLayout).toList();
+        long[] starts = new long[stacks.size() + 1];
+        for (int group = 0; group < stacks.size(); group++) {
+            starts[group + 1] =
+                    starts[group] + Math.ceilDiv(stacks.get(group).byteSize(), ALIGNMENT_BYTES) * ALIGNMENT_BYTES;
         }
+        Tensor memory = node.allocate(starts[stacks.size()]);
+        LocalShards shards = new LocalShards(node, Holding.stacked(sharding, group -> {
+            Layout stack = stacks.get(group);
+            return memory.bytes(starts[group], stack.byteSize()).reshape(stack.dtype(), stack.shape());
+        }));
+        shards.owned.add(memory);
         return shards;
-    }
-
-    private static long room(Shard shard) {
-        return Math.ceilDiv(shard.byteSize(), ALIGNMENT_BYTES) * ALIGNMENT_BYTES;
     }
 
     /**
      * Says that the node's tensors hold the shards of their names. They stay the caller's. A destination may be any view,
-     * such as a part of a fused tensor or a transposed one.
+     * such as a part of a fused tensor or a transposed one. A plan has a read for each tensor and each rank that gives to
+     * it, so for many thousands of tensors prefer {@link #allocate}.
      */
     public static LocalShards of(Viceroy node, Sharding sharding, Map<String, Tensor> tensors) {
         Map<String, Tensor> checked = new HashMap<>();
-        sharding.shards().forEach((name, shard) -> {
+        sharding.forEach((name, shard) -> {
             Tensor tensor = tensors.get(name);
             if (tensor == null) {
                 throw misuse("no tensor was given for the shard '" + name + "'");
             }
-            shard.checkHeldBy(name, tensor);
+            if (tensor.dtype() != shard.dtype() || !Arrays.equals(tensor.shape(), shard.shape())) {
+                throw misuse("'%s' is %s, but its shard %s needs %s"
+                        .formatted(name, tensor.layout(), shard, shard.layout()));
+            }
             checked.put(name, tensor);
         });
-        return new LocalShards(node, sharding, checked);
+        return new LocalShards(node, Holding.apart(sharding, name -> Objects.requireNonNull(checked.get(name))));
     }
 
     public Sharding sharding() {
-        return sharding;
+        return holding.sharding();
     }
 
     public Tensor tensor(String name) {
-        Tensor tensor = tensors.get(name);
-        if (tensor == null) {
-            throw misuse("this rank holds no shard of '" + name + "'");
-        }
-        return tensor;
+        sharding().position(name);
+        return holding.tensors().apply(name);
     }
 
     /**
@@ -92,12 +93,11 @@ public final class LocalShards implements AutoCloseable {
         }
         List<Export> made = new ArrayList<>();
         try {
-            Map<String, UUID> ids = new HashMap<>();
-            tensors.forEach((each, tensor) -> {
+            Function<Tensor, UUID> export = tensor -> {
                 made.add(node.export(tensor));
-                ids.put(each, made.getLast().handle().id());
-            });
-            owned.add(Manifests.publish(node, name, new RemoteShards.Manifest(sharding, ids)));
+                return made.getLast().handle().id();
+            };
+            owned.add(Manifests.publish(node, name, RemoteShards.Manifest.of(holding, export)));
         } catch (RuntimeException e) {
             drop(made);
             throw e;
@@ -105,8 +105,8 @@ public final class LocalShards implements AutoCloseable {
         exports.addAll(made);
     }
 
-    Map<String, Tensor> tensors() {
-        return tensors;
+    Holding<Tensor> holding() {
+        return holding;
     }
 
     Viceroy node() {

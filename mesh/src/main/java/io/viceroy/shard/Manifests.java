@@ -70,7 +70,7 @@ final class Manifests {
         }
     }
 
-    static ViceroyException notAManifest(RemoteTensor handle, String why) {
+    private static ViceroyException notAManifest(RemoteTensor handle, String why) {
         return new ViceroyException(Kind.MISUSE, "this does not describe a rank's shards: " + why)
                 .at(handle.owner(), handle.name());
     }

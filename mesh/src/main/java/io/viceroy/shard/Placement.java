@@ -17,7 +17,6 @@ final class Placement {
 
     private final @Nullable Placement parent;
     private final Holder last;
-    private final Map<Holder, Placement> children = HashMap.newHashMap(1);
 
     private Placement(@Nullable Placement parent, Holder last) {
         this.parent = parent;
@@ -27,28 +26,29 @@ final class Placement {
     /** Returns the placement of every tensor of the sources, at the cost of one look-up for each shard. */
     static Map<String, Placement> byName(List<Sharding> sources) {
         Map<String, Placement> placements = new HashMap<>();
-        Map<Holder, Placement> roots = new HashMap<>();
         for (int rank = 0; rank < sources.size(); rank++) {
-            for (Map.Entry<String, Shard> entry : sources.get(rank).shards().entrySet()) {
-                Holder holder = new Holder(rank, entry.getValue());
-                placements.compute(
-                        entry.getKey(),
-                        (name, known) -> known == null
-                                ? roots.computeIfAbsent(holder, first -> new Placement(null, first))
-                                : known.with(name, holder));
+            for (Sharding.Group group : sources.get(rank).groups()) {
+                add(placements, new Holder(rank, group.shard()), group.names());
             }
         }
         return placements;
     }
 
-    private Placement with(String name, Holder holder) {
-        Placement child = children.get(holder);
-        if (child == null) {
-            checkSameTensor(name, holder.shard, "rank " + holder.rank);
-            child = new Placement(this, holder);
-            children.put(holder, child);
+    private static void add(Map<String, Placement> placements, Holder holder, List<String> names) {
+        Placement root = new Placement(null, holder);
+        Map<Placement, Placement> children = new HashMap<>();
+        for (String each : names) {
+            placements.compute(
+                    each,
+                    (name, known) -> known == null
+                            ? root
+                            : children.computeIfAbsent(known, parent -> parent.with(name, holder)));
         }
-        return child;
+    }
+
+    private Placement with(String name, Holder holder) {
+        checkSameTensor(name, holder.shard, "rank " + holder.rank);
+        return new Placement(this, holder);
     }
 
     void checkSameTensor(String name, Shard shard, String whose) {

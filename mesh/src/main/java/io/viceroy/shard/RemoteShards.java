@@ -1,37 +1,79 @@
 package io.viceroy.shard;
 
+import static io.viceroy.internal.runtime.Failures.misuse;
+import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.toMap;
+
 import io.viceroy.Batch;
 import io.viceroy.Viceroy;
+import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.Access;
+import io.viceroy.wire.Layout;
 import io.viceroy.wire.RemoteTensor;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.UUID;
+import java.util.function.Function;
 
 /**
  * The shards that some ranks have {@linkplain LocalShards#publish published} under one name. Like a handle, it keeps
  * nothing alive: once a rank has closed its shards or restarted, look them up again. Immutable.
  */
 public final class RemoteShards {
-    record Manifest(Sharding sharding, Map<String, UUID> exports) {}
-
-    /** @param origin the manifest's own handle, which has the address by which this reader reaches the rank */
-    private record Rank(RemoteTensor origin, Manifest manifest) {
-        RemoteTensor handle(String name) {
-            Shard shard = Objects.requireNonNull(manifest.sharding.shards().get(name));
-            UUID id = manifest.exports.get(name);
-            if (id == null) {
-                throw Manifests.notAManifest(origin, "'" + name + "' has no export");
+    /** It has the export of each stack, or else that of each tensor. */
+    record Manifest(Sharding sharding, List<UUID> stacks, Map<String, UUID> tensors) {
+        Manifest {
+            stacks = List.copyOf(stacks);
+            boolean complete = stacks.isEmpty()
+                    ? sharding.names().stream().map(tensors::get).allMatch(Objects::nonNull)
+                    : stacks.size() == sharding.groups().size();
+            if (!complete) {
+                throw misuse("a shard has no export");
             }
+        }
+
+        static Manifest of(Holding<Tensor> holding, Function<Tensor, UUID> export) {
+            Sharding sharding = holding.sharding();
+            List<Tensor> stacks = holding.stacks();
+            return stacks != null
+                    ? new Manifest(sharding, stacks.stream().map(export).toList(), Map.of())
+                    : new Manifest(
+                            sharding,
+                            List.of(),
+                            sharding.names().stream()
+                                    .collect(toMap(
+                                            name -> name, holding.tensors().andThen(export))));
+        }
+
+        /** @param origin the manifest's own handle, which has the address by which this reader reaches the rank */
+        Holding<RemoteTensor> holding(RemoteTensor origin) {
+            return stacks.isEmpty()
+                    ? Holding.apart(
+                            sharding,
+                            name -> handle(
+                                    origin,
+                                    requireNonNull(tensors.get(name)),
+                                    name,
+                                    sharding.shard(name).layout()))
+                    : Holding.stacked(
+                            sharding,
+                            group -> handle(
+                                    origin,
+                                    stacks.get(group),
+                                    origin.name(),
+                                    sharding.groups().get(group).stackLayout()));
+        }
+
+        private static RemoteTensor handle(RemoteTensor origin, UUID id, String name, Layout layout) {
             return new RemoteTensor(
-                    origin.owner(), origin.incarnation(), id, name, shard.byteSize(), Access.READ, shard.layout());
+                    origin.owner(), origin.incarnation(), id, name, layout.byteSize(), Access.READ, layout);
         }
     }
 
-    private final List<Rank> ranks;
+    private final List<Holding<RemoteTensor>> ranks;
 
-    private RemoteShards(List<Rank> ranks) {
+    private RemoteShards(List<Holding<RemoteTensor>> ranks) {
         this.ranks = ranks;
     }
 
@@ -39,13 +81,13 @@ public final class RemoteShards {
     public static RemoteShards lookup(Viceroy node, String name, List<String> addresses) {
         return new RemoteShards(AllRanks.ask(AllRanks.peers(node, addresses), Deadline.none(), peer -> {
             RemoteTensor origin = peer.lookup(name);
-            return new Rank(origin, Manifests.read(node, origin, Manifest.class));
+            return Manifests.read(node, origin, Manifest.class).holding(origin);
         }));
     }
 
     /** Returns what each rank holds. */
     public List<Sharding> shardings() {
-        return ranks.stream().map(rank -> rank.manifest.sharding).toList();
+        return ranks.stream().map(Holding::sharding).toList();
     }
 
     /** Returns the whole of every tensor, from which a reader can derive its own layout. */
@@ -62,7 +104,7 @@ public final class RemoteShards {
         ReshardPlan plan = ReshardPlan.of(shardings(), destination.sharding());
         Batch batch = destination.node().batch();
         for (int rank = 0; rank < ranks.size(); rank++) {
-            plan.forEachRead(rank, ranks.get(rank)::handle, destination, batch::read);
+            plan.addReads(rank, ranks.get(rank), destination.holding(), batch::read);
         }
         return batch;
     }

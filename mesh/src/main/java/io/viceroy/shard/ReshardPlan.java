@@ -15,9 +15,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.PriorityQueue;
 import java.util.concurrent.ThreadLocalRandom;
-import java.util.function.BiConsumer;
-import java.util.function.Function;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Which rank of a source gives a reader each byte that it needs. Readers make their own; a controller may make them to
@@ -35,6 +34,11 @@ public final class ReshardPlan {
 
     /** The same box of each of some tensors, from one rank. */
     private record Move(Shard box, Shard held, Shard wanted, List<String> names) {}
+
+    /** What a batch of handles and a batch of versioned tensors have in common. */
+    interface Reads<T> {
+        void read(T source, long @Nullable [] sourceRows, Tensor destination, long @Nullable [] destinationRows);
+    }
 
     /** What has no choice comes first, and the small pieces come last to even out the load. */
     private static final Comparator<Need> HARDEST_FIRST = comparingInt(
@@ -74,7 +78,7 @@ public final class ReshardPlan {
 
     private static List<Need> needs(Map<String, Placement> placements, Sharding reader) {
         Map<Geometry, List<String>> alike = new LinkedHashMap<>();
-        reader.shards().forEach((name, wanted) -> {
+        reader.forEach((name, wanted) -> {
             Placement placement = placements.get(name);
             if (placement == null) {
                 throw misuse("no rank of the source holds any of '" + name + "'");
@@ -124,14 +128,23 @@ public final class ReshardPlan {
         return bytesByRank[rank];
     }
 
-    /** Goes through the reads from one rank, each a view of that rank's tensor and a view of the reader's. */
-    <T extends Shaped<T>> void forEachRead(
-            int rank, Function<String, T> source, LocalShards destination, BiConsumer<T, Tensor> read) {
+    /** Adds the reads from one rank to a batch, each from a view of that rank's memory into a view of the reader's. */
+    <T extends Shaped<T>> void addReads(int rank, Holding<T> source, Holding<Tensor> destination, Reads<T> batch) {
         for (Move move : movesByRank.get(rank)) {
-            for (String name : move.names) {
-                T held = source.apply(name);
-                move.held.checkHeldBy(name, held);
-                read.accept(move.box.in(held, move.held), move.box.in(destination.tensor(name), move.wanted));
+            T from = source.stackOf(move.names.getFirst());
+            Tensor to = destination.stackOf(move.names.getFirst());
+            if (from != null && to != null) {
+                batch.read(
+                        move.box.in(from, move.held),
+                        source.rowsOf(move.names),
+                        move.box.in(to, move.wanted),
+                        destination.rowsOf(move.names));
+            } else {
+                move.names.forEach(name -> batch.read(
+                        move.box.in(source.tensors().apply(name), move.held),
+                        null,
+                        move.box.in(destination.tensors().apply(name), move.wanted),
+                        null));
             }
         }
     }

@@ -168,23 +168,17 @@ public final class Shard {
         return in(whole, whole(dtype, globalShape));
     }
 
-    /** Returns the view that this box takes of a tensor which holds a box around it. */
+    /** Returns the view that this box takes of a tensor, or a stack of them, which holds a box around it. */
     <T extends Shaped<T>> T in(T tensor, Shard around) {
+        int outer = tensor.layout().rank() - rank();
         T view = tensor;
         for (int dimension = 0; dimension < rank(); dimension++) {
             if (shape[dimension] != around.shape[dimension]) {
                 long from = start[dimension] - around.start[dimension];
-                view = view.slice(dimension, from, from + shape[dimension]);
+                view = view.slice(outer + dimension, from, from + shape[dimension]);
             }
         }
         return view;
-    }
-
-    /** Throws unless the tensor has this box's dtype and shape. */
-    void checkHeldBy(String name, Shaped<?> tensor) {
-        if (tensor.dtype() != dtype || !Arrays.equals(tensor.shape(), shape)) {
-            throw misuse("'%s' is %s, but its shard %s needs %s".formatted(name, tensor.layout(), this, layout));
-        }
     }
 
     Layout layout() {

@@ -2,10 +2,10 @@ package io.viceroy.shard;
 
 import static io.viceroy.internal.runtime.Failures.misuse;
 
-import io.viceroy.Draft;
 import io.viceroy.Versions;
 import io.viceroy.Viceroy;
 import io.viceroy.tensor.Tensor;
+import io.viceroy.wire.Layout;
 import java.util.function.Consumer;
 
 /**
@@ -36,7 +36,10 @@ public final class ShardedVersions implements AutoCloseable {
     public static ShardedVersions open(
             Viceroy node, String name, Sharding sharding, Consumer<Versions.Builder> options) {
         Versions.Builder builder = node.versions(name);
-        sharding.shards().forEach((tensor, shard) -> builder.tensor(tensor, shard.dtype(), shard.shape()));
+        for (int group = 0; group < sharding.groups().size(); group++) {
+            Layout stack = sharding.groups().get(group).stackLayout();
+            builder.tensor(stackName(group), stack.dtype(), stack.shape());
+        }
         options.accept(builder);
         Versions versions = builder.open();
         try {
@@ -51,13 +54,17 @@ public final class ShardedVersions implements AutoCloseable {
         return name + "/sharding";
     }
 
+    static String stackName(int group) {
+        return "stack-" + group;
+    }
+
     public Sharding sharding() {
         return sharding;
     }
 
     /** Takes a slot to fill in place. This waits for its readers, for no longer than the patience. */
-    public Draft begin(long number) {
-        return versions.begin(number);
+    public ShardedDraft begin(long number) {
+        return new ShardedDraft(sharding, versions.begin(number));
     }
 
     /** Copies this rank's shards into a slot and commits them. */
@@ -65,7 +72,10 @@ public final class ShardedVersions implements AutoCloseable {
         if (!shards.sharding().equals(sharding)) {
             throw misuse("these are not the shards that the " + versions + " were opened with");
         }
-        versions.publish(number, shards.tensors());
+        try (ShardedDraft draft = begin(number)) {
+            sharding.forEach((name, _) -> draft.tensor(name).copyFrom(shards.tensor(name)));
+            draft.commit();
+        }
     }
 
     /** Withdraws this rank's versions and frees the slots. Closing twice is fine. */

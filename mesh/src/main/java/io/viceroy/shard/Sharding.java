@@ -8,13 +8,17 @@ import com.fasterxml.jackson.annotation.JsonAutoDetect.Visibility;
 import com.fasterxml.jackson.annotation.JsonCreator;
 import com.fasterxml.jackson.annotation.JsonIgnoreProperties;
 import com.fasterxml.jackson.annotation.JsonProperty;
+import io.viceroy.wire.Layout;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
+import java.util.function.BiConsumer;
 import java.util.function.BiFunction;
+import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -29,52 +33,90 @@ import org.jspecify.annotations.Nullable;
         isGetterVisibility = Visibility.NONE)
 @JsonIgnoreProperties(ignoreUnknown = true)
 public final class Sharding {
-    /** The tensors of which a rank holds the same box. */
+    /** The tensors of which a rank holds the same box. Their order is that of the rows of a {@link Holding}'s stack. */
     @JsonIgnoreProperties(ignoreUnknown = true)
-    record Group(Shard shard, List<String> names) {}
+    record Group(Shard shard, List<String> names) {
+        Group {
+            requireNonNull(shard, "shard");
+            names = List.copyOf(names);
+        }
 
-    private final Map<String, Shard> shards;
+        Layout stackLayout() {
+            return Layout.of(
+                    shard.dtype(),
+                    LongStream.concat(LongStream.of(names.size()), LongStream.of(shard.shape()))
+                            .toArray());
+        }
+    }
 
-    private Sharding(Map<String, Shard> shards) {
-        this.shards = Collections.unmodifiableMap(shards);
+    record Position(int group, int row) {}
+
+    @JsonProperty
+    private final List<Group> groups;
+
+    private final Map<String, Position> positions;
+
+    @JsonCreator(mode = JsonCreator.Mode.PROPERTIES)
+    private Sharding(@JsonProperty(value = "groups", required = true) List<Group> groups) {
+        this.groups = List.copyOf(groups);
+        this.positions = HashMap.newHashMap(
+                groups.stream().mapToInt(group -> group.names.size()).sum());
+        for (int group = 0; group < groups.size(); group++) {
+            List<String> names = groups.get(group).names;
+            for (int row = 0; row < names.size(); row++) {
+                if (positions.put(names.get(row), new Position(group, row)) != null) {
+                    throw misuse("'" + names.get(row) + "' has two shards on one rank");
+                }
+            }
+        }
     }
 
     public static Sharding of(Map<String, Shard> shards) {
-        return new Sharding(shards).map((_, shard) -> shard);
+        Map<Shard, List<String>> alike = new LinkedHashMap<>();
+        shards.forEach((name, shard) ->
+                alike.computeIfAbsent(shard, _ -> new ArrayList<>()).add(name));
+        // Sorted, so that ranks and readers stack their tensors in one order, and neighbours stay neighbours.
+        return new Sharding(alike.entrySet().stream()
+                .map(group -> new Group(
+                        group.getKey(), group.getValue().stream().sorted().toList()))
+                .toList());
     }
 
     /** Returns the whole of each tensor of which some rank holds a shard. */
     static Sharding wholeOf(List<Sharding> ranks) {
-        Map<String, Shard> any = new LinkedHashMap<>();
-        ranks.forEach(rank -> any.putAll(rank.shards));
-        return new Sharding(any).map((_, shard) -> Shard.whole(shard.dtype(), shard.globalShape()));
-    }
-
-    @JsonCreator(mode = JsonCreator.Mode.PROPERTIES)
-    private static Sharding ofGroups(@JsonProperty(value = "groups", required = true) List<Group> groups) {
-        Map<String, Shard> shards = new LinkedHashMap<>();
-        for (Group group : groups) {
-            for (String name : group.names) {
-                if (shards.put(requireNonNull(name, "name"), requireNonNull(group.shard, "shard")) != null) {
-                    throw misuse("'" + name + "' has two shards on one rank");
-                }
+        Map<String, Shard> wholes = new LinkedHashMap<>();
+        for (Sharding rank : ranks) {
+            for (Group group : rank.groups) {
+                Shard whole = Shard.whole(group.shard.dtype(), group.shard.globalShape());
+                group.names.forEach(name -> wholes.putIfAbsent(name, whole));
             }
         }
-        return new Sharding(shards);
+        return of(wholes);
     }
 
-    @JsonProperty
-    private List<Group> groups() {
-        Map<Shard, Group> groups = new LinkedHashMap<>();
-        shards.forEach((name, shard) -> groups.computeIfAbsent(shard, _ -> new Group(shard, new ArrayList<>()))
-                .names
-                .add(name));
-        return List.copyOf(groups.values());
+    /** Returns the tensors' names, in no promised order. */
+    public Set<String> names() {
+        return Collections.unmodifiableSet(positions.keySet());
     }
 
-    /** Returns the boxes by their tensors' names, in no promised order. */
-    public Map<String, Shard> shards() {
-        return shards;
+    public Shard shard(String name) {
+        return groups.get(position(name).group).shard;
+    }
+
+    public void forEach(BiConsumer<String, Shard> action) {
+        groups.forEach(group -> group.names.forEach(name -> action.accept(name, group.shard)));
+    }
+
+    List<Group> groups() {
+        return groups;
+    }
+
+    Position position(String name) {
+        Position position = positions.get(name);
+        if (position == null) {
+            throw misuse("this rank holds no shard of '" + name + "'");
+        }
+        return position;
     }
 
     /** {@linkplain Shard#split Splits} the first dimension of every tensor. Scalars are replicated. */
@@ -97,34 +139,37 @@ public final class Sharding {
 
     /** Applies a rule to each tensor's name and box. Where it returns null, the tensor is left out. */
     public Sharding map(BiFunction<String, Shard, @Nullable Shard> rule) {
-        Map<String, Shard> mapped = LinkedHashMap.newLinkedHashMap(shards.size());
-        // Equal boxes become one object, which saves memory and makes planning compare them at a glance.
-        Map<Shard, Shard> distinct = new HashMap<>();
-        shards.forEach((name, before) -> {
-            Shard shard = rule.apply(requireNonNull(name, "name"), requireNonNull(before, name));
+        Map<String, Shard> mapped = LinkedHashMap.newLinkedHashMap(positions.size());
+        forEach((name, before) -> {
+            Shard shard = rule.apply(name, before);
             if (shard != null) {
-                mapped.put(name, distinct.computeIfAbsent(shard, _ -> shard));
+                mapped.put(name, shard);
             }
         });
-        return new Sharding(mapped);
+        return of(mapped);
     }
 
     public long byteSize() {
-        return shards.values().stream().mapToLong(Shard::byteSize).sum();
+        return groups.stream()
+                .mapToLong(group -> group.shard.byteSize() * group.names.size())
+                .sum();
     }
 
     @Override
     public boolean equals(@Nullable Object other) {
-        return other instanceof Sharding that && shards.equals(that.shards);
+        return other instanceof Sharding that
+                && (groups.equals(that.groups)
+                        || (names().equals(that.names())
+                                && names().stream().allMatch(name -> shard(name).equals(that.shard(name)))));
     }
 
     @Override
     public int hashCode() {
-        return shards.hashCode();
+        return names().hashCode();
     }
 
     @Override
     public String toString() {
-        return "%d shards of %d bytes in all".formatted(shards.size(), byteSize());
+        return "%d shards of %d bytes in all".formatted(positions.size(), byteSize());
     }
 }

@@ -6,6 +6,7 @@ import io.viceroy.Peer;
 import io.viceroy.RemoteVersions;
 import io.viceroy.Snapshot;
 import io.viceroy.SnapshotBatch;
+import io.viceroy.VersionedTensor;
 import io.viceroy.Viceroy;
 import io.viceroy.wire.RemoteTensor;
 import io.viceroy.wire.ViceroyException;
@@ -26,7 +27,11 @@ import java.util.function.Function;
  * sync starts afresh: if a rank has restarted at its address, it plans again.
  */
 public final class VersionSync {
-    private record Rank(RemoteVersions versions, Sharding sharding) {}
+    private record Rank(RemoteVersions versions, Sharding sharding) {
+        Holding<VersionedTensor> holding() {
+            return Holding.stacked(sharding, group -> versions.tensor(ShardedVersions.stackName(group)));
+        }
+    }
 
     private record Prepared(List<RemoteVersions> ranks, SnapshotBatch batch) {}
 
@@ -124,7 +129,7 @@ public final class VersionSync {
         ReshardPlan plan = ReshardPlan.of(ranks.stream().map(Rank::sharding).toList(), destination.sharding());
         SnapshotBatch batch = destination.node().snapshotBatch();
         for (int rank = 0; rank < ranks.size(); rank++) {
-            plan.forEachRead(rank, ranks.get(rank).versions::tensor, destination, batch::read);
+            plan.addReads(rank, ranks.get(rank).holding(), destination.holding(), batch::read);
         }
         return new Prepared(ranks.stream().map(Rank::versions).toList(), batch);
     }

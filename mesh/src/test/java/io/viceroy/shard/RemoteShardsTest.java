@@ -49,8 +49,8 @@ class RemoteShardsTest {
                 "vector", Shard.whole(F32, 1 << 20),
                 "packed", Shard.whole(F4, 4096, 2050)));
         List<LocalShards> source = publish(4, _ -> model);
-        for (String name : model.shards().keySet()) {
-            byte[] bytes = new byte[(int) model.shards().get(name).byteSize()];
+        for (String name : model.names()) {
+            byte[] bytes = new byte[(int) model.shard(name).byteSize()];
             new Random(1).nextBytes(bytes);
             source.forEach(rank -> rank.tensor(name).copyFrom(bytes));
         }
@@ -59,7 +59,7 @@ class RemoteShardsTest {
 
         lookup(nodes.tcpClient, 4).plan(destination).run();
 
-        for (String name : model.shards().keySet()) {
+        for (String name : model.names()) {
             assertThat(destination
                             .tensor(name)
                             .segment()
@@ -93,18 +93,21 @@ class RemoteShardsTest {
     }
 
     @Test
-    void aCatalogueMayBeLargerThanAnyMessage() {
-        Sharding model = Sharding.of(IntStream.range(0, 3000)
+    void aHundredThousandTensorsNeedNoMessageAndOneExport() {
+        Sharding model = Sharding.of(IntStream.range(0, 100_000)
                 .boxed()
-                .collect(toMap(index -> "layer.".repeat(250) + index, _ -> Shard.whole(I32, 2))));
+                .collect(toMap(index -> "layer." + index, _ -> Shard.whole(I32, 2))));
         List<LocalShards> source = publish(2, rank -> model.rows(rank, 2));
-        String last = "layer.".repeat(250) + 2999;
+        String last = "layer.99999";
         source.get(1).tensor(last).setLong(7, 0);
         assertThat(nodes.client
                         .peer(nodes.addresses(1).getFirst())
                         .lookup("model")
                         .byteSize())
-                .isGreaterThan(8 << 20);
+                .isGreaterThan(1 << 20);
+        assertThat(nodes.ranks.getFirst().stats())
+                .as("one stack and the manifest")
+                .containsEntry("exports", 2L);
 
         RemoteShards remote = lookup(nodes.client, 2);
         LocalShards destination = allocate(nodes.client, remote.model());

@@ -7,10 +7,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.viceroy.Batch;
 import io.viceroy.Viceroy;
+import io.viceroy.tensor.Tensor;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Random;
 import java.util.Set;
 import java.util.stream.IntStream;
@@ -41,11 +42,11 @@ class ReshardingPropertiesTest {
             @ForAll Random random, @ForAll @IntRange(min = 1, max = RANKS) int ranks, @ForAll boolean overTcp) {
         Layouts layouts = Layouts.random(random, ranks);
         Viceroy reader = overTcp ? nodes.tcpClient : nodes.client;
+        List<Tensor> apart = new ArrayList<>();
         List<LocalShards> source = IntStream.range(0, ranks)
-                .mapToObj(rank -> LocalShards.allocate(
-                        nodes.ranks.get(rank), layouts.source().get(rank)))
+                .mapToObj(rank -> hold(nodes.ranks.get(rank), layouts.source().get(rank), random, apart))
                 .toList();
-        try (LocalShards destination = LocalShards.allocate(reader, layouts.reader())) {
+        try (LocalShards destination = hold(reader, layouts.reader(), random, apart)) {
             source.forEach(shards -> shards.publish("model"));
             RemoteShards remote = RemoteShards.lookup(reader, "model", nodes.addresses(ranks));
             assertThat(remote.shardings()).isEqualTo(layouts.source());
@@ -61,13 +62,13 @@ class ReshardingPropertiesTest {
                         .as("the bytes moved")
                         .isEqualTo(layouts.reader().byteSize());
                 layouts.reader()
-                        .shards()
                         .forEach((name, box) -> assertThat(bytesOf(destination.tensor(name)))
                                 .as("%s, %s", name, box)
                                 .isEqualTo(truth.get(name).bytesOf(box)));
             }
         } finally {
             source.forEach(LocalShards::close);
+            apart.forEach(Tensor::close);
         }
     }
 
@@ -76,8 +77,8 @@ class ReshardingPropertiesTest {
             @ForAll Random random, @ForAll @IntRange(min = 2, max = 12) int ranks) {
         Layouts layouts = Layouts.random(random, ranks);
         List<Sharding> source = layouts.source().subList(1, ranks);
-        boolean covered = layouts.reader().shards().entrySet().stream()
-                .allMatch(wanted -> covers(source, wanted.getKey(), wanted.getValue()));
+        boolean covered = layouts.reader().names().stream()
+                .allMatch(name -> covers(source, name, layouts.reader().shard(name)));
         Statistics.collect(covered);
         Statistics.coverage(coverage -> {
             coverage.check(true).percentage(share -> share > 10);
@@ -94,10 +95,21 @@ class ReshardingPropertiesTest {
         }
     }
 
+    /** Returns shards that Viceroy lays out, or now and then tensors of the caller's. */
+    private static LocalShards hold(Viceroy node, Sharding sharding, Random random, List<Tensor> toClose) {
+        if (random.nextInt(4) > 0) {
+            return LocalShards.allocate(node, sharding);
+        }
+        Map<String, Tensor> tensors = new HashMap<>();
+        sharding.forEach((name, shard) -> tensors.put(name, node.allocate(shard.dtype(), shard.shape())));
+        toClose.addAll(tensors.values());
+        return LocalShards.of(node, sharding, tensors);
+    }
+
     private static boolean covers(List<Sharding> source, String name, Shard wanted) {
         List<Shard> boxes = source.stream()
-                .map(rank -> rank.shards().get(name))
-                .filter(Objects::nonNull)
+                .filter(rank -> rank.names().contains(name))
+                .map(rank -> rank.shard(name))
                 .toList();
         Set<Long> held =
                 boxes.stream().flatMapToLong(NaiveTensor::elementsOf).boxed().collect(toSet());
@@ -106,10 +118,9 @@ class ReshardingPropertiesTest {
 
     private static Map<String, NaiveTensor> fill(Sharding model, List<LocalShards> source, Random random) {
         Map<String, NaiveTensor> truth = new HashMap<>();
-        model.shards().forEach((name, whole) -> truth.put(name, new NaiveTensor(whole, random)));
+        model.forEach((name, whole) -> truth.put(name, new NaiveTensor(whole, random)));
         for (LocalShards rank : source) {
             rank.sharding()
-                    .shards()
                     .forEach((name, box) ->
                             rank.tensor(name).copyFrom(truth.get(name).bytesOf(box)));
         }

@@ -36,14 +36,13 @@ class ShardTest {
 
     @Test
     void tensorsWithoutTheDimensionAreReplicated() {
-        assertThat(MODEL.columns(1, 2).shards())
-                .containsEntry("a", MATRIX.slice(1, 3, 5))
-                .containsEntry("bias", Shard.whole(F32, 10));
-        assertThat(MODEL.rows(1, 2).shards())
-                .containsEntry("bias", Shard.whole(F32, 10).slice(0, 5, 10))
-                .containsEntry("scale", Shard.whole(F32));
-        assertThat(MODEL.map((name, shard) -> name.equals("a") ? shard : null).shards())
-                .containsOnlyKeys("a");
+        assertThat(MODEL.columns(1, 2).shard("a")).isEqualTo(MATRIX.slice(1, 3, 5));
+        assertThat(MODEL.columns(1, 2).shard("bias")).isEqualTo(Shard.whole(F32, 10));
+        assertThat(MODEL.rows(1, 2).shard("bias"))
+                .isEqualTo(Shard.whole(F32, 10).slice(0, 5, 10));
+        assertThat(MODEL.rows(1, 2).shard("scale")).isEqualTo(Shard.whole(F32));
+        assertThat(MODEL.map((name, shard) -> name.equals("a") ? shard : null).names())
+                .containsExactly("a");
     }
 
     @Test

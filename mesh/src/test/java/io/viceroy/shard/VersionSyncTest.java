@@ -5,7 +5,6 @@ import static io.viceroy.wire.DType.I64;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 
-import io.viceroy.Draft;
 import io.viceroy.Versions;
 import io.viceroy.Viceroy;
 import io.viceroy.wire.ViceroyException;
@@ -36,8 +35,15 @@ class VersionSyncTest {
     private static final int RANKS = 3;
     private static final Duration LONG = Duration.ofSeconds(60);
     private static final Duration SHORT = Duration.ofMillis(100);
-    private static final Sharding MODEL = Sharding.of(
-            Map.of("matrix", Shard.whole(I64, 50, 64), "bias", Shard.whole(I64, 2), "step", Shard.whole(I64)));
+    private static final Sharding MODEL = Sharding.of(Map.of(
+            "matrix",
+            Shard.whole(I64, 50, 64),
+            "bias",
+            Shard.whole(I64, 2),
+            "gain",
+            Shard.whole(I64, 2),
+            "step",
+            Shard.whole(I64)));
 
     @AutoClose
     private static Nodes nodes;
@@ -170,7 +176,7 @@ class VersionSyncTest {
         assertThat(VersionSync.model(nodes.client, "model", nodes.addresses(2))).isEqualTo(MODEL);
         Reader reader = reader(nodes.client, 1);
         LocalShards mine = allocate(node, MODEL);
-        MODEL.shards().forEach((name, shard) -> mine.tensor(name).copyFrom(contents(7, shard)));
+        MODEL.forEach((name, shard) -> mine.tensor(name).copyFrom(contents(7, name, shard)));
 
         trainers.getFirst().publish(7, mine);
         commit(7, 1);
@@ -203,7 +209,7 @@ class VersionSyncTest {
             }
             readers.forEach(reader -> all.add(threads.submit(() -> {
                 try {
-                    reader.follow(patienceSeconds == 0 ? 10 : 100, patienceSeconds == 0);
+                    reader.follow(patienceSeconds == 0 ? 10 : 40, patienceSeconds == 0);
                 } finally {
                     reading.countDown();
                 }
@@ -221,7 +227,9 @@ class VersionSyncTest {
                 // Ranks that are not in step drift apart by several versions before they meet again.
                 if (inStep || number % 5 == 0) {
                     steps.arriveAndAwaitAdvance();
-                    LockSupport.parkNanos(ThreadLocalRandom.current().nextLong(2_000_000));
+                    // Some pauses are too short for a read, and some long enough.
+                    LockSupport.parkNanos(ThreadLocalRandom.current().nextLong(20_000)
+                            << ThreadLocalRandom.current().nextInt(12));
                 }
             }
         } finally {
@@ -232,10 +240,10 @@ class VersionSyncTest {
     private record Reader(LocalShards shards, VersionSync sync) {
         void assertHolds(long expected, long reported) {
             assertThat(reported).isEqualTo(expected);
-            shards.sharding().shards().forEach((name, shard) -> {
+            shards.sharding().forEach((name, shard) -> {
                 long[] elements = new long[(int) shard.byteSize() / Long.BYTES];
                 shards.tensor(name).copyTo(elements);
-                assertThat(elements).as(name).isEqualTo(contents(expected, shard));
+                assertThat(elements).as(name).isEqualTo(contents(expected, name, shard));
             });
         }
 
@@ -267,18 +275,18 @@ class VersionSyncTest {
 
     private void commit(long number, int... ranks) {
         IntStream.of(ranks).mapToObj(trainers::get).forEach(trainer -> {
-            try (Draft draft = trainer.begin(number)) {
-                trainer.sharding()
-                        .shards()
-                        .forEach((name, shard) -> draft.tensor(name).copyFrom(contents(number, shard)));
+            try (ShardedDraft draft = trainer.begin(number)) {
+                trainer.sharding().forEach((name, shard) -> draft.tensor(name).copyFrom(contents(number, name, shard)));
                 draft.commit();
             }
         });
     }
 
-    /** Each element tells its version and its place. */
-    private static long[] contents(long number, Shard shard) {
-        return NaiveTensor.elementsOf(shard).map(place -> number << 32 | place).toArray();
+    /** Each element tells its version, its tensor and its place. */
+    private static long[] contents(long number, String name, Shard shard) {
+        return NaiveTensor.elementsOf(shard)
+                .map(place -> (number << 32) + ((long) name.charAt(0) << 16) + place)
+                .toArray();
     }
 
     private Reader reader(Viceroy node, int rank) {

@@ -56,17 +56,15 @@ public final class Servers {
 
     private LocalShards place(Sharding sharding) {
         Map<String, Tensor> views = new HashMap<>();
-        for (Map.Entry<String, Shard> entry : sharding.shards().entrySet()) {
-            Shard shard = entry.getValue();
-            views.put(entry.getKey(), memory.bytes(usedBytes, shard.byteSize()).reshape(shard.dtype(), shard.shape()));
+        for (String name : sharding.names()) {
+            Shard shard = sharding.shard(name);
+            views.put(name, memory.bytes(usedBytes, shard.byteSize()).reshape(shard.dtype(), shard.shape()));
             usedBytes += shard.byteSize();
         }
         return LocalShards.of(node, sharding, views);
     }
 
     private static void check(LocalShards reader) {
-        reader.sharding()
-                .shards()
-                .forEach((name, shard) -> Trainers.forEachRow(name, shard, reader.tensor(name), Words::check));
+        reader.sharding().forEach((name, shard) -> Trainers.forEachRow(name, shard, reader.tensor(name), Words::check));
     }
 }

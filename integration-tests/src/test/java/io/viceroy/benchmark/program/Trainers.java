@@ -1,8 +1,8 @@
 package io.viceroy.benchmark.program;
 
-import io.viceroy.Draft;
 import io.viceroy.Viceroy;
 import io.viceroy.shard.Shard;
+import io.viceroy.shard.ShardedDraft;
 import io.viceroy.shard.ShardedVersions;
 import io.viceroy.shard.Sharding;
 import io.viceroy.tensor.Tensor;
@@ -59,8 +59,8 @@ public final class Trainers {
     }
 
     private static void commit(ShardedVersions rank) {
-        try (Draft draft = rank.begin(1)) {
-            rank.sharding().shards().forEach((name, shard) -> forEachRow(name, shard, draft.tensor(name), Words::fill));
+        try (ShardedDraft draft = rank.begin(1)) {
+            rank.sharding().forEach((name, shard) -> forEachRow(name, shard, draft.tensor(name), Words::fill));
             draft.commit();
         }
     }

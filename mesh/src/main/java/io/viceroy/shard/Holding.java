@@ -1,0 +1,41 @@
+package io.viceroy.shard;
+
+import io.viceroy.wire.Shaped;
+import java.util.List;
+import java.util.function.Function;
+import java.util.function.IntFunction;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Where one rank's shards lie, here or at a peer. In memory that Viceroy lays out, each of the sharding's groups is one
+ * tensor with a row for each name: a stack. Then one indexed read moves a box of all of them, and a hundred thousand
+ * tensors cost a few hundred reads, keys and views.
+ *
+ * @param stacks one for each group, or null if the tensors lie apart
+ */
+record Holding<T extends Shaped<T>>(
+        Sharding sharding, @Nullable List<T> stacks, Function<String, T> tensors) {
+    static <T extends Shaped<T>> Holding<T> apart(Sharding sharding, Function<String, T> tensors) {
+        return new Holding<>(sharding, null, tensors);
+    }
+
+    static <T extends Shaped<T>> Holding<T> stacked(Sharding sharding, IntFunction<T> stack) {
+        List<T> stacks =
+                IntStream.range(0, sharding.groups().size()).mapToObj(stack).toList();
+        return new Holding<>(sharding, stacks, name -> {
+            Sharding.Position position = sharding.position(name);
+            return stacks.get(position.group()).select(0, position.row());
+        });
+    }
+
+    /** Returns the stack that has this tensor, if there is one. */
+    @Nullable
+    T stackOf(String name) {
+        return stacks == null ? null : stacks.get(sharding.position(name).group());
+    }
+
+    long[] rowsOf(List<String> names) {
+        return names.stream().mapToLong(name -> sharding.position(name).row()).toArray();
+    }
+}
