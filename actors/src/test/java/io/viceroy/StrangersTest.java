@@ -163,7 +163,7 @@ class StrangersTest {
     }
 
     private static byte[] oneByte(int operation, RemoteKey.Tcp key) {
-        return ByteBuffer.allocate(48)
+        return ByteBuffer.allocate(64)
                 .order(ByteOrder.LITTLE_ENDIAN)
                 .putInt(operation)
                 .putInt(key.slot())

@@ -10,17 +10,21 @@ import java.nio.ByteBuffer;
  * A request on a data connection. It describes the owner's side compactly, and is little-endian:
  *
  * <pre>
- * u8 operation, u8 dimensions, u16 rows, i32 slot, i64 secret, i64 base, i64 run, i64 from, i64 length
+ * u8 operation, u8 dimensions, u16 rows, i32 slot, i64 secret, i64 base, i64 run, i64 from, i64 length, 16 zeros
  * for each dimension, innermost first:  i64 count, i64 stride
  * if there are rows:                    i64 stride, then an i64 index for each
  * for a write:                          the bytes
  * </pre>
  *
- * The owner answers in order with a status byte. If a read is {@link #OK}, its bytes follow and then a second status,
- * since the key may be revoked halfway. From there on the bytes are zeros.
+ * The owner answers in order with a status. If a read is {@link #OK}, its bytes follow and then a second status, since
+ * the key may be revoked halfway. From there on the bytes are zeros.
+ *
+ * <p>The header, and the statuses of a long read, are padded to a cache line. The kernel's copy into a socket runs at
+ * half speed on some processors when a few bytes ahead of it have shifted its destination.
  */
 final class Frame {
-    static final int HEADER_BYTES = 48;
+    static final int HEADER_BYTES = 64;
+    static final int MAX_STATUS_BYTES = 64;
     static final int MAX_LENGTH = 1 << 20;
     static final int MAX_ROWS = 4096;
     static final byte OK = 1;
@@ -29,6 +33,8 @@ final class Frame {
     private static final byte READ = 1;
     private static final byte WRITE = 2;
     private static final int MAX_DIMENSIONS = 64;
+    private static final int LONG_READ_BYTES = 32 << 10;
+    private static final byte[] ZEROS = new byte[MAX_STATUS_BYTES];
 
     final Pieces pieces = new Pieces();
     Direction direction = Direction.READ;
@@ -69,7 +75,9 @@ final class Frame {
                 .putLong(remote.base())
                 .putLong(remote.runBytes())
                 .putLong(from)
-                .putLong(request.length());
+                .putLong(request.length())
+                .putLong(0)
+                .putLong(0);
         for (int dimension = 0; dimension < dimensions; dimension++) {
             out.putLong(remote.count(dimension)).putLong(remote.strideBytes(dimension));
         }
@@ -105,6 +113,7 @@ final class Frame {
         pieces.setRun(in.getLong(), in.getLong());
         from = in.getLong();
         length = in.getLong();
+        in.position(in.position() + 2 * Long.BYTES);
         if (length < 1 || length > MAX_LENGTH) {
             throw new ProtocolException("a request is for " + length + " bytes");
         }
@@ -117,6 +126,14 @@ final class Frame {
                 indexes[row] = in.getLong();
             }
         }
+    }
+
+    static int statusBytes(Direction direction, long length) {
+        return direction == Direction.READ && length >= LONG_READ_BYTES ? MAX_STATUS_BYTES : 1;
+    }
+
+    void putStatus(byte status, ByteBuffer out) {
+        out.put(status).put(ZEROS, 0, statusBytes(direction, length) - 1);
     }
 
     boolean fitsIn(long memoryBytes) {

@@ -7,6 +7,7 @@ import io.viceroy.internal.transport.Outcome;
 import io.viceroy.internal.transport.Request;
 import java.io.IOException;
 import java.net.ProtocolException;
+import java.nio.ByteBuffer;
 import java.nio.channels.ClosedChannelException;
 import java.nio.channels.SelectionKey;
 import java.nio.channels.Selector;
@@ -90,11 +91,12 @@ final class Pipeline {
         boolean isRead = request.direction() == Direction.READ;
         // Reading ahead would draw bulk bytes through the buffer.
         boolean bulk = isRead && request.length() >= (long) request.pieces() * Pipe.BULK_BYTES;
+        int statusBytes = Frame.statusBytes(request.direction(), request.length());
         if (expecting == Expecting.STATUS) {
-            if (!pipe.fill(1, bulk ? 0 : Integer.MAX_VALUE)) {
+            if (!pipe.fill(statusBytes, bulk ? 0 : Integer.MAX_VALUE)) {
                 return null;
             }
-            Outcome outcome = status();
+            Outcome outcome = status(statusBytes);
             if (!isRead || outcome != Outcome.DONE) {
                 return outcome;
             }
@@ -107,15 +109,18 @@ final class Pipeline {
             }
             expecting = Expecting.SECOND_STATUS;
         }
-        if (!pipe.fill(1, bulk ? 1 : Integer.MAX_VALUE)) {
+        if (!pipe.fill(statusBytes, bulk ? statusBytes : Integer.MAX_VALUE)) {
             return null;
         }
         expecting = Expecting.STATUS;
-        return status();
+        return status(statusBytes);
     }
 
-    private Outcome status() throws ProtocolException {
-        return switch (pipe.in().get()) {
+    private Outcome status(int bytes) throws ProtocolException {
+        ByteBuffer in = pipe.in();
+        byte status = in.get(in.position());
+        in.position(in.position() + bytes);
+        return switch (status) {
             case Frame.OK -> Outcome.DONE;
             case Frame.REFUSED -> Outcome.REFUSED;
             default -> throw new ProtocolException("the owner's answer is malformed");

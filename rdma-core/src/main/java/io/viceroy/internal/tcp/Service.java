@@ -99,10 +99,10 @@ final class Service {
             stage = Stage.STATUS;
         }
         needsInput = false;
-        if (!pipe.reserve(1)) {
+        if (!pipe.reserve(Frame.MAX_STATUS_BYTES)) {
             return false;
         }
-        pipe.out().put(key != null ? Frame.OK : Frame.REFUSED);
+        frame.putStatus(key != null ? Frame.OK : Frame.REFUSED, pipe.out());
         if (key == null) {
             counters.add(Counter.REQUESTS_REFUSED, 1);
         } else {
@@ -115,7 +115,7 @@ final class Service {
     }
 
     private boolean begin() throws IOException {
-        needsInput = pipe.reserve(1);
+        needsInput = pipe.reserve(Frame.MAX_STATUS_BYTES);
         // After one bulk write another is likely, and reading ahead would draw its bytes through the buffer.
         int readAhead = expectsBulk ? 0 : Integer.MAX_VALUE;
         if (!needsInput
@@ -131,7 +131,7 @@ final class Service {
         if (key != null) {
             cursor.start(frame.pieces, frame.from, frame.length);
             if (!isWrite) {
-                pipe.out().put(Frame.OK);
+                frame.putStatus(Frame.OK, pipe.out());
             }
         }
         stage = key != null || isWrite ? Stage.BYTES : Stage.STATUS;
