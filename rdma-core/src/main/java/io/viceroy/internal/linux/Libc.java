@@ -25,10 +25,15 @@ final class Libc {
     static final int F_SEAL_GROW = 4;
     static final int FALLOC_FL_KEEP_SIZE = 1;
     static final int FALLOC_FL_PUNCH_HOLE = 2;
+    static final int PROT_NONE = 0;
     static final int PROT_READ = 1;
     static final int PROT_WRITE = 2;
     static final int MAP_SHARED = 1;
+    static final int MAP_PRIVATE = 2;
+    static final int MAP_FIXED = 0x10;
+    static final int MAP_ANONYMOUS = 0x20;
     static final int MADV_POPULATE_WRITE = 23;
+    static final int MADV_COLLAPSE = 25;
 
     static final NativeFunction MEMFD_CREATE =
             libc("memfd_create", MINUS_ONE, FunctionDescriptor.of(JAVA_INT, ADDRESS, JAVA_INT));

@@ -99,7 +99,7 @@ public final class MemoryFile implements AutoCloseable {
     public Mapping map() throws IOException {
         long bytes = Files.size(link());
         int protection = Libc.PROT_READ | (writable ? Libc.PROT_WRITE : 0);
-        return new Mapping(Libc.MMAP.call(0L, bytes, protection, Libc.MAP_SHARED, descriptor, 0L), bytes);
+        return new Mapping(descriptor, bytes, protection);
     }
 
     /** Backs a range with pages, so that a lack of memory is an error now and not a signal later. */

@@ -56,6 +56,7 @@ final class Slab {
         long start = gap.start();
         long from = pageCeiling(start);
         long to = Math.min(pageCeiling(start + roomBytes), pageFloor(gap.end()));
+        mapping.preferHugePages(from, to - from);
         try {
             file.reserve(from, to - from);
             if (roomBytes >= PREFAULT_BYTES) {
