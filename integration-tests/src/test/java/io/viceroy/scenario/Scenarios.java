@@ -28,6 +28,13 @@ abstract class Scenarios {
     }
 
     @Nested
+    class OfShortTransfers extends ShortTransfers {
+        OfShortTransfers() {
+            super(Scenarios.this.medium);
+        }
+    }
+
+    @Nested
     class OfPeers extends Peers {
         OfPeers() {
             super(Scenarios.this.medium);

@@ -130,23 +130,21 @@ public final class Client {
         return gathering(rows, rowBytes, batch::run);
     }
 
-    /** Shares out a number of blocking reads, each of one row. A share keeps one thread from doing all the work. */
+    /** Shares out a number of blocking reads, each of one row. However many threads share them, they sweep the same rows. */
     private Trial threads(int threads, long reads, long rowBytes) {
         long[] rows = randomRows(ROWS_FOR_THREADS, rowBytes);
         RemoteTensor[] sources = new RemoteTensor[rows.length];
         Arrays.setAll(sources, i -> asRows(table, rowBytes).select(0, rows[i]));
         Tensor[] destinations = new Tensor[rows.length];
         Arrays.setAll(destinations, i -> asRows(local, rowBytes).select(0, i));
-        int rowsEach = rows.length / threads;
-        long passes = reads / rows.length;
+        long share = reads / threads;
         List<Callable<Void>> readers = new ArrayList<>();
         for (int thread = 0; thread < threads; thread++) {
-            int first = thread * rowsEach;
+            long first = thread * share;
             readers.add(() -> {
-                for (long pass = 0; pass < passes; pass++) {
-                    for (int i = first; i < first + rowsEach; i++) {
-                        node.read(sources[i], destinations[i]);
-                    }
+                for (long read = first; read < first + share; read++) {
+                    int i = (int) (read % rows.length);
+                    node.read(sources[i], destinations[i]);
                 }
                 return null;
             });

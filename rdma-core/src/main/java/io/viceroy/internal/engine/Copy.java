@@ -109,7 +109,7 @@ public final class Copy {
         return elements * layout.dtype().bits() % Byte.SIZE == 0;
     }
 
-    private static boolean match(Layout one, long @Nullable [] oneRows, Layout other, long @Nullable [] otherRows) {
+    static boolean match(Layout one, long @Nullable [] oneRows, Layout other, long @Nullable [] otherRows) {
         if (isPlainBuffer(one) || isPlainBuffer(other)) {
             return true;
         }

@@ -48,6 +48,7 @@ public final class Engine implements AutoCloseable {
     private final Fences fences = new Fences();
     private final Pending pending = new Pending();
     private final Router router;
+    private final Shortcut shortcut;
     private final AtomicReferenceArray<@Nullable Waiter> spares =
             new AtomicReferenceArray<>(SPARE_PLACES * REFERENCES_PER_CACHE_LINE);
     private final Map<Domain, Registrations> registrations = new HashMap<>();
@@ -59,11 +60,29 @@ public final class Engine implements AutoCloseable {
         this.memory = memory;
         this.drivers = drivers;
         this.router = new Router(environment, resolver, routes, fences);
+        this.shortcut = new Shortcut(router, environment.counters());
         memory.onClosingInUse(pending::abortUsersOfClosedMemory);
     }
 
     /** Runs one copy to its end, without allocating once it is warm. */
     public void run(
+            Direction direction,
+            LocalTensor tensor,
+            RemoteTensor handle,
+            long @Nullable [] remoteRows,
+            @Nullable Duration deadline) {
+        if (remoteRows != null || !mayHurry(deadline) || !shortcut.take(direction, tensor, handle)) {
+            runOnLane(direction, tensor, handle, remoteRows, deadline);
+        }
+    }
+
+    private boolean mayHurry(@Nullable Duration deadline) {
+        return (deadline == null || !deadline.isNegative())
+                && !pending.isClosed()
+                && !Thread.currentThread().isInterrupted();
+    }
+
+    private void runOnLane(
             Direction direction,
             LocalTensor tensor,
             RemoteTensor handle,

@@ -80,7 +80,7 @@ public final class Lane {
         return routes.get(id);
     }
 
-    /** Stops using an export. The future completes when no request touches it any more. */
+    /** Stops using an export. The future completes when this node touches it no more. */
     public CompletableFuture<@Nullable Void> revoke(UUID id) {
         Route route = routes.get(id);
         if (route == null) {
@@ -89,13 +89,17 @@ public final class Lane {
         if (!route.revoked) {
             route.revoked = true;
             engine.routes().remove(route);
-            Futures.onEnd(route.released, (_, _) -> {
-                routes.remove(id);
-                engine.environment().blocking().execute(route.target::close);
-            });
+            Futures.onEnd(
+                    route.released, (_, _) -> engine.environment().blocking().execute(() -> close(route)));
             leaveChore(() -> traffic.releaseIfUnused(route));
         }
-        return route.released;
+        return route.closed;
+    }
+
+    private void close(Route route) {
+        route.target.close();
+        routes.remove(route.id);
+        route.closed.complete(null);
     }
 
     /** Fences the channel soon, if it has not broken by itself. */

@@ -1,6 +1,7 @@
 package io.viceroy.internal.engine;
 
 import io.viceroy.internal.protocol.Grant;
+import io.viceroy.internal.transport.DirectAccess;
 import io.viceroy.internal.transport.RemoteRegion;
 import io.viceroy.wire.Access;
 import java.util.UUID;
@@ -12,12 +13,16 @@ public final class Route {
     final UUID id;
     final Lane lane;
     final RemoteRegion target;
+    final @Nullable DirectAccess direct;
     final long length;
     final Access access;
     private final String reason;
 
     /** Completes when the route has been revoked and no request uses it. */
     final CompletableFuture<@Nullable Void> released = new CompletableFuture<>();
+
+    /** Completes after that, when its key has been closed. */
+    final CompletableFuture<@Nullable Void> closed = new CompletableFuture<>();
 
     volatile boolean revoked;
 
@@ -28,6 +33,7 @@ public final class Route {
         this.id = grant.id();
         this.lane = lane;
         this.target = target;
+        this.direct = target.directAccess();
         this.length = grant.length();
         this.access = grant.access();
         this.reason = reason;

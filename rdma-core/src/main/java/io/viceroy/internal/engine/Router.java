@@ -98,8 +98,12 @@ final class Router {
     }
 
     private @Nullable Route cachedRoute(Part part) {
-        RemoteTensor handle = part.copy.handle();
-        Route route = routes.find(handle.id(), part.rail);
+        return cachedRoute(part.copy.handle(), part.rail);
+    }
+
+    @Nullable
+    Route cachedRoute(RemoteTensor handle, int rail) {
+        Route route = routes.find(handle.id(), rail);
         return route != null && route.lane.leadsTo(handle.incarnation()) && !fences.holdBack(handle.incarnation())
                 ? route
                 : null;

@@ -41,6 +41,9 @@ final class Traffic implements Channel.Completions {
     private boolean draining;
     private boolean broken;
 
+    /** Whether jobs have met since the channel was last idle. */
+    private boolean crowded;
+
     Traffic(Lane.Connection connection, Engine engine, Staging staging) {
         this.connection = connection;
         this.channel = connection.channel();
@@ -76,6 +79,7 @@ final class Traffic implements Channel.Completions {
             turnAway(job);
             rerouteStranded();
         } else {
+            crowded = isBusy();
             jobs.addLast(job);
         }
     }
@@ -113,7 +117,7 @@ final class Traffic implements Channel.Completions {
             if (part.route().revoked) {
                 part.fail(new ViceroyException(Kind.STALE_HANDLE, "the export was dropped"));
             }
-            if (part.mayGoOn() && !part.isOver() && !window.post(part)) {
+            if (part.mayGoOn() && !part.isOver() && !window.post(part, !crowded)) {
                 break;
             }
             moved = true;

@@ -13,14 +13,10 @@ final class Waiter {
     /** A virtual thread that drives keeps its carrier from all others, so it hands over soon. */
     private static final long VIRTUAL_DRIVE_NANOS = 1_000_000;
 
-    private static final long BYTES_BETWEEN_YIELDS = 8 << 20;
-    private static final long BYTES_A_CALL_IS_WORTH = 1 << 10;
-
     private final Environment environment;
     private final Pending pending;
     private final Operation operation;
     private final Spin spin;
-    private long bytesSinceYield;
 
     Waiter(Environment environment, Pending pending, Operation operation) {
         this.operation = operation;
@@ -51,18 +47,8 @@ final class Waiter {
         }
         if (!operation.isDone()) {
             park();
-        } else if (Thread.currentThread().isVirtual()) {
-            shareCarrier();
-        }
-    }
-
-    /** Transfers that end at once never park, and a loop of them would starve the control links' virtual threads. */
-    @SuppressWarnings("ThreadPriorityCheck")
-    private void shareCarrier() {
-        bytesSinceYield += BYTES_A_CALL_IS_WORTH + operation.firstCopy().byteSize;
-        if (bytesSinceYield >= BYTES_BETWEEN_YIELDS) {
-            bytesSinceYield = 0;
-            Thread.yield();
+        } else {
+            Carrier.shareAfter(operation.firstCopy().byteSize);
         }
     }
 

@@ -17,12 +17,14 @@ final class Window {
     private final Staging staging;
     private final List<Slot> slots = new ArrayList<>();
     private final ArrayDeque<Slot> free = new ArrayDeque<>();
+    private final long loneRequestBytes;
     private int requestsInFlight;
     private long bytesInFlight;
 
     Window(Channel channel, Staging staging) {
         this.channel = channel;
         this.limits = channel.limits();
+        this.loneRequestBytes = channel.loneRequestBytes();
         this.staging = staging;
     }
 
@@ -31,8 +33,8 @@ final class Window {
     }
 
     /** Posts the next request of a part, or fails the part. Returns false if there is no room for now. */
-    boolean post(Part part) {
-        Slot slot = cut(part);
+    boolean post(Part part, boolean alone) {
+        Slot slot = cut(part, alone && isEmpty() ? loneRequestBytes : limits.requestBytes());
         if (slot == null) {
             return false;
         }
@@ -83,8 +85,8 @@ final class Window {
         return longest;
     }
 
-    private @Nullable Slot cut(Part part) {
-        long length = Math.min(part.end - part.position, limits.requestBytes());
+    private @Nullable Slot cut(Part part, long mostBytes) {
+        long length = Math.min(part.end - part.position, mostBytes);
         if (part.staged) {
             length = Math.min(length, Staging.BUFFER_BYTES);
         }
@@ -99,7 +101,7 @@ final class Window {
             pieces = (int) (length / pieceBytes) + RAGGED_ENDS;
         }
         if (requestsInFlight == limits.windowRequests()
-                || bytesInFlight + length > limits.windowBytes()
+                || (!isEmpty() && bytesInFlight + length > limits.windowBytes())
                 || (part.staged && staging.isExhausted())) {
             return null;
         }

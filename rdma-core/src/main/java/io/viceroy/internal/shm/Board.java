@@ -12,19 +12,26 @@ import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
 import java.util.BitSet;
 import java.util.UUID;
+import java.util.concurrent.locks.LockSupport;
 
 /**
  * A memory file that one domain writes and its peers read: its {@link Lifeline}, then a flag for each of its ends of a
  * channel. A flag's word holds its ticket while it is lowered, and one more while it is raised. Any other value means
- * that the flag is gone, so a slot can be used again at once. Thread-safe.
+ * that the flag is gone, so a slot can be used again at once. A flag has spare words too, one for each thread that
+ * copies beside the channel. Thread-safe.
  */
 final class Board implements AutoCloseable {
     static final VarHandle WORD = JAVA_LONG.varHandle();
 
-    /** Two cache lines, since processors fetch them in pairs. */
-    private static final long SLOT_BYTES = 128;
+    static final int WORDS = 16;
 
-    private static final int SLOTS = 1 << 20;
+    /** Two cache lines, since processors fetch them in pairs. */
+    static final long WORD_SPACING = 128;
+
+    private static final long PAUSE_NANOS = 50_000;
+    static final long SLOT_BYTES = WORDS * WORD_SPACING;
+
+    private static final int SLOTS = 1 << 17;
 
     private final UUID mark = UUID.randomUUID();
     private final MemoryFile file = MemoryFile.create(fileName(mark), offset(SLOTS));
@@ -85,6 +92,8 @@ final class Board implements AutoCloseable {
 
     /** This end's word of a channel: the dialer raises it while it copies, and the owner raises it to fence. */
     final class Flag {
+        static final int MAIN = 0;
+
         private final ConnectionInfo.Shm info;
         private final MemorySegment memory = mapping.segment();
         private final long offset;
@@ -94,7 +103,9 @@ final class Board implements AutoCloseable {
             this.ticket = ticket;
             info = new ConnectionInfo.Shm(ProcessHandle.current().pid(), file.descriptor(), mark, slot, ticket);
             offset = offset(slot);
-            WORD.setVolatile(memory, offset, ticket);
+            for (int word = 0; word < WORDS; word++) {
+                WORD.setVolatile(memory, at(word), ticket);
+            }
         }
 
         ConnectionInfo info() {
@@ -102,22 +113,58 @@ final class Board implements AutoCloseable {
         }
 
         /**
-         * Raises the flag unless it is raised or gone. This is a full fence, so when both ends raise their own flag and
+         * Raises a word unless it is raised or gone. This is a full fence, so when both ends raise their own flag and
          * then read the other's, at least one of them sees it raised.
          */
-        boolean raise() {
-            return WORD.compareAndSet(memory, offset, ticket, ticket + 1);
+        boolean raise(int word) {
+            return WORD.compareAndSet(memory, at(word), ticket, ticket + 1);
+        }
+
+        /** Raises a spare word and returns it, or returns {@link #MAIN} if none can be had. */
+        int raiseSpare() {
+            int first = (int) Thread.currentThread().threadId();
+            for (int tried = 0; tried < WORDS; tried++) {
+                int word = (first + tried) & (WORDS - 1);
+                if (word != MAIN && raise(word)) {
+                    return word;
+                }
+            }
+            return MAIN;
         }
 
         /** Whoever sees the flag lowered sees all that was written while it was raised. */
-        void lower() {
-            WORD.setRelease(memory, offset, ticket);
+        void lower(int word) {
+            WORD.setRelease(memory, at(word), ticket);
+        }
+
+        /** Waits for the copies under spare words that began before this call. They are short. */
+        void awaitSpares() {
+            for (int word = MAIN + 1; word < WORDS; word++) {
+                while ((long) WORD.getVolatile(memory, at(word)) != ticket) {
+                    LockSupport.parkNanos(PAUSE_NANOS);
+                }
+            }
+        }
+
+        /** Waits for every copy of this end's, which is bounded, and lets none begin. */
+        void raiseAll() {
+            for (int word = 0; word < WORDS; word++) {
+                while (!raise(word)) {
+                    LockSupport.parkNanos(PAUSE_NANOS);
+                }
+            }
         }
 
         /** Removes a flag that the caller has raised. */
         void remove() {
-            WORD.setVolatile(memory, offset, 0L);
+            for (int word = 0; word < WORDS; word++) {
+                WORD.setVolatile(memory, at(word), 0L);
+            }
             recycle(info.slot());
+        }
+
+        private long at(int word) {
+            return offset + word * WORD_SPACING;
         }
     }
 }

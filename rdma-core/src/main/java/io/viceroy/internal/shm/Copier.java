@@ -46,6 +46,7 @@ final class Copier {
         here.start(local, request.localFrom(), request.length());
         there.start(remote, request.remoteFrom(), request.length());
         while (here.remaining() > 0) {
+
             long bytes = Math.min(here.span(), there.span());
             if (!span(direction, memory, here.offset(), export, there.offset(), bytes)) {
                 return false;

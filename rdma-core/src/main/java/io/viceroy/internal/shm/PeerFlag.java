@@ -40,7 +40,7 @@ final class PeerFlag implements AutoCloseable {
         } catch (IOException e) {
             throw refused("shm cannot map the peer's memory: " + Failures.words(e));
         }
-        if (flag.offset > flag.memory.byteSize() - Long.BYTES || flag.isGone()) {
+        if (flag.offset > flag.memory.byteSize() - Board.SLOT_BYTES || flag.isGone()) {
             flag.close();
             throw refused("the peer has closed its end of the shm channel");
         }
@@ -60,7 +60,12 @@ final class PeerFlag implements AutoCloseable {
     }
 
     boolean isRaised() {
-        return word() == ticket + 1 && isAlive();
+        for (int word = 0; word < Board.WORDS; word++) {
+            if ((long) Board.WORD.getVolatile(memory, offset + word * Board.WORD_SPACING) == ticket + 1) {
+                return isAlive();
+            }
+        }
+        return false;
     }
 
     boolean isGone() {

@@ -8,11 +8,9 @@ import io.viceroy.internal.transport.Direction;
 import io.viceroy.internal.transport.Outcome;
 import io.viceroy.internal.transport.RemoteRegion;
 import io.viceroy.internal.transport.Request;
-import io.viceroy.wire.Access;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.io.IOException;
-import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
 import java.nio.channels.ClosedChannelException;
 import java.nio.file.NoSuchFileException;
@@ -20,7 +18,6 @@ import java.util.ArrayDeque;
 import java.util.Queue;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.locks.LockSupport;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -30,18 +27,20 @@ import org.jspecify.annotations.Nullable;
  * owner knows of it.
  */
 final class ShmChannel implements Channel {
-    /** A few milliseconds of copying, and above the size from which most C libraries bypass the cache. */
+    /** A few milliseconds of copying. */
     private static final long WINDOW_BYTES = 32 << 20;
 
     private static final Limits LIMITS = new Limits(WINDOW_BYTES, 8192, WINDOW_BYTES, 64);
-    private static final long CLOSE_PAUSE_NANOS = 100_000;
+
+    /** A copy is twice as fast if the C library bypasses the cache, which glibc on some processors does from 192 MiB. */
+    private static final long LONE_REQUEST_BYTES = 256 << 20;
 
     private final Board.Flag busy;
     private final PeerFiles files;
     private final Consumer<ShmChannel> onClose;
     private final Copier copier = new Copier();
     private final Queue<Request> queue = new ArrayDeque<>(LIMITS.windowRequests());
-    private final Set<Target> targets = ConcurrentHashMap.newKeySet();
+    private final Set<ShmTarget> targets = ConcurrentHashMap.newKeySet();
     private volatile @Nullable PeerFlag fenced;
     private volatile @Nullable ShmPoller watcher;
     /** Whether the request at the head of the queue was a write that had begun when the channel broke. */
@@ -75,6 +74,11 @@ final class ShmChannel implements Channel {
     }
 
     @Override
+    public long loneRequestBytes() {
+        return LONE_REQUEST_BYTES;
+    }
+
+    @Override
     public synchronized RemoteRegion importKey(RemoteKey key, long length) throws IOException {
         PeerFlag owner = owner();
         if (!(key instanceof RemoteKey.Shm place)) {
@@ -93,7 +97,7 @@ final class ShmChannel implements Channel {
             slab.close();
             throw new ViceroyException(Kind.REFUSED, "the owner's key reaches outside its memory");
         }
-        Target target = new Target(slab, place, length);
+        ShmTarget target = new ShmTarget(busy, owner, slab, place, length, this::forget);
         targets.add(target);
         return target;
     }
@@ -125,12 +129,12 @@ final class ShmChannel implements Channel {
     /** If this throws, the request stays at the head of the queue for {@link #fence} to report. */
     private Outcome perform(Request request) throws IOException {
         PeerFlag owner = owner();
-        Target target = (Target) request.target();
+        ShmTarget target = (ShmTarget) request.target();
         boolean writes = request.direction() == Direction.WRITE;
         if (writes && !target.writable) {
             return Outcome.REFUSED;
         }
-        if (stopped || !busy.raise()) {
+        if (stopped || !busy.raise(Board.Flag.MAIN)) {
             throw new ClosedChannelException();
         }
         try {
@@ -149,7 +153,7 @@ final class ShmChannel implements Channel {
         } catch (IllegalStateException e) {
             throw new IOException("the arena of wrapped memory was closed under a transfer", e);
         } finally {
-            busy.lower();
+            busy.lower(Board.Flag.MAIN);
         }
     }
 
@@ -193,12 +197,9 @@ final class ShmChannel implements Channel {
             return;
         }
         closed = true;
-        // A domain may close while another thread is in a copy, which is bounded.
-        while (!busy.raise()) {
-            LockSupport.parkNanos(CLOSE_PAUSE_NANOS);
-        }
+        busy.raiseAll();
         busy.remove();
-        targets.forEach(Target::close);
+        targets.forEach(ShmTarget::close);
         PeerFlag owner = fenced;
         if (owner != null) {
             owner.close();
@@ -206,22 +207,10 @@ final class ShmChannel implements Channel {
         onClose.accept(this);
     }
 
-    /** An export, within this domain's mapping of its slab. */
-    private final class Target implements RemoteRegion {
-        private final PeerFiles.Use slab;
-        final MemorySegment memory;
-        final boolean writable;
-
-        Target(PeerFiles.Use slab, RemoteKey.Shm place, long length) {
-            this.slab = slab;
-            memory = slab.segment().asSlice(place.offset(), length);
-            writable = place.access() == Access.READ_WRITE;
-        }
-
-        @Override
-        public void close() {
-            targets.remove(this);
-            slab.close();
+    private synchronized void forget(ShmTarget target) {
+        // Once the channel is closed, its flag is gone and nothing copies.
+        if (targets.remove(target) && !closed) {
+            busy.awaitSpares();
         }
     }
 }

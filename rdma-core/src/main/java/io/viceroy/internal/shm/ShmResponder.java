@@ -27,7 +27,7 @@ final class ShmResponder implements Responder {
     public synchronized boolean fence() {
         // Remembered, because a dialer that is shut out still raises its flag for as long as it takes to see ours.
         if (!shutOut && !closed) {
-            fenced.raise();
+            fenced.raise(Board.Flag.MAIN);
             shutOut = !busy.isRaised();
         }
         return shutOut;

@@ -34,6 +34,11 @@ public interface Channel extends AutoCloseable {
 
     Limits limits();
 
+    /** Returns the most bytes in a request of a transfer that has had the channel to itself. */
+    default long loneRequestBytes() {
+        return limits().requestBytes();
+    }
+
     /** Makes an owner's key usable on this channel. */
     RemoteRegion importKey(RemoteKey key, long length) throws IOException;
 

@@ -27,6 +27,7 @@ import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.io.IOException;
 import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
 import java.lang.management.ManagementFactory;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -94,6 +95,30 @@ class ShmContractTest extends TransportContract {
     void aCopyThatTheOwnerDidNotWaitForIsNotDone() throws IOException {
         Link link = rig().connect();
         assertThat(MidCopy.run(link.driver().channel(), small(Direction.READ, link), link.responder()::close))
+                .isEqualTo(Outcome.UNSENT);
+    }
+
+    @Test
+    void aDirectCopyKeepsToBoundsRightsKeysAndFences() throws IOException {
+        Link link = rig().connect();
+        RemoteRegion writable = link.attach(rig().expose(8, Access.READ_WRITE));
+        RemoteRegion readOnly = link.attach(rig().expose(8, Access.READ));
+        MemorySegment local = MemorySegment.ofArray(new byte[8]);
+
+        assertThat(writable.directAccess().copy(Direction.WRITE, local, 0, 0, 8))
+                .isEqualTo(Outcome.DONE);
+        assertThat(writable.directAccess().copy(Direction.WRITE, local, 0, 1, 8))
+                .isEqualTo(Outcome.UNSENT);
+        assertThat(writable.directAccess().copy(Direction.WRITE, local, 0, -1, 8))
+                .isEqualTo(Outcome.UNSENT);
+        assertThat(readOnly.directAccess().copy(Direction.WRITE, local, 0, 0, 8))
+                .isEqualTo(Outcome.UNSENT);
+        assertThat(readOnly.directAccess().copy(Direction.READ, local, 0, 0, 8)).isEqualTo(Outcome.DONE);
+
+        readOnly.close();
+        assertThat(readOnly.directAccess().copy(Direction.READ, local, 0, 0, 8)).isEqualTo(Outcome.UNSENT);
+        assertThat(link.responder().fence()).isTrue();
+        assertThat(writable.directAccess().copy(Direction.WRITE, local, 0, 0, 8))
                 .isEqualTo(Outcome.UNSENT);
     }
 

@@ -1,0 +1,78 @@
+package io.viceroy.internal.engine;
+
+import io.viceroy.internal.memory.LocalTensor;
+import io.viceroy.internal.memory.Region;
+import io.viceroy.internal.runtime.Counter;
+import io.viceroy.internal.runtime.Counters;
+import io.viceroy.internal.transport.DirectAccess;
+import io.viceroy.internal.transport.Direction;
+import io.viceroy.internal.transport.Outcome;
+import io.viceroy.wire.Access;
+import io.viceroy.wire.Layout;
+import io.viceroy.wire.RemoteTensor;
+import io.viceroy.wire.ViceroyException;
+import io.viceroy.wire.ViceroyException.Kind;
+
+/**
+ * Lets a blocking caller make a short contiguous copy itself, where the route has {@link DirectAccess}. It declines
+ * whatever is unusual or wrong, so that errors are worded in one place. Thread-safe.
+ */
+final class Shortcut {
+    /** Microseconds of copying, which need no deadline. */
+    private static final long MAX_BYTES = 64 << 10;
+
+    private final Router router;
+    private final Counters counters;
+
+    Shortcut(Router router, Counters counters) {
+        this.router = router;
+        this.counters = counters;
+    }
+
+    /** Returns whether the copy is done. */
+    boolean take(Direction direction, LocalTensor tensor, RemoteTensor handle) {
+        Layout local = tensor.layout();
+        Layout remote = handle.layout();
+        long bytes = local.byteSize();
+        if (bytes > MAX_BYTES || bytes != remote.byteSize() || !local.isContiguous() || !remote.isContiguous()) {
+            return false;
+        }
+        Route route = router.cachedRoute(handle, 0);
+        if (route == null || route.direct == null || !isAllowed(direction, tensor, handle, route)) {
+            return false;
+        }
+        Region region = tensor.region();
+        if (!Copy.match(local, null, remote, null) || !region.tryAcquire()) {
+            return false;
+        }
+        Outcome outcome;
+        try {
+            long remoteAt = remote.offset() * remote.dtype().bits() / Byte.SIZE;
+            outcome = route.direct.copy(direction, region.segment(), tensor.byteOffset(), remoteAt, bytes);
+        } finally {
+            region.release();
+        }
+        if (outcome == Outcome.LOST) {
+            throw lost(handle);
+        }
+        if (outcome == Outcome.DONE) {
+            counters.add(direction == Direction.READ ? Counter.BYTES_READ : Counter.BYTES_WRITTEN, bytes);
+            Carrier.shareAfter(bytes);
+        }
+        return outcome == Outcome.DONE;
+    }
+
+    private static boolean isAllowed(Direction direction, LocalTensor tensor, RemoteTensor handle, Route route) {
+        return handle.length() == route.length
+                && (direction == Direction.READ
+                        ? !tensor.region().segment().isReadOnly()
+                        : handle.access() == Access.READ_WRITE && route.access == Access.READ_WRITE);
+    }
+
+    private ViceroyException lost(RemoteTensor handle) {
+        counters.add(Counter.TRANSFER_ERRORS, 1);
+        return new ViceroyException(Kind.PEER_LOST, "the channel broke")
+                .withUnknownOutcome()
+                .at(handle.owner(), handle.name());
+    }
+}

@@ -1,0 +1,93 @@
+package io.viceroy.internal.shm;
+
+import io.viceroy.internal.protocol.RemoteKey;
+import io.viceroy.internal.transport.DirectAccess;
+import io.viceroy.internal.transport.Direction;
+import io.viceroy.internal.transport.Outcome;
+import io.viceroy.internal.transport.RemoteRegion;
+import io.viceroy.wire.Access;
+import java.lang.foreign.MemorySegment;
+import java.lang.invoke.VarHandle;
+import java.util.function.Consumer;
+
+/**
+ * An export, within this domain's mapping of its slab. A direct copy keeps to the {@linkplain ShmChannel channel's
+ * protocol}, under a spare word of its flag.
+ */
+final class ShmTarget implements RemoteRegion, DirectAccess {
+    final MemorySegment memory;
+    final boolean writable;
+    private final Board.Flag busy;
+    private final PeerFlag owner;
+    private final PeerFiles.Use slab;
+    private final Consumer<ShmTarget> awaitCopies;
+    private volatile boolean closed;
+
+    ShmTarget(
+            Board.Flag busy,
+            PeerFlag owner,
+            PeerFiles.Use slab,
+            RemoteKey.Shm place,
+            long length,
+            Consumer<ShmTarget> awaitCopies) {
+        this.busy = busy;
+        this.owner = owner;
+        this.slab = slab;
+        this.awaitCopies = awaitCopies;
+        memory = slab.segment().asSlice(place.offset(), length);
+        writable = place.access() == Access.READ_WRITE;
+    }
+
+    @Override
+    public DirectAccess directAccess() {
+        return this;
+    }
+
+    @Override
+    public Outcome copy(Direction direction, MemorySegment local, long localAt, long remoteAt, long bytes) {
+        boolean writes = direction == Direction.WRITE;
+        // The fault of a file that was cut short may be thrown late, so that is left to the channel.
+        if ((writes && !writable) || remoteAt < 0 || bytes > memory.byteSize() - remoteAt || local.isMapped()) {
+            return Outcome.UNSENT;
+        }
+        int word = raise();
+        if (word == Board.Flag.MAIN) {
+            return Outcome.UNSENT;
+        }
+        try {
+            if (closed || !owner.isLowered()) {
+                return Outcome.UNSENT;
+            }
+            if (writes) {
+                MemorySegment.copy(local, localAt, memory, remoteAt, bytes);
+            } else {
+                MemorySegment.copy(memory, remoteAt, local, localAt, bytes);
+            }
+            VarHandle.acquireFence();
+            return owner.isGone() ? cutShort(writes) : Outcome.DONE;
+        } catch (IllegalStateException wrappedArenaClosed) {
+            return cutShort(writes);
+        } finally {
+            busy.lower(word);
+        }
+    }
+
+    private int raise() {
+        try {
+            return busy.raiseSpare();
+        } catch (IllegalStateException boardClosed) {
+            return Board.Flag.MAIN;
+        }
+    }
+
+    private static Outcome cutShort(boolean writes) {
+        return writes ? Outcome.LOST : Outcome.UNSENT;
+    }
+
+    @Override
+    public void close() {
+        closed = true;
+        awaitCopies.accept(this);
+        slab.close();
+    }
+}
