@@ -26,7 +26,7 @@ final class World implements Clock {
             Duration.ZERO,
             1,
             0,
-            new Settings.Limits(1000, 1000, 100, Long.MAX_VALUE));
+            new Settings.Limits(1000, 1000, 100, Long.MAX_VALUE, Long.MAX_VALUE));
 
     private record Event(long atNanos, long order, Runnable task) {}
 

@@ -20,6 +20,7 @@ import io.viceroy.benchmark.Nodes.Path;
 import io.viceroy.benchmark.program.BareSocket;
 import io.viceroy.benchmark.program.Flight;
 import io.viceroy.benchmark.program.Memcpy;
+import io.viceroy.benchmark.program.Registering;
 import io.viceroy.benchmark.program.Statistic;
 import java.util.List;
 import java.util.Optional;
@@ -105,7 +106,15 @@ final class Rows {
     private Stream<Row> verbs() {
         Perftest perftest = new Perftest(pace);
         return Stream.concat(
-                Stream.of(latency(VERBS, Path.VERBS).against(perftest.readLatency(SMALL_BYTES), atMost(1.25))),
+                Stream.of(
+                        latency(VERBS, Path.VERBS).against(perftest.readLatency(SMALL_BYTES), atMost(1.25)),
+                        new Row(
+                                        VERBS,
+                                        "verbs-cache",
+                                        "a hit in the registration cache, 1 MiB",
+                                        MICROSECONDS,
+                                        registering("hit"))
+                                .against(registering("register").named("registering and deregistering"), atMost(0.05))),
                 Stream.of("read", "write")
                         .map(verb -> new Row(
                                         VERBS,
@@ -117,6 +126,14 @@ final class Rows {
                                         perftest.stream(verb, MEBIBYTE, VERBS_DEPTH)
                                                 .times(VERBS_DEPTH),
                                         atLeast(0.95))));
+    }
+
+    private Contender registering(String verb) {
+        return new Contender(
+                "Viceroy",
+                () -> workers.single(Registering.class).ask(pace, MEAN, verb, MEBIBYTE),
+                Programs.lack("qemu-system-x86_64", "qemu-system-x86"),
+                true);
     }
 
     private Stream<Row> pieces() {

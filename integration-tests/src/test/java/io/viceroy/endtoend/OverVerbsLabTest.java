@@ -32,6 +32,7 @@ class OverVerbsLabTest extends ServeGetPut {
 
     private JsonNode owner;
     private JsonNode client;
+    private TwoRails.Findings rails;
 
     @BeforeAll
     @Timeout(value = 25, unit = MINUTES)
@@ -40,6 +41,7 @@ class OverVerbsLabTest extends ServeGetPut {
         System.out.print(SoftRoce.TWO_HOSTS.main(TwoHosts.class, folder.toString()));
         owner = JSON.readTree(TwoHosts.packetsFile(folder, TwoHosts.OWNER).toFile());
         client = JSON.readTree(TwoHosts.packetsFile(folder, TwoHosts.CLIENT).toFile());
+        rails = JSON.readValue(TwoHosts.railsFile(folder).toFile(), TwoRails.Findings.class);
     }
 
     @Test
@@ -47,6 +49,22 @@ class OverVerbsLabTest extends ServeGetPut {
         assertCarried("first get", owner, client, bytesPerGet());
         assertCarried("put", client, owner, bytesPut());
         assertCarried("second get", owner, client, bytesPerGet());
+    }
+
+    @Test
+    void aLargeReadIsStripedOverBothCards() {
+        long half = TwoRails.STRIPED_BYTES / 2 / MOST_BYTES_PER_PACKET;
+        assertThat(rails.firstRailPackets()).isGreaterThanOrEqualTo(half);
+        assertThat(rails.secondRailPackets()).isGreaterThanOrEqualTo(half);
+        assertThat(rails.stripedIsRight()).isTrue();
+    }
+
+    @Test
+    void aReadGoesOnOverOneCardWhenTheOthersLinkIsCut() {
+        assertThat(rails.bytesBeforeCut()).isLessThan(rails.longBytes());
+        assertThat(rails.channelsBroken()).isPositive();
+        assertThat(rails.longIsRight()).isTrue();
+        assertThat(rails.laterIsRight()).isTrue();
     }
 
     @Test

@@ -28,7 +28,11 @@ public final class TwoHosts {
         return folder.resolve("packets-" + host + ".json");
     }
 
-    public static void main(String[] arguments) throws IOException {
+    static Path railsFile(Path folder) {
+        return folder.resolve("rails.json");
+    }
+
+    public static void main(String[] arguments) throws Exception {
         Steps steps = new Steps(Path.of(arguments[0]), "verbs");
         try (Steps.Owner owner =
                 Guest.host() == OWNER ? steps.serve(Guest.address(OWNER, 0).getHostAddress()) : null) {
@@ -43,8 +47,14 @@ public final class TwoHosts {
             if (Guest.host() == CLIENT) {
                 steps.saveStats(address);
             }
-            Guest.meet("the end");
+            Guest.meet("the end of the commands");
         }
+        if (Guest.host() == OWNER) {
+            TwoRails.serve();
+        } else {
+            new ObjectMapper().writeValue(railsFile(steps.folder()).toFile(), TwoRails.read());
+        }
+        Guest.meet("the end");
     }
 
     private static Packets during(Runnable clientsStep) throws IOException {

@@ -16,11 +16,25 @@ public final class TestSettings {
             Duration.ofNanos(50_000),
             1,
             0,
-            new Settings.Limits(65_536, 1 << 28, 4096, Long.MAX_VALUE));
+            new Settings.Limits(65_536, 1 << 28, 4096, Long.MAX_VALUE, Long.MAX_VALUE));
 
     private TestSettings() {}
 
     public static Environment environment() {
         return new Environment(DEFAULT, Thread::startVirtualThread);
+    }
+
+    public static Settings with(Settings.Limits limits) {
+        Settings usual = DEFAULT;
+        return new Settings(
+                usual.transport(),
+                usual.devices(),
+                usual.timeout(),
+                usual.drainTime(),
+                usual.releaseGrace(),
+                usual.spinTime(),
+                usual.progressThreads(),
+                usual.tcpStreams(),
+                limits);
     }
 }

@@ -5,7 +5,6 @@ import static io.viceroy.internal.runtime.Failures.misuse;
 import com.typesafe.config.Config;
 import com.typesafe.config.ConfigException;
 import com.typesafe.config.ConfigFactory;
-import io.viceroy.internal.engine.Lane;
 import io.viceroy.internal.link.Links;
 import io.viceroy.internal.link.Tls;
 import io.viceroy.internal.link.Tokens;
@@ -13,6 +12,7 @@ import io.viceroy.internal.protocol.Message;
 import io.viceroy.internal.runtime.Failures;
 import io.viceroy.internal.runtime.Settings;
 import io.viceroy.internal.text.Address;
+import io.viceroy.internal.topology.Rails;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Map;
@@ -73,12 +73,13 @@ public record NodeConfig(
                 threads > 0
                         ? threads
                         : Math.clamp(Runtime.getRuntime().availableProcessors() / 2, 1, MAX_AUTOMATIC_THREADS),
-                (int) number(section, "tcp.streams", 0, Lane.MAX_RAILS),
+                (int) number(section, "tcp.streams", 0, Rails.MAX),
                 new Settings.Limits(
                         (int) number(section, "limits.pending-transfers", 1, Integer.MAX_VALUE),
                         number(section, "limits.pieces-per-transfer", 1, Long.MAX_VALUE),
                         (int) number(section, "limits.peers", 1, Integer.MAX_VALUE),
-                        section.getBytes("limits.registered-bytes")));
+                        section.getBytes("limits.registered-bytes"),
+                        section.getBytes("registration-cache")));
     }
 
     private static @Nullable Tls tls(Config section) {

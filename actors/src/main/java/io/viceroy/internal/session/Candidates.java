@@ -1,7 +1,16 @@
 package io.viceroy.internal.session;
 
+import io.viceroy.internal.topology.Adapter;
+import io.viceroy.internal.topology.Place;
+import io.viceroy.internal.topology.Rails;
 import io.viceroy.internal.transport.Domain;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Objects;
+import java.util.Set;
+import java.util.stream.Stream;
 
 /**
  * What a node can move bytes with.
@@ -13,5 +22,38 @@ import java.util.List;
 public record Candidates(List<Domain> domains, List<String> unavailable, boolean named) {
     public List<String> transports() {
         return domains.stream().map(Domain::transport).distinct().toList();
+    }
+
+    /** Returns the domains in the order in which a rail tries them: for each transport, the rail's own card first. */
+    List<Domain> forRail(int rail) {
+        Set<Domain> order = new LinkedHashSet<>();
+        for (String transport : transports()) {
+            List<Domain> cards = new ArrayList<>(cardsOf(transport));
+            Collections.rotate(cards, -rail);
+            order.addAll(cards);
+            domainsOf(transport).forEach(order::add);
+        }
+        return List.copyOf(order);
+    }
+
+    /** Returns where each of a transport's rails leaves this host. There is at least one. */
+    List<Place> placesOf(String transport) {
+        List<Domain> cards = cardsOf(transport);
+        return cards.isEmpty()
+                ? List.of(Place.UNKNOWN)
+                : cards.stream().map(card -> adapterOf(card).place()).toList();
+    }
+
+    private List<Domain> cardsOf(String transport) {
+        return Rails.worthStriping(
+                domainsOf(transport).filter(domain -> domain.adapter() != null).toList(), Candidates::adapterOf);
+    }
+
+    private Stream<Domain> domainsOf(String transport) {
+        return domains.stream().filter(domain -> domain.transport().equals(transport));
+    }
+
+    private static Adapter adapterOf(Domain card) {
+        return Objects.requireNonNull(card.adapter());
     }
 }

@@ -6,6 +6,7 @@ import io.viceroy.internal.protocol.Grant;
 import io.viceroy.internal.protocol.Message;
 import io.viceroy.internal.runtime.Failures;
 import io.viceroy.internal.runtime.Futures;
+import io.viceroy.internal.topology.Rails;
 import io.viceroy.internal.transport.Channel;
 import io.viceroy.internal.transport.Domain;
 import io.viceroy.wire.ViceroyException;
@@ -40,12 +41,12 @@ final class ChannelLife {
     private final Session session;
     private final Loop loop;
     private final Domain domain;
-    private final int rails;
+    private final Rails rails;
     private final CompletableFuture<Attachments> ready = new CompletableFuture<>();
     private State state = new Opening();
     private boolean failedToConnect;
 
-    ChannelLife(Session session, Domain domain, int rails) {
+    ChannelLife(Session session, Domain domain, Rails rails) {
         this.session = session;
         this.loop = session.loop();
         this.domain = domain;

@@ -5,6 +5,8 @@ import io.viceroy.internal.engine.Resolver.Resolution;
 import io.viceroy.internal.link.Link;
 import io.viceroy.internal.protocol.Message;
 import io.viceroy.internal.runtime.Futures;
+import io.viceroy.internal.topology.Place;
+import io.viceroy.internal.topology.Rails;
 import io.viceroy.internal.transport.Domain;
 import io.viceroy.wire.RemoteTensor;
 import io.viceroy.wire.ViceroyException;
@@ -19,10 +21,11 @@ import org.jspecify.annotations.Nullable;
 
 /** The dialer's side of one link, to one incarnation of an owner. Its channels end with it. */
 final class Session implements Link.Listener {
-    private record Path(Domain domain, int rail) {}
+    private record Path(Domain domain, int stream) {}
 
     private final Loop loop;
     private final Engine engine;
+    private final Candidates candidates;
     private final Link.Dialed owner;
     private final Calls calls;
     private final TransportChoice choice;
@@ -34,6 +37,7 @@ final class Session implements Link.Listener {
     Session(Loop loop, Engine engine, Candidates candidates, Link.Dialed owner) {
         this.loop = loop;
         this.engine = engine;
+        this.candidates = candidates;
         this.owner = owner;
         this.calls = new Calls(loop, owner.link());
         this.choice = new TransportChoice(candidates, owner.transports(), this::channel);
@@ -108,11 +112,12 @@ final class Session implements Link.Listener {
         if (ending != null) {
             throw ending;
         }
-        int rails = domain.streams(owner.address());
-        Path path = new Path(domain, rail % rails);
+        int streams = domain.streams(owner.address());
+        List<Place> cards = candidates.placesOf(domain.transport());
+        Path path = new Path(domain, rail / cards.size() % streams);
         ChannelLife channel = channels.get(path);
         if (channel == null || channel.isOver()) {
-            channel = new ChannelLife(this, domain, rails);
+            channel = new ChannelLife(this, domain, new Rails(cards, streams));
             channels.put(path, channel);
         }
         return channel;

@@ -39,12 +39,14 @@ final class TransportChoice {
 
     private final class Search {
         private final int rail;
+        private final List<Domain> order;
         private final Resolution resolution;
         private final List<String> passedOver = new ArrayList<>();
         private Kind lastKind = Kind.REFUSED;
 
         Search(int rail, Resolution resolution) {
             this.rail = rail;
+            this.order = candidates.forRail(rail);
             this.resolution = resolution;
         }
 
@@ -52,10 +54,10 @@ final class TransportChoice {
             if (ids.isEmpty()) {
                 return CompletableFuture.completedFuture(null);
             }
-            if (index == candidates.domains().size()) {
+            if (index == order.size()) {
                 return giveUp(ids);
             }
-            Domain domain = candidates.domains().get(index);
+            Domain domain = order.get(index);
             ViceroyException known = offered.contains(domain.transport())
                     ? unusable.get(domain)
                     : new ViceroyException(Kind.REFUSED, "the owner offers only " + String.join(", ", offered));

@@ -53,13 +53,15 @@ public final class DataFrames implements Parser {
     }
 
     private static byte[] request(int dimensions, int rows, long... numbers) {
-        ByteBuffer out = ByteBuffer.allocate((2 + numbers.length) * Long.BYTES).order(LITTLE_ENDIAN);
+        ByteBuffer out = ByteBuffer.allocate((4 + numbers.length) * Long.BYTES).order(LITTLE_ENDIAN);
         out.put((byte) 1)
                 .put((byte) dimensions)
                 .putShort((short) rows)
                 .putInt(0)
                 .putLong(0);
-        Arrays.stream(numbers).forEach(out::putLong);
+        Arrays.stream(numbers).limit(4).forEach(out::putLong);
+        out.position(Frame.HEADER_BYTES);
+        Arrays.stream(numbers).skip(4).forEach(out::putLong);
         return out.array();
     }
 }

@@ -1,5 +1,6 @@
 package io.viceroy.internal.engine;
 
+import io.viceroy.internal.cache.RegistrationCache;
 import io.viceroy.internal.memory.LocalTensor;
 import io.viceroy.internal.memory.Memory;
 import io.viceroy.internal.runtime.Counter;
@@ -13,10 +14,8 @@ import io.viceroy.wire.RemoteTensor;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.time.Duration;
-import java.util.HashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicReferenceArray;
@@ -51,7 +50,7 @@ public final class Engine implements AutoCloseable {
     private final Shortcut shortcut;
     private final AtomicReferenceArray<@Nullable Waiter> spares =
             new AtomicReferenceArray<>(SPARE_PLACES * REFERENCES_PER_CACHE_LINE);
-    private final Map<Domain, Registrations> registrations = new HashMap<>();
+    private final RegistrationCache registrations;
     private final Set<Lane> lanes = new LinkedHashSet<>();
 
     public Engine(Environment environment, Memory memory, Resolver resolver, Driver.Pool drivers) {
@@ -59,6 +58,7 @@ public final class Engine implements AutoCloseable {
         this.settings = environment.settings();
         this.memory = memory;
         this.drivers = drivers;
+        this.registrations = new RegistrationCache(environment);
         this.router = new Router(environment, resolver, routes, fences);
         this.shortcut = new Shortcut(router, environment.counters());
         memory.onClosingInUse(pending::abortUsersOfClosedMemory);
@@ -185,11 +185,7 @@ public final class Engine implements AutoCloseable {
             throw Failures.nodeClosed();
         }
         Domain domain = connection.domain();
-        Lane lane = new Lane(
-                connection,
-                this,
-                drivers.assign(domain),
-                registrations.computeIfAbsent(domain, _ -> new Registrations(environment, domain)));
+        Lane lane = new Lane(connection, this, drivers.assign(domain), registrations.of(domain));
         lanes.add(lane);
         environment.counters().add(Counter.CHANNELS, 1);
         Futures.onEnd(lane.closure(), (_, _) -> forget(lane));

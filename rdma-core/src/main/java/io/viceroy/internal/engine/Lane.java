@@ -1,12 +1,14 @@
 package io.viceroy.internal.engine;
 
+import io.viceroy.internal.cache.Entry;
+import io.viceroy.internal.cache.Registrations;
 import io.viceroy.internal.memory.Region;
 import io.viceroy.internal.protocol.Grant;
 import io.viceroy.internal.runtime.Futures;
+import io.viceroy.internal.topology.Rails;
 import io.viceroy.internal.transport.Channel;
 import io.viceroy.internal.transport.Domain;
 import io.viceroy.internal.transport.Poller;
-import io.viceroy.internal.transport.Registration;
 import io.viceroy.internal.transport.RemoteRegion;
 import io.viceroy.wire.ViceroyException;
 import java.util.Map;
@@ -27,15 +29,14 @@ import org.jspecify.annotations.Nullable;
  * mail then tries for the claim, and whoever gives the claim up then looks for mail, so none is overlooked.
  */
 public final class Lane {
-    public static final int MAX_RAILS = 16;
 
     /**
      * A connected channel.
      *
      * @param incarnation the owner's
-     * @param rails over how many such channels a large transfer is spread
+     * @param rails the channels to that owner, of which this is one
      */
-    public record Connection(UUID id, UUID incarnation, Domain domain, Channel channel, int rails) {}
+    public record Connection(UUID id, UUID incarnation, Domain domain, Channel channel, Rails rails) {}
 
     private final Connection connection;
     private final Engine engine;
@@ -144,7 +145,7 @@ public final class Lane {
         return traffic.bytesMoved();
     }
 
-    int rails() {
+    Rails rails() {
         return connection.rails();
     }
 
@@ -159,23 +160,25 @@ public final class Lane {
         }
         part.staged = domain().reach(part.copy.region()) == Domain.Reach.STAGED;
         Region memory = part.staged ? staging.region() : part.copy.region();
-        Registration registration = memory == null ? null : registrations.find(memory);
-        if (registration != null) {
-            part.registration = registration;
-        }
-        return registration != null;
+        boolean direct = memory != null && domain().reach(memory) == Domain.Reach.DIRECT;
+        Entry entry = memory == null || direct ? null : registrations.acquire(memory);
+        part.use(entry);
+        return direct || entry != null;
     }
 
-    /** Allocates and registers what {@link #reaches} needs, in the background. */
-    CompletableFuture<@Nullable Void> prepare(Region region) {
+    /** Allocates and registers what {@link #reaches} needs, in the background, and keeps it until then. */
+    CompletableFuture<@Nullable Void> prepare(Region region, CompletableFuture<?> until) {
         if (domain().reach(region) != Domain.Reach.STAGED) {
-            return registrations.ensure(region);
+            return register(region, until);
         }
         return CompletableFuture.runAsync(staging::open, engine.environment().blocking())
-                .thenCompose(_ -> {
-                    Region buffers = staging.region();
-                    return buffers == null ? CompletableFuture.completedFuture(null) : registrations.ensure(buffers);
-                });
+                .thenCompose(_ -> register(staging.region(), until));
+    }
+
+    private CompletableFuture<@Nullable Void> register(@Nullable Region region, CompletableFuture<?> until) {
+        return region == null || domain().reach(region) == Domain.Reach.DIRECT
+                ? CompletableFuture.completedFuture(null)
+                : registrations.ensure(region, until);
     }
 
     /** Hands a job to whoever drives the lane. */

@@ -1,8 +1,10 @@
 package io.viceroy.internal.engine;
 
+import io.viceroy.internal.cache.Entry;
 import io.viceroy.internal.memory.Region;
 import io.viceroy.internal.runtime.Counter;
 import io.viceroy.internal.runtime.Counters;
+import io.viceroy.internal.topology.Rails;
 import io.viceroy.internal.transport.Direction;
 import io.viceroy.internal.transport.Registration;
 import io.viceroy.wire.ViceroyException;
@@ -38,10 +40,11 @@ final class Part {
     boolean queued;
 
     boolean staged;
-    Registration registration = Registration.NONE;
+    private @Nullable Entry entry;
 
     private @Nullable Route route;
     private @Nullable ViceroyException failure;
+    private boolean placed;
     private boolean striped;
     private boolean reachedOwner;
     private int attempts;
@@ -57,6 +60,7 @@ final class Part {
         rail = 0;
         position = 0;
         end = copy.byteSize;
+        placed = false;
         striped = false;
         reachedOwner = false;
         attempts = 0;
@@ -70,6 +74,33 @@ final class Part {
         this.route = route;
     }
 
+    /** Takes over a use of the registration that its requests need, and ends that of the last. */
+    void use(@Nullable Entry next) {
+        if (entry != null) {
+            entry.release();
+        }
+        entry = next;
+    }
+
+    Registration registration() {
+        return entry == null ? Registration.NONE : entry.registration();
+    }
+
+    boolean isPlaced(Rails rails) {
+        return placed || !rails.spansCards();
+    }
+
+    /** Moves to the card nearest to the local memory, once. Returns whether that is another rail. */
+    boolean place(Rails rails) {
+        if (isPlaced(rails)) {
+            return false;
+        }
+        placed = true;
+        Region region = copy.region();
+        rail = rails.nearest(region.place(), region.hashCode());
+        return rail != 0;
+    }
+
     /** Keeps the first of several equal stripes, and links a new part for each of the others behind itself. */
     void stripe(int rails) {
         if (striped || position > 0) {
@@ -81,7 +112,8 @@ final class Part {
             Part stripe = new Part(operation, copy, index);
             stripe.next = next;
             stripe.striped = true;
-            stripe.rail = other;
+            stripe.placed = true;
+            stripe.rail = (rail + other) % rails;
             stripe.position = other * stripeBytes;
             stripe.end = end;
             operation.addPart();
@@ -146,6 +178,7 @@ final class Part {
             counters.add(Counter.TRANSFER_ERRORS, 1);
         }
         route = null;
+        use(null);
         copy.region().release();
         operation.partEnded();
     }

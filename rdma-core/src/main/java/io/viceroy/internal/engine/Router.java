@@ -111,12 +111,15 @@ final class Router {
 
     private boolean tryRoute(Part part) {
         Route route = cachedRoute(part);
+        if (route != null && part.place(route.lane.rails())) {
+            route = cachedRoute(part);
+        }
         if (route == null || !isAllowed(part, route) || !route.lane.reaches(part)) {
             return false;
         }
         part.take(route);
-        if (part.end >= STRIPE_FROM_BYTES && route.lane.rails() > 1) {
-            part.stripe(route.lane.rails());
+        if (part.end >= STRIPE_FROM_BYTES && route.lane.rails().count() > 1) {
+            part.stripe(route.lane.rails().count());
         }
         return true;
     }
@@ -151,6 +154,7 @@ final class Router {
 
     private void resolve(Operation operation, Destination destination, List<Part> parts) {
         CompletableFuture<Obstacles> ready = new CompletableFuture<>();
+        CompletableFuture<@Nullable Void> rerouted = new CompletableFuture<>();
         CompletableFuture<Resolution> answer = ask(destination, parts);
         operation.onAbort(() -> ready.complete(new Obstacles(Map.of(), Map.of())));
         Futures.onEnd(ready, (obstacles, failure) -> {
@@ -162,8 +166,9 @@ final class Router {
                 parts.forEach(part -> judge(part, obstacles));
             }
             reroute(parts);
+            rerouted.complete(null);
         });
-        Futures.pipe(answer.thenCompose(resolution -> prepare(parts, destination.rail, resolution)), ready);
+        Futures.pipe(answer.thenCompose(resolution -> prepare(parts, destination.rail, resolution, rerouted)), ready);
     }
 
     private CompletableFuture<Resolution> ask(Destination destination, List<Part> parts) {
@@ -179,15 +184,16 @@ final class Router {
     }
 
     /** Caches the routes and registers the local memory. An abort may have taken the parts, so they are only read. */
-    private CompletableFuture<Obstacles> prepare(List<Part> parts, int rail, Resolution resolution) {
+    private CompletableFuture<Obstacles> prepare(
+            List<Part> parts, int rail, Resolution resolution, CompletableFuture<?> until) {
         resolution.routes().values().forEach(route -> routes.add(route, rail));
         Map<Region, ViceroyException> unreachable = new ConcurrentHashMap<>();
         List<CompletableFuture<?>> preparations = new ArrayList<>();
         for (Part part : parts) {
             Route route = routes.find(part.copy.handle().id(), rail);
             Region region = part.copy.region();
-            if (route != null && part.copy.byteSize > 0) {
-                preparations.add(route.lane.prepare(region).exceptionally(failure -> {
+            if (route != null && part.copy.byteSize > 0 && part.isPlaced(route.lane.rails())) {
+                preparations.add(route.lane.prepare(region, until).exceptionally(failure -> {
                     unreachable.put(region, Failures.typed(failure, Kind.OUT_OF_RESOURCES));
                     return null;
                 }));
@@ -201,7 +207,7 @@ final class Router {
         ViceroyException denied = obstacles.byExport.get(part.copy.handle().id());
         ViceroyException unreachable = obstacles.byRegion.get(part.copy.region());
         if (denied != null && part.rail > 0) {
-            // A stripe can do without a channel of its own.
+            // It can do without a channel of its own.
             part.rail = 0;
         } else if (denied != null) {
             part.fail(denied);

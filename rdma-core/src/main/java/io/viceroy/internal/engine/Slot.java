@@ -52,7 +52,7 @@ final class Slot implements Request {
 
     @Override
     public Registration registration() {
-        return part().registration;
+        return part().registration();
     }
 
     @Override

@@ -116,7 +116,10 @@ public final class Exported implements Region.Holder {
                 throw dropped();
             }
             return exposures.computeIfAbsent(
-                    domain, _ -> domain.expose(range.region, range.offset, range.length, range.access));
+                    domain,
+                    _ -> environment
+                            .relief()
+                            .retrying(() -> domain.expose(range.region, range.offset, range.length, range.access)));
         }
     }
 

@@ -5,6 +5,7 @@ import io.viceroy.internal.runtime.Counter;
 import io.viceroy.internal.runtime.Environment;
 import io.viceroy.internal.runtime.Failures;
 import io.viceroy.internal.runtime.Futures;
+import io.viceroy.internal.topology.Adapter;
 import io.viceroy.internal.transport.Domain;
 import io.viceroy.internal.transport.Responder;
 import io.viceroy.wire.Access;
@@ -12,6 +13,7 @@ import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.util.Comparator;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.UUID;
@@ -29,6 +31,8 @@ public final class Tenants implements AutoCloseable {
     private final List<Domain> domains;
     private final Map<UUID, Tenant> byChannel = new HashMap<>();
     private final Map<UUID, SignalChannel> signalChannels = new ConcurrentHashMap<>();
+    private final Map<Domain, Long> lastTurns = new HashMap<>();
+    private long turns;
     private boolean closed;
 
     public Tenants(Environment environment, List<Domain> domains) {
@@ -38,10 +42,7 @@ public final class Tenants implements AutoCloseable {
 
     /** Makes the owner's end of a channel, on the domain that suits the dialer's end best. May block. */
     public Tenant accept(UUID channel, ConnectionInfo dialer, Tenant.Peer peer) {
-        Domain domain = domains.stream()
-                .filter(each -> each.transport().equals(dialer.transport()))
-                .max(Comparator.comparingInt(each -> each.affinity(dialer)))
-                .orElseThrow(() -> new ViceroyException(Kind.REFUSED, "the owner does not offer it"));
+        Domain domain = choose(dialer);
         Responder responder = domain.accept(dialer, peer.access());
         Tenant tenant = new Tenant(environment, peer, domain, responder);
         try {
@@ -52,6 +53,28 @@ public final class Tenants implements AutoCloseable {
         }
         Futures.onEnd(tenant.fenced(), (_, _) -> remove(channel));
         return tenant;
+    }
+
+    /** Of the fastest cards that suit a dialer best, takes each in turn, so that its rails end on different ones. */
+    private Domain choose(ConnectionInfo dialer) {
+        Map<Domain, Integer> affinities = new LinkedHashMap<>();
+        domains.stream()
+                .filter(each -> each.transport().equals(dialer.transport()))
+                .forEach(each -> affinities.put(each, each.affinity(dialer)));
+        synchronized (lastTurns) {
+            Domain chosen = affinities.keySet().stream()
+                    .max(Comparator.<Domain>comparingInt(each -> affinities.getOrDefault(each, 0))
+                            .thenComparingInt(Tenants::speedOf)
+                            .thenComparingLong(each -> -lastTurns.getOrDefault(each, 0L)))
+                    .orElseThrow(() -> new ViceroyException(Kind.REFUSED, "the owner does not offer it"));
+            lastTurns.put(chosen, ++turns);
+            return chosen;
+        }
+    }
+
+    private static int speedOf(Domain domain) {
+        Adapter card = domain.adapter();
+        return card == null ? 0 : card.gigabitsPerSecond();
     }
 
     private synchronized void add(UUID channel, Tenant tenant) {

@@ -1,6 +1,9 @@
 package io.viceroy.internal.memory;
 
+import io.viceroy.internal.linux.NativeAccess;
+import io.viceroy.internal.linux.Numa;
 import io.viceroy.internal.runtime.Leaks;
+import io.viceroy.internal.topology.Place;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.lang.foreign.MemorySegment;
@@ -35,6 +38,7 @@ public final class Region {
     private final CompletableFuture<@Nullable Void> unused = new CompletableFuture<>();
     private final Set<Holder> holders = new LinkedHashSet<>();
     private final List<Runnable> beforeFree = new ArrayList<>(0);
+    private volatile @Nullable Place place;
     private boolean freed;
 
     Region(Block block) {
@@ -49,6 +53,18 @@ public final class Region {
 
     public MemoryKind kind() {
         return segment.isNative() ? MemoryKind.SYSTEM : MemoryKind.HEAP;
+    }
+
+    /** Returns where the middle of the memory was when this was first asked. The caller holds a use. */
+    public Place place() {
+        Place known = place;
+        if (known == null) {
+            known = segment.isNative() && NativeAccess.isAvailable()
+                    ? Place.onNode(Numa.nodeOf(segment.address() + segment.byteSize() / 2))
+                    : Place.UNKNOWN;
+            place = known;
+        }
+        return known;
     }
 
     public @Nullable SharedPlace sharedPlace() {

@@ -21,6 +21,11 @@ public enum Counter {
     BYTES_ACCEPTED,
 
     TRANSFER_ERRORS,
+    /** Uses of local memory that found it registered. */
+    CACHE_HITS,
+    /** Registrations of local memory. */
+    CACHE_MISSES,
+    CACHE_EVICTIONS,
     /** Parts of transfers that were posted again on a new channel. */
     RETRIES,
     CHANNELS_BROKEN,

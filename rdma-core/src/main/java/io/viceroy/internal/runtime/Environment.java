@@ -2,6 +2,7 @@ package io.viceroy.internal.runtime;
 
 import java.time.Duration;
 import java.util.concurrent.Executor;
+import java.util.function.BooleanSupplier;
 
 /** What the parts of one node share. */
 public final class Environment implements AutoCloseable {
@@ -10,6 +11,7 @@ public final class Environment implements AutoCloseable {
     private final Executor connecting;
     private final Clock clock;
     private final Counters counters = new Counters();
+    private final Relief relief = new Relief();
 
     public Environment(Settings settings, Executor blocking) {
         this(settings, blocking, task -> Threads.platform("connector", task).start(), new SystemClock());
@@ -28,6 +30,10 @@ public final class Environment implements AutoCloseable {
 
     public Counters counters() {
         return counters;
+    }
+
+    public Relief relief() {
+        return relief;
     }
 
     /** Returns the threads for slow native calls, which actors and progress threads must not make. */
@@ -49,10 +55,11 @@ public final class Environment implements AutoCloseable {
         return clock.after(delay, task);
     }
 
-    /** Counts bytes as registered, or throws if that would pass the limit. */
+    /** Counts bytes as registered, or throws if that would pass the limit even after relief. */
     public void reserveRegistered(long bytes) {
         long limit = settings.limits().registeredBytes();
-        if (!counters.addWithin(Counter.REGISTERED_BYTES, bytes, limit)) {
+        BooleanSupplier fits = () -> counters.addWithin(Counter.REGISTERED_BYTES, bytes, limit);
+        if (!fits.getAsBoolean() && !(relief.relieve() && fits.getAsBoolean())) {
             throw Failures.overLimit("registered bytes with these " + bytes, "registered-bytes", limit);
         }
     }

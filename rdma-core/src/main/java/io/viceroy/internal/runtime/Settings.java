@@ -22,5 +22,6 @@ public record Settings(
         Limits limits) {
     public static final String AUTO = "auto";
 
-    public record Limits(int pendingTransfers, long piecesPerTransfer, int peers, long registeredBytes) {}
+    public record Limits(
+            int pendingTransfers, long piecesPerTransfer, int peers, long registeredBytes, long cachedBytes) {}
 }

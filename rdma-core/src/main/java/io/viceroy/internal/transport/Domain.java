@@ -2,8 +2,10 @@ package io.viceroy.internal.transport;
 
 import io.viceroy.internal.memory.Region;
 import io.viceroy.internal.protocol.ConnectionInfo;
+import io.viceroy.internal.topology.Adapter;
 import io.viceroy.wire.Access;
 import java.net.InetSocketAddress;
+import org.jspecify.annotations.Nullable;
 
 /** One transport on one device. Thread-safe. The methods that make or close something may block. */
 public interface Domain extends AutoCloseable {
@@ -26,6 +28,11 @@ public interface Domain extends AutoCloseable {
      * stops nobody: each holder must have let go, or its {@link Responder} must be fenced.
      */
     boolean isCooperative();
+
+    /** Returns the card that this domain runs on, if it is one of perhaps several. */
+    default @Nullable Adapter adapter() {
+        return null;
+    }
 
     /** Returns over how many channels a large transfer to that owner should be spread. */
     default int streams(InetSocketAddress owner) {

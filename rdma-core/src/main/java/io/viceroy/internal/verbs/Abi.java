@@ -94,8 +94,6 @@ final class Abi {
         static final Field ACTIVE_MTU = STRUCT.field("active_mtu", 8, 4);
         static final Field MAX_MSG_SZ = STRUCT.field("max_msg_sz", 20, 4);
         static final Field LID = STRUCT.field("lid", 34, 2);
-        static final Field ACTIVE_WIDTH = STRUCT.field("active_width", 43, 1);
-        static final Field ACTIVE_SPEED = STRUCT.field("active_speed", 44, 1);
         static final Field LINK_LAYER = STRUCT.field("link_layer", 46, 1);
         static final Field FLAGS = STRUCT.field("flags", 47, 1);
 

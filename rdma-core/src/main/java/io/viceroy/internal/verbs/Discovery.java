@@ -78,7 +78,7 @@ final class Discovery {
         }
         // A spare port without a cable is usual, but a device that was asked for is missed.
         obstacles.forEach(environment.settings().devices().isEmpty() ? log::debug : log::warn);
-        domains.sort(Comparator.comparingInt(VerbsDomain::gigabitsPerSecond).reversed());
+        domains.sort(Comparator.comparingInt(domain -> -domain.adapter().gigabitsPerSecond()));
         return List.copyOf(domains);
     }
 }

@@ -5,7 +5,6 @@ import static io.viceroy.internal.verbs.Abi.IBV_MTU_256;
 import static io.viceroy.internal.verbs.Abi.IBV_PORT_ACTIVE;
 import static io.viceroy.internal.verbs.Abi.IBV_QPF_GRH_REQUIRED;
 
-import io.viceroy.internal.linux.Struct;
 import io.viceroy.internal.protocol.ConnectionInfo;
 import io.viceroy.internal.verbs.Abi.GidEntry;
 import io.viceroy.internal.verbs.Abi.PortAttr;
@@ -33,11 +32,7 @@ record PortState(
         int lid,
         int mtuBytes,
         long maxMessageBytes,
-        int gigabitsPerSecond,
         GidTable gids) {
-    // Width and speed are each one bit, whose position indexes these.
-    private static final int[] LANES = {1, 4, 8, 12, 2};
-    private static final int[] LANE_GIGABITS = {2, 4, 8, 10, 14, 25, 50, 100};
     private static final int USUAL_SUBNET_BITS = 64;
 
     static PortState query(long context, int port) {
@@ -51,7 +46,6 @@ record PortState(
                     ethernet ? 0 : (int) PortAttr.LID.get(attr),
                     256 << (PortAttr.ACTIVE_MTU.get(attr) - IBV_MTU_256),
                     PortAttr.MAX_MSG_SZ.get(attr),
-                    decode(PortAttr.ACTIVE_WIDTH, attr, LANES) * decode(PortAttr.ACTIVE_SPEED, attr, LANE_GIGABITS),
                     gids(Ibv.queryGidTable(context, arena), port));
         }
     }
@@ -72,11 +66,6 @@ record PortState(
     Optional<GidTable.Entry> toAnswer(ConnectionInfo.Verbs dialer) {
         boolean sameLinkLayer = ethernet == (dialer.lid() == 0);
         return active && sameLinkLayer ? gids.toAnswer(Gid.ofHex(dialer.gid())) : Optional.empty();
-    }
-
-    private static int decode(Struct.Field field, MemorySegment attr, int[] values) {
-        int bit = Long.numberOfTrailingZeros(field.get(attr));
-        return bit < values.length ? values[bit] : 1;
     }
 
     private static GidTable gids(MemorySegment table, int port) {

@@ -7,6 +7,8 @@ import io.viceroy.internal.protocol.ConnectionInfo;
 import io.viceroy.internal.runtime.Environment;
 import io.viceroy.internal.runtime.Failures;
 import io.viceroy.internal.runtime.Settings;
+import io.viceroy.internal.topology.Adapter;
+import io.viceroy.internal.topology.Sysfs;
 import io.viceroy.internal.transport.Channel;
 import io.viceroy.internal.transport.Domain;
 import io.viceroy.internal.transport.Exposure;
@@ -36,6 +38,7 @@ final class VerbsDomain implements Domain {
 
     private final Card card;
     private final PortState portAtStart;
+    private final Adapter adapter;
     private final Settings settings;
     private final Teardown teardown;
     private final Events events;
@@ -49,6 +52,7 @@ final class VerbsDomain implements Domain {
     VerbsDomain(Card card, PortState port, Environment environment, Teardown teardown) {
         this.card = card;
         this.portAtStart = port;
+        this.adapter = Sysfs.ofHost().adapter(card.name(), card.port());
         this.settings = environment.settings();
         this.teardown = teardown;
         events = new Events(card, environment.counters(), teardown);
@@ -56,8 +60,9 @@ final class VerbsDomain implements Domain {
         teardown.add(this::closeChildren);
     }
 
-    int gigabitsPerSecond() {
-        return portAtStart.gigabitsPerSecond();
+    @Override
+    public Adapter adapter() {
+        return adapter;
     }
 
     @Override

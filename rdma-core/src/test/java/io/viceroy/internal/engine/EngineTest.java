@@ -12,6 +12,7 @@ import io.viceroy.internal.runtime.Alarm;
 import io.viceroy.internal.runtime.Clock;
 import io.viceroy.internal.runtime.Environment;
 import io.viceroy.internal.runtime.Failures;
+import io.viceroy.internal.topology.Rails;
 import io.viceroy.internal.transport.Channel;
 import io.viceroy.internal.transport.Direction;
 import io.viceroy.internal.transport.Domain;
@@ -79,7 +80,8 @@ class EngineTest implements Clock, Driver {
             case "fence" -> end(arguments[0], Outcome.LOST);
             default -> null;
         });
-        Route route = engine.open(new Lane.Connection(UUID.randomUUID(), handle.incarnation(), domain, channel, 1))
+        Route route = engine.open(
+                        new Lane.Connection(UUID.randomUUID(), handle.incarnation(), domain, channel, Rails.ONE))
                 .attach(
                         new Grant.Granted(handle.id(), new RemoteKey.Tcp(0, 0), 4096, Access.READ_WRITE),
                         new RemoteRegion() {},

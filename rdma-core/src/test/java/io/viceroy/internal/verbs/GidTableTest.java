@@ -78,7 +78,7 @@ class GidTableTest {
     }
 
     private static PortState port(boolean active, boolean ethernet, GidTable gids) {
-        return new PortState(active, ethernet, ethernet, ethernet ? 0 : 3, 4096, 1 << 30, 100, gids);
+        return new PortState(active, ethernet, ethernet, ethernet ? 0 : 3, 4096, 1 << 30, gids);
     }
 
     private static ConnectionInfo.Verbs dialer(String address, int lid) {

@@ -1,0 +1,136 @@
+package io.viceroy.internal.cache;
+
+import io.viceroy.internal.runtime.Counter;
+import io.viceroy.internal.runtime.Counters;
+import io.viceroy.internal.runtime.Environment;
+import io.viceroy.internal.transport.Domain;
+import java.util.ArrayDeque;
+import java.util.Comparator;
+import java.util.HashSet;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A node's local registrations on all its domains, since they pin pages against one limit. While it holds too many
+ * bytes, it evicts the idle entry that was used least recently. Entries in use may take it past the limit. Thread-safe.
+ */
+public final class RegistrationCache {
+    private record Victim(Entry entry, long lastUse) {}
+
+    private final Environment environment;
+    private final Counters counters;
+    private final long limitBytes;
+    private final Map<Domain, Registrations> tables = new ConcurrentHashMap<>();
+    private final AtomicLong clock = new AtomicLong();
+    private final AtomicLong heldBytes = new AtomicLong();
+    private final AtomicBoolean trimDue = new AtomicBoolean();
+    private final Set<Entry> entries = new HashSet<>();
+
+    /** Idle entries, oldest first, as they once were. So a hit takes no lock, and an eviction seldom sorts. */
+    private final ArrayDeque<Victim> victims = new ArrayDeque<>();
+
+    public RegistrationCache(Environment environment) {
+        this.environment = environment;
+        counters = environment.counters();
+        limitBytes = environment.settings().limits().cachedBytes();
+        environment.relief().add(() -> evictDownTo(0));
+    }
+
+    public Registrations of(Domain domain) {
+        return tables.computeIfAbsent(domain, _ -> new Registrations(this, environment, domain));
+    }
+
+    long tick() {
+        long now = clock.getOpaque() + 1;
+        clock.setOpaque(now);
+        return now;
+    }
+
+    /** Makes room for a new entry, and then the entry. May block. */
+    Entry admit(long bytes, Supplier<Entry> register) {
+        counters.add(Counter.CACHE_MISSES, 1);
+        evictDownTo(limitBytes - bytes);
+        environment.reserveRegistered(bytes);
+        Entry entry;
+        try {
+            entry = environment.relief().retrying(register);
+        } catch (RuntimeException e) {
+            counters.add(Counter.REGISTERED_BYTES, -bytes);
+            throw e;
+        }
+        entry.lastUse = tick();
+        heldBytes.addAndGet(bytes);
+        synchronized (this) {
+            entries.add(entry);
+        }
+        return entry;
+    }
+
+    void noteIdle() {
+        if (heldBytes.get() > limitBytes && !trimDue.getAndSet(true)) {
+            environment.blocking().execute(() -> {
+                trimDue.set(false);
+                evictDownTo(limitBytes);
+            });
+        }
+    }
+
+    /** Returns whether anything was evicted. */
+    private boolean evictDownTo(long bytes) {
+        boolean evicted = false;
+        while (heldBytes.get() > bytes) {
+            Entry victim = takeVictim();
+            if (victim == null) {
+                break;
+            }
+            victim.table.evicted(victim);
+            close(victim);
+            counters.add(Counter.CACHE_EVICTIONS, 1);
+            evicted = true;
+        }
+        return evicted;
+    }
+
+    private synchronized @Nullable Entry takeVictim() {
+        Entry victim = takeListedVictim();
+        if (victim != null) {
+            return victim;
+        }
+        entries.stream()
+                .filter(Entry::isIdle)
+                .map(entry -> new Victim(entry, entry.lastUse))
+                .sorted(Comparator.comparingLong(Victim::lastUse))
+                .forEachOrdered(victims::add);
+        return takeListedVictim();
+    }
+
+    private @Nullable Entry takeListedVictim() {
+        for (Victim victim = victims.poll(); victim != null; victim = victims.poll()) {
+            if (victim.entry.lastUse == victim.lastUse && victim.entry.tryEvict()) {
+                return victim.entry;
+            }
+        }
+        return null;
+    }
+
+    /** Deregisters an entry. A second caller returns only when the first has, as it may then free the memory. */
+    void close(Entry entry) {
+        synchronized (entry) {
+            entry.abandon();
+            if (unlist(entry)) {
+                entry.registration().close();
+                heldBytes.addAndGet(-entry.bytes());
+                counters.add(Counter.REGISTERED_BYTES, -entry.bytes());
+            }
+        }
+    }
+
+    private synchronized boolean unlist(Entry entry) {
+        return entries.remove(entry);
+    }
+}

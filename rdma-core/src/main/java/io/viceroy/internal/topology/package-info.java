@@ -1,0 +1,5 @@
+/** Where memory and cards sit in a host, as sysfs tells it. */
+@NullMarked
+package io.viceroy.internal.topology;
+
+import org.jspecify.annotations.NullMarked;
