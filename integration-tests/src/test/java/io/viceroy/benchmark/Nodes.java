@@ -16,6 +16,7 @@ final class Nodes {
     enum Path {
         TCP("tcp", 512 << 20),
         SHM("shm", 512 << 20),
+        UCX("ucx", 16 << 20),
         VERBS("verbs", 16 << 20),
         /** Verbs, on a card that does nothing. */
         CARD("verbs", 512 << 20);
@@ -72,9 +73,10 @@ final class Nodes {
         });
     }
 
-    private static Contender contender(Path path, Callable<Double> cost) {
+    private Contender contender(Path path, Callable<Double> cost) {
         Optional<String> lack = switch (path) {
             case TCP, SHM -> Optional.empty();
+            case UCX -> Ucx.overTcp(pace).lack();
             case VERBS -> Programs.lack("qemu-system-x86_64", "qemu-system-x86");
             case CARD -> IdleCard.lack();
         };
@@ -98,6 +100,10 @@ final class Nodes {
     }
 
     private static Map<String, String> environment(Path path) throws IOException {
-        return path == Path.CARD ? IdleCard.environment() : Map.of();
+        return switch (path) {
+            case CARD -> IdleCard.environment();
+            case UCX -> Ucx.libraryOverTcp();
+            default -> Map.of();
+        };
     }
 }

@@ -51,7 +51,14 @@ final class Rows {
     }
 
     List<Row> all() {
-        return Stream.of(tcp(), shm(), pieces(), also(), new SyncRows(workers, nodes.jvmOptions(), pace).all(), verbs())
+        return Stream.of(
+                        tcp(),
+                        shm(),
+                        pieces(),
+                        also(),
+                        new SyncRows(workers, nodes.jvmOptions(), pace).all(),
+                        UcxRows.all(nodes, pace),
+                        verbs())
                 .flatMap(Function.identity())
                 .toList();
     }

@@ -45,6 +45,15 @@ final class Ucx {
                 pace);
     }
 
+    /** Returns the environment in which a JVM loads the library of {@link #overTcp}. */
+    static Map<String, String> libraryOverTcp() {
+        return Map.of("LD_LIBRARY_PATH", cache().resolve("lib").toString());
+    }
+
+    Optional<String> lack() {
+        return lack;
+    }
+
     static Ucx overSharedMemory(Pace pace) {
         return new Ucx(
                 Programs.find("ucx_perftest"),
@@ -85,9 +94,13 @@ final class Ucx {
 
     /** A put counts as complete once its source can be used again, so it need not wait for the target as a write does. */
     Contender put(long bytes) {
+        return put(bytes, 1);
+    }
+
+    Contender put(long bytes, int outstanding) {
         // The test ends with one more put of the full size, which it times but does not count.
         double puts = (double) iterations(bytes);
-        return test("ucp_put_bw", bytes, 1, OVERALL_MICROS_COLUMN).times(puts / (puts + 1));
+        return test("ucp_put_bw", bytes, outstanding, OVERALL_MICROS_COLUMN).times(puts / (puts + 1));
     }
 
     private Contender test(String test, long bytes, int outstanding, int column) {

@@ -84,14 +84,18 @@ public final class CProbe {
         return switch (constant) {
             case Number number -> List.of(new Claim(expressions.getOrDefault(name, name), number.longValue()));
             case Struct(String struct, long bytes) ->
-                List.of(new Claim(
-                        expressions.getOrDefault("struct " + struct, "sizeof(struct " + struct + ")"), bytes));
+                List.of(new Claim(expressions.getOrDefault("struct " + struct, "sizeof(" + type(struct) + ")"), bytes));
             case Struct.Field(Struct struct, String path, long offset, int bytes) ->
                 List.of(
-                        new Claim("offsetof(struct %s, %s)".formatted(struct.name(), path), offset),
-                        new Claim("sizeof(((struct %s *) 0)->%s)".formatted(struct.name(), path), bytes));
+                        new Claim("offsetof(%s, %s)".formatted(type(struct.name()), path), offset),
+                        new Claim("sizeof(((%s *) 0)->%s)".formatted(type(struct.name()), path), bytes));
             case null, default -> List.of();
         };
+    }
+
+    /** Some structs have only a typedef's name. */
+    private static String type(String struct) {
+        return struct.endsWith("_t") ? struct : "struct " + struct;
     }
 
     private String program(List<Claim> claims) {

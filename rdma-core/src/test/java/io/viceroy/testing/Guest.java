@@ -80,7 +80,7 @@ public final class Guest {
 
     /** Connects to the other host, if there is one, so that no test's leak check takes the connection for its own. */
     static void arrive() {
-        if (Files.exists(Path.of("/sys/class/net/eth1"))) {
+        if (isInside() && Files.exists(Path.of("/sys/class/net/eth1"))) {
             meet("the start");
         }
     }
@@ -121,8 +121,12 @@ public final class Guest {
         }
     }
 
+    private static boolean isInside() {
+        return Files.isDirectory(Path.of("/softroce-job"));
+    }
+
     private static void requireGuest() {
-        if (!Files.isDirectory(Path.of("/softroce-job"))) {
+        if (!isInside()) {
             throw new IllegalStateException("this runs only inside bin/softroce");
         }
     }

@@ -5,10 +5,13 @@ import io.viceroy.internal.net.Port;
 import io.viceroy.internal.runtime.Environment;
 import io.viceroy.internal.runtime.Failures;
 import io.viceroy.internal.transport.Domain;
+import io.viceroy.internal.transport.Finding;
 import io.viceroy.internal.transport.Transport;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -24,6 +27,15 @@ public final class ShmTransport implements Transport {
     @Override
     public int rank() {
         return 10;
+    }
+
+    @Override
+    public List<Finding> examine() {
+        return List.of(
+                Finding.fact("user", System.getProperty("user.name") + ", which peers must be too"),
+                Finding.probe(
+                        "pid namespace",
+                        () -> Files.readSymbolicLink(Path.of("/proc/self/ns/pid")) + ", which peers must share"));
     }
 
     @Override

@@ -3,8 +3,14 @@ package io.viceroy.internal.tcp;
 import io.viceroy.internal.net.Port;
 import io.viceroy.internal.net.Purpose;
 import io.viceroy.internal.runtime.Environment;
+import io.viceroy.internal.runtime.Failures;
 import io.viceroy.internal.transport.Domain;
+import io.viceroy.internal.transport.Finding;
 import io.viceroy.internal.transport.Transport;
+import java.net.InetAddress;
+import java.net.NetworkInterface;
+import java.net.SocketException;
+import java.util.Comparator;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -20,6 +26,25 @@ public final class TcpTransport implements Transport {
     @Override
     public int rank() {
         return 90;
+    }
+
+    @Override
+    public List<Finding> examine() {
+        try {
+            return NetworkInterface.networkInterfaces()
+                    .sorted(Comparator.comparing(NetworkInterface::getName))
+                    .map(network -> Finding.probe(network.getName(), () -> describe(network)))
+                    .toList();
+        } catch (SocketException e) {
+            return List.of(Finding.problem("interfaces", Failures.words(e)));
+        }
+    }
+
+    private static String describe(NetworkInterface network) throws SocketException {
+        List<String> addresses =
+                network.inetAddresses().map(InetAddress::getHostAddress).toList();
+        return "%s, MTU %d, %s"
+                .formatted(network.isUp() ? "up" : "down", network.getMTU(), String.join(" ", addresses));
     }
 
     @Override

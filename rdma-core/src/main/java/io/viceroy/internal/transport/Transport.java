@@ -28,6 +28,11 @@ public interface Transport {
         return true;
     }
 
+    /** Describes the libraries and devices that it finds on this host, usable or not. May load libraries, and block. */
+    default List<Finding> examine() {
+        return List.of();
+    }
+
     /**
      * Opens a domain for each usable device, best first. May block.
      *

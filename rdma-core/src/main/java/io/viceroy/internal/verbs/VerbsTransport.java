@@ -4,6 +4,7 @@ import io.viceroy.internal.linux.NativeAccess;
 import io.viceroy.internal.net.Port;
 import io.viceroy.internal.runtime.Environment;
 import io.viceroy.internal.transport.Domain;
+import io.viceroy.internal.transport.Finding;
 import io.viceroy.internal.transport.Transport;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
@@ -40,6 +41,11 @@ public final class VerbsTransport implements Transport {
     @Override
     public int rank() {
         return 20;
+    }
+
+    @Override
+    public List<Finding> examine() {
+        return Examination.run();
     }
 
     @Override

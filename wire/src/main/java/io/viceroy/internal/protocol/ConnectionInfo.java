@@ -9,6 +9,7 @@ import java.util.UUID;
 @JsonSubTypes({
     @JsonSubTypes.Type(value = ConnectionInfo.Shm.class, name = "shm"),
     @JsonSubTypes.Type(value = ConnectionInfo.Verbs.class, name = "verbs"),
+    @JsonSubTypes.Type(value = ConnectionInfo.Ucx.class, name = "ucx"),
     @JsonSubTypes.Type(value = ConnectionInfo.Tcp.class, name = "tcp")
 })
 public sealed interface ConnectionInfo {
@@ -57,6 +58,27 @@ public sealed interface ConnectionInfo {
         @Override
         public String transport() {
             return "verbs";
+        }
+    }
+
+    /**
+     * One end of a UCX endpoint.
+     *
+     * @param domain the identity that this side's keys carry
+     * @param oneSided whether bytes move by gets and puts, as on cards, or else by active messages
+     * @param host the dialer's IP address towards the owner, which picks the owner's interface. Empty from an owner.
+     * @param worker the address of this side's worker, in hexadecimal
+     */
+    record Ucx(UUID domain, boolean oneSided, String host, String worker) implements ConnectionInfo {
+        public Ucx {
+            Checks.range("the length of host", host.length(), 0, 64);
+            Checks.range("the length of worker", worker.length(), 2, 128 << 10);
+            Checks.hex("worker", worker, worker.length() / 2);
+        }
+
+        @Override
+        public String transport() {
+            return "ucx";
         }
     }
 

@@ -10,6 +10,7 @@ import java.util.UUID;
 @JsonSubTypes({
     @JsonSubTypes.Type(value = RemoteKey.Shm.class, name = "shm"),
     @JsonSubTypes.Type(value = RemoteKey.Verbs.class, name = "verbs"),
+    @JsonSubTypes.Type(value = RemoteKey.Ucx.class, name = "ucx"),
     @JsonSubTypes.Type(value = RemoteKey.Tcp.class, name = "tcp")
 })
 public sealed interface RemoteKey {
@@ -30,6 +31,18 @@ public sealed interface RemoteKey {
     record Verbs(long address, long rkey) implements RemoteKey {
         public Verbs {
             Checks.range("rkey", rkey, 0, 0xFFFF_FFFFL);
+        }
+    }
+
+    /**
+     * Memory that a UCX domain serves.
+     *
+     * @param rkey the packed key, in hexadecimal. Empty where bytes move by active messages.
+     */
+    record Ucx(UUID domain, long address, String rkey, Access access) implements RemoteKey {
+        public Ucx {
+            Checks.range("the length of rkey", rkey.length(), 0, 4096);
+            Checks.hex("rkey", rkey, rkey.length() / 2);
         }
     }
 

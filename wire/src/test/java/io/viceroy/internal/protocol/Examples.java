@@ -42,10 +42,15 @@ final class Examples {
                 "connected-verbs",
                 new Message.Connected(
                         4, new ConnectionInfo.Verbs(17, 0xABCDEF, "00000000000000000000ffffc0000201", 3, 4096, 16)));
+        all.put(
+                "connect-ucx",
+                new Message.Connect(4, CHANNEL, new ConnectionInfo.Ucx(SECRET, true, "192.0.2.1", "00decade")));
+        all.put("connected-ucx", new Message.Connected(4, new ConnectionInfo.Ucx(SECRET, true, "", "00c0ffee")));
         all.put("attach", new Message.Attach(5, CHANNEL, List.of(ID)));
         all.put("attached-tcp", granted(new RemoteKey.Tcp(7, -2)));
         all.put("attached-shm", granted(new RemoteKey.Shm(18, SECRET, 4096, Access.READ)));
         all.put("attached-verbs", granted(new RemoteKey.Verbs(0x7F00_0000_1000L, 0xFFFF_FF01L)));
+        all.put("attached-ucx", granted(new RemoteKey.Ucx(SECRET, 0x7F00_0000_1000L, "0100", Access.READ)));
         all.put("attached-unreachable", new Message.Attached(5, List.of(new Grant.Unreachable(ID, "on the heap"))));
         all.put("attached-denied", new Message.Attached(5, List.of(new Grant.Denied(ID, PROBLEM))));
         all.put("revoke", new Message.Revoke(CHANNEL, List.of(ID)));

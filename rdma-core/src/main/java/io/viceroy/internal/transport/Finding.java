@@ -1,0 +1,28 @@
+package io.viceroy.internal.transport;
+
+import io.viceroy.internal.runtime.Failures;
+import java.util.concurrent.Callable;
+
+/**
+ * One fact about a host, for {@code viceroy doctor}.
+ *
+ * @param ok false for what keeps a transport from working, or may. Its detail then says the mend.
+ */
+public record Finding(String subject, boolean ok, String detail) {
+    public static Finding fact(String subject, String detail) {
+        return new Finding(subject, true, detail);
+    }
+
+    public static Finding problem(String subject, String detail) {
+        return new Finding(subject, false, detail);
+    }
+
+    /** Returns what a probe says, or why it failed. */
+    public static Finding probe(String subject, Callable<String> probe) {
+        try {
+            return fact(subject, probe.call());
+        } catch (Exception | LinkageError e) {
+            return problem(subject, Failures.words(e));
+        }
+    }
+}

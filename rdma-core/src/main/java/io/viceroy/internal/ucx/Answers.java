@@ -1,0 +1,25 @@
+package io.viceroy.internal.ucx;
+
+import java.io.IOException;
+import java.net.ProtocolException;
+
+/** Does what a dialer's {@link Questions} ask, in their order. Like UCX's own emulation, it trusts their addresses. */
+final class Answers {
+    private final Messages messages;
+    private long due;
+
+    Answers(Endpoint endpoint) {
+        messages = new Messages(endpoint, this::answer);
+    }
+
+    private void answer(long operation, long address, long answerBytes, long payload, long payloadBytes)
+            throws IOException {
+        if (operation != due++ || answerBytes < Messages.NO_ANSWER || answerBytes > Messages.MAX_PAYLOAD_BYTES) {
+            throw new ProtocolException("the dialer sent a message that was not due");
+        }
+        Messages.copy(payload, address, payloadBytes);
+        if (answerBytes != Messages.NO_ANSWER) {
+            messages.send(operation, 0, 0, address, answerBytes);
+        }
+    }
+}

@@ -1,0 +1,76 @@
+package io.viceroy.internal.ucx;
+
+import io.viceroy.internal.transport.Direction;
+import io.viceroy.internal.transport.Request;
+import java.io.IOException;
+import java.net.ProtocolException;
+
+/** Reads and writes as {@link Messages}, for tcp. An {@linkplain Answers answer} places all that came before it. */
+final class Questions extends Operations {
+    private final Endpoint endpoint;
+    private final Messages messages;
+    private final long[] destinations = new long[DEPTH];
+    private final long[] answerLengths = new long[DEPTH];
+    private long answered;
+
+    Questions(Endpoint endpoint) {
+        this.endpoint = endpoint;
+        this.messages = new Messages(endpoint, (operation, _, _, payload, bytes) -> take(operation, payload, bytes));
+    }
+
+    /** An address is all that the owner needs. */
+    @Override
+    long unpack(String packedKey) {
+        return 0;
+    }
+
+    @Override
+    void release(long key) {}
+
+    @Override
+    void probe() throws IOException {
+        ask(0, 0, 0, 0);
+    }
+
+    @Override
+    long post(Request request, long localAddress, long remoteAddress, long key, long bytes) throws IOException {
+        long step = Math.min(bytes, Messages.MAX_PAYLOAD_BYTES);
+        if (request.direction() == Direction.READ) {
+            ask(localAddress, remoteAddress, step, 0);
+        } else {
+            ask(localAddress, remoteAddress, step == bytes ? 0 : Messages.NO_ANSWER, step);
+        }
+        return step;
+    }
+
+    private void ask(long localAddress, long remoteAddress, long answerBytes, long payloadBytes) throws IOException {
+        endpoint.checkAlive();
+        destinations[slot(posted)] = localAddress;
+        answerLengths[slot(posted)] = answerBytes;
+        messages.send(posted++, remoteAddress, answerBytes, localAddress, payloadBytes);
+    }
+
+    private void take(long operation, long payload, long bytes) throws ProtocolException {
+        long due = answered;
+        while (due < posted && answerLengths[slot(due)] == Messages.NO_ANSWER) {
+            due++;
+        }
+        if (due == posted || operation != due || bytes != answerLengths[slot(due)]) {
+            throw new ProtocolException("the owner sent an answer that was not due");
+        }
+        Messages.copy(payload, destinations[slot(due)], bytes);
+        answered = due + 1;
+    }
+
+    @Override
+    void flush() {}
+
+    @Override
+    boolean reap() throws IOException {
+        boolean moved = complete != answered;
+        complete = answered;
+        placed = answered;
+        endpoint.checkAlive();
+        return moved;
+    }
+}

@@ -1,0 +1,48 @@
+package io.viceroy.internal.ucx;
+
+import io.viceroy.internal.linux.Teardown;
+import io.viceroy.internal.protocol.ConnectionInfo;
+import io.viceroy.internal.transport.Responder;
+import java.util.UUID;
+
+/** The owner's end: a worker with one endpoint. */
+final class UcxResponder implements Responder {
+    private final Teardown teardown;
+    private final Worker worker;
+    private final ConnectionInfo info;
+
+    UcxResponder(Context context, UUID domain, ConnectionInfo.Ucx dialer, Teardown teardown) {
+        this.teardown = teardown;
+        worker = new Worker(context, teardown);
+        info = new ConnectionInfo.Ucx(domain, context.isOneSided(), "", worker.address());
+        // UCX would make one by itself, but 1.13 aborts the process if such an endpoint ends during its handshake.
+        Endpoint endpoint = new Endpoint(context, worker, dialer.worker());
+        if (!context.isOneSided()) {
+            Answers _ = new Answers(endpoint);
+        }
+    }
+
+    Worker worker() {
+        return worker;
+    }
+
+    @Override
+    public ConnectionInfo info() {
+        return info;
+    }
+
+    /**
+     * Over tcp this side's worker does the copying, and stops. On a card the queue pairs go, and with them whatever is
+     * on its way. Neither needs the dialer.
+     */
+    @Override
+    public boolean fence() {
+        teardown.close();
+        return true;
+    }
+
+    @Override
+    public void close() {
+        teardown.close();
+    }
+}
