@@ -28,6 +28,7 @@ import picocli.CommandLine.UnmatchedArgumentException;
             GetCommand.class,
             PutCommand.class,
             StatsCommand.class,
+            DoctorCommand.class,
             BenchCommand.class
         })
 public final class Main {

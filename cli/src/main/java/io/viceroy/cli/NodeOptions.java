@@ -36,17 +36,24 @@ final class NodeOptions {
 
     Viceroy.Builder builder() {
         Viceroy.Builder builder = Viceroy.builder();
-        settings.forEach((key, value) -> builder.set(key, listOrText(value)));
+        overrides().forEach(builder::set);
+        return builder;
+    }
+
+    /** Returns these options as settings, by their keys under {@code viceroy}. */
+    Map<String, Object> overrides() {
+        Map<String, Object> overrides = new LinkedHashMap<>();
+        settings.forEach((key, value) -> overrides.put(key, listOrText(value)));
         if (transport != null) {
-            builder.transport(transport);
+            overrides.put("transport", transport);
         }
         if (timeout != null) {
-            builder.timeout(timeout);
+            overrides.put("timeout", timeout.toNanos() + "ns");
         }
         if (tokenFile != null) {
-            builder.tokenFile(tokenFile);
+            overrides.put("token-file", tokenFile.toString());
         }
-        return builder;
+        return overrides;
     }
 
     private static Object listOrText(String value) {

@@ -29,9 +29,25 @@ final class Transports {
 
     static Candidates open(List<Transport> all, Environment environment, @Nullable Port port) {
         String wanted = environment.settings().transport();
+        List<Transport> chosen = chosen(all, wanted);
         return wanted.equals(Settings.AUTO)
-                ? openAll(all.stream().filter(Transport::isAutomatic).toList(), environment, port)
-                : openNamed(all, wanted, environment, port);
+                ? openAll(chosen, environment, port)
+                : openNamed(chosen.getFirst(), wanted, environment, port);
+    }
+
+    /** Returns the transports that a value of {@code viceroy.transport} stands for. */
+    static List<Transport> chosen(List<Transport> all, String wanted) {
+        if (wanted.equals(Settings.AUTO)) {
+            return all.stream().filter(Transport::isAutomatic).toList();
+        }
+        return List.of(all.stream()
+                .filter(each -> each.answersTo(wanted))
+                .findFirst()
+                .orElseThrow(() -> Failures.misuse("there is no transport '%s': choose %s or %s"
+                        .formatted(
+                                wanted,
+                                all.stream().map(Transport::name).collect(Collectors.joining(", ")),
+                                Settings.AUTO))));
     }
 
     /** Returns every transport, in the order of preference. */
@@ -56,15 +72,7 @@ final class Transports {
     }
 
     private static Candidates openNamed(
-            List<Transport> all, String name, Environment environment, @Nullable Port port) {
-        Transport transport = all.stream()
-                .filter(each -> each.answersTo(name))
-                .findFirst()
-                .orElseThrow(() -> Failures.misuse("there is no transport '%s': choose %s or %s"
-                        .formatted(
-                                name,
-                                all.stream().map(Transport::name).collect(Collectors.joining(", ")),
-                                Settings.AUTO)));
+            Transport transport, String name, Environment environment, @Nullable Port port) {
         try {
             return new Candidates(transport.open(environment, port), List.of(), true);
         } catch (RuntimeException | LinkageError e) {

@@ -1,0 +1,89 @@
+package io.viceroy.internal.node;
+
+import com.typesafe.config.Config;
+import com.typesafe.config.ConfigException;
+import com.typesafe.config.ConfigFactory;
+import io.viceroy.internal.runtime.Environment;
+import io.viceroy.internal.runtime.Failures;
+import io.viceroy.internal.runtime.Settings;
+import io.viceroy.internal.transport.Domain;
+import io.viceroy.internal.transport.Finding;
+import io.viceroy.internal.transport.Transport;
+import java.util.List;
+import java.util.Map;
+
+/** Tries every transport as a client with some settings would, and collects what each says of itself. It dials nobody. */
+public final class Checkup {
+    /**
+     * @param usable whether it opens here
+     * @param used whether a node with these settings would open it too
+     * @param reason why it is used, or why not and the mend
+     * @param domains what it opens, the best first
+     */
+    public record Verdict(
+            String name, boolean usable, boolean used, String reason, List<String> domains, List<Finding> findings) {}
+
+    private final Config section;
+    private final String wanted;
+
+    private Checkup(Config section) {
+        this.section = section;
+        this.wanted = NodeConfig.of(section, null).settings().transport();
+    }
+
+    /**
+     * Returns a verdict on each transport, in the order of preference.
+     *
+     * @param overrides settings by their keys under {@code viceroy}
+     */
+    public static List<Verdict> run(Map<String, Object> overrides) {
+        return run(Transports.all(), overrides);
+    }
+
+    static List<Verdict> run(List<Transport> all, Map<String, Object> overrides) {
+        try {
+            Checkup checkup = new Checkup(ConfigFactory.parseMap(overrides, "viceroy")
+                    .withFallback(
+                            ConfigFactory.load(Checkup.class.getClassLoader()).getConfig("viceroy")));
+            List<Transport> chosen = Transports.chosen(all, checkup.wanted);
+            return all.stream()
+                    .map(transport -> checkup.judge(transport, chosen.contains(transport)))
+                    .toList();
+        } catch (ConfigException e) {
+            throw Failures.misuse("a setting is wrong: " + e.getMessage());
+        }
+    }
+
+    private Verdict judge(Transport transport, boolean isChosen) {
+        Config asIfNamed =
+                ConfigFactory.parseMap(Map.of("transport", transport.name())).withFallback(section);
+        Settings settings = NodeConfig.of(isChosen ? section : asIfNamed, null).settings();
+        List<Finding> findings = examine(transport);
+        try (Environment environment = new Environment(settings, Runnable::run)) {
+            List<Domain> domains = transport.open(environment, null);
+            List<String> descriptions =
+                    domains.stream().map(Domain::description).toList();
+            domains.reversed().forEach(Domain::close);
+            return new Verdict(transport.name(), true, isChosen, reason(transport, isChosen), descriptions, findings);
+        } catch (RuntimeException | LinkageError e) {
+            return new Verdict(transport.name(), false, false, Failures.words(e), List.of(), findings);
+        }
+    }
+
+    private static List<Finding> examine(Transport transport) {
+        try {
+            return transport.examine();
+        } catch (RuntimeException | LinkageError e) {
+            return List.of(Finding.problem("examination", Failures.words(e)));
+        }
+    }
+
+    private String reason(Transport transport, boolean isChosen) {
+        if (!wanted.equals(Settings.AUTO)) {
+            return "viceroy.transport names " + wanted;
+        }
+        return isChosen
+                ? "it is tried by itself"
+                : "it is used only when both nodes name it (--transport " + transport.name() + ")";
+    }
+}
