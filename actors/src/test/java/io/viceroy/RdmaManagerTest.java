@@ -63,6 +63,12 @@ class RdmaManagerTest {
         this.<Done>ask(to -> new RdmaManager.Submit(node.batch().write(local, handle), to));
         assertThat(shared.getLong(1)).isEqualTo(5);
 
+        assertThat(this.<Long>ask(to -> new RdmaManager.FetchAndAdd(handle.select(0, 1), 2, to)))
+                .isEqualTo(5);
+        assertThat(this.<Long>ask(to -> new RdmaManager.CompareAndSwap(handle.select(0, 1), 7, 9, to)))
+                .isEqualTo(7);
+        assertThat(shared.getLong(1)).isEqualTo(9);
+
         this.<Done>ask(to -> new RdmaManager.Drop(export, to));
         failure(Kind.STALE_HANDLE, "dropped", () -> this.<Done>ask(to -> new RdmaManager.Read(handle, local, to)));
     }

@@ -39,6 +39,10 @@ final class Cell {
         saidNotToLand.add(written);
     }
 
+    long landings(long written) {
+        return landed.contains(written) ? 1 : 0;
+    }
+
     long lastSuccess() {
         return lastSuccess;
     }

@@ -21,6 +21,7 @@ import io.viceroy.internal.session.Candidates;
 import io.viceroy.internal.session.Dialer;
 import io.viceroy.internal.session.Guest;
 import io.viceroy.internal.session.Loop;
+import io.viceroy.internal.session.Signal;
 import io.viceroy.internal.transport.Direction;
 import io.viceroy.wire.Access;
 import io.viceroy.wire.DType;
@@ -36,18 +37,21 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.function.Consumer;
+import java.util.function.LongSupplier;
 
 /** The real engine, exports and state machines of a client and an owner, under one seed's faults. */
 final class Schedule implements Driver {
     private static final String ADDRESS = "owner:1";
     private static final int TRANSFERS_EACH_WAY = 8;
+    private static final int SIGNALS_EACH_WORKER = 3;
     private static final Duration POLL = Duration.ofMillis(4);
     private static final Duration SLACK = POLL.multipliedBy(3);
 
-    private record Shared(Exported export, Cell cell) {}
+    private record Shared(Exported export, Cell cell, Effects effects) {}
 
     private record Owner(Environment environment, Memory memory, Catalogue catalogue, Tenants tenants) {}
 
@@ -62,11 +66,14 @@ final class Schedule implements Driver {
     private final List<Owner> owners = new ArrayList<>();
     private final List<LossyLink> links = new ArrayList<>();
     private final List<Shared> shared = new ArrayList<>();
+    private final Doubts doubts;
     private long lastWritten;
+    private int signalsSent;
     private int busyWorkers;
 
     Schedule(long seed) {
         world = new World(seed);
+        doubts = new Doubts(world);
         fabric = new Fabric(world, world.pick(3) == 0, cells::get);
         client = world.newEnvironment();
         memory = new Memory(client);
@@ -82,7 +89,9 @@ final class Schedule implements Driver {
 
     World run() {
         startOwner();
-        busyWorkers = 3;
+        busyWorkers = 5;
+        keepSignalling(SIGNALS_EACH_WORKER);
+        keepSignalling(SIGNALS_EACH_WORKER);
         work(Direction.WRITE, TRANSFERS_EACH_WAY);
         work(Direction.READ, TRANSFERS_EACH_WAY);
         disturb(world.pick(6));
@@ -99,6 +108,11 @@ final class Schedule implements Driver {
                         world.check(failure == null, "once the faults are over, the next transfer works: " + failure));
         world.runOut();
 
+        signal(
+                shared.getLast(),
+                Duration.ofSeconds(5),
+                failure -> world.check(failure == null, "once the faults are over, the next signal works: " + failure));
+        world.runOut();
         mailbox.execute(() -> dialer.hangUp(Failures.nodeClosed()));
         world.runOut();
         world.check(fabric.openEnds == 0, "both ends of every channel are closed");
@@ -124,10 +138,13 @@ final class Schedule implements Driver {
 
     private void export() {
         Owner owner = owners.getLast();
-        LocalTensor tensor = owner.memory.wrap(MemorySegment.ofArray(new long[1]), Layout.of(DType.I64));
+        // Transfers reach only the cell, which leaves the real memory to the atomics.
+        long[] word = new long[1];
+        LocalTensor tensor = owner.memory.wrap(MemorySegment.ofArray(word), Layout.of(DType.I64));
         Cell cell = new Cell(world);
         cells.put(tensor.region(), cell);
-        shared.add(new Shared(owner.catalogue.export(ADDRESS, null, tensor, Access.READ_WRITE), cell));
+        Exported export = owner.catalogue.export(ADDRESS, null, tensor, Access.READ_WRITE);
+        shared.add(new Shared(export, cell, new Effects(word, export)));
     }
 
     private CompletableFuture<Link.Dialed> dial() {
@@ -158,14 +175,62 @@ final class Schedule implements Driver {
             busyWorkers--;
             return;
         }
-        Shared target = shared.get(world.pick(5) == 0 ? world.pick(shared.size()) : shared.size() - 1);
-        Duration deadline = world.upTo(world.pick(3) == 0 ? 20 : 1000);
+        Shared target = pickTarget();
+        Duration deadline = pickDeadline();
         transfer(
                 direction,
                 target,
                 deadline,
                 world.pick(8) == 0,
                 _ -> world.after(world.upTo(10), () -> work(direction, left - 1)));
+    }
+
+    private Shared pickTarget() {
+        return shared.get(world.pick(5) == 0 ? world.pick(shared.size()) : shared.size() - 1);
+    }
+
+    private Duration pickDeadline() {
+        return world.upTo(world.pick(3) == 0 ? 20 : 1000);
+    }
+
+    private void keepSignalling(int left) {
+        if (left == 0) {
+            busyWorkers--;
+            return;
+        }
+        signal(pickTarget(), pickDeadline(), _ -> world.after(world.upTo(30), () -> keepSignalling(left - 1)));
+    }
+
+    private void signal(Shared target, Duration deadline, Consumer<ViceroyException> then) {
+        int index = signalsSent++;
+        Signal signal = world.pick(2) == 0 ? target.effects.atomic(index) : target.effects.notification(index);
+        LongSupplier effects = () -> target.effects.of(index);
+        UUID owner = signal.handle().incarnation();
+        Runnable settleDoubts = doubts.starting(owner);
+        long dueNanos = world.nanoTime() + deadline.toNanos();
+        signal.failAfter(client, deadline);
+        mailbox.execute(() -> Futures.onEnd(dialer.send(signal), (_, _) -> {}));
+        Futures.onEnd(signal.outcome(), (previous, thrown) -> {
+            ViceroyException failure = thrown == null ? null : Failures.typed(thrown, Kind.MISUSE);
+            world.check(world.nanoTime() <= dueNanos, "a signal ends by its deadline");
+            world.check(failure == null || failure.kind() != Kind.MISUSE, "no internal fault: " + failure);
+            if (failure != null && failure.outcomeUnknown()) {
+                world.count("signal in doubt");
+                doubts.add(owner, effects);
+                world.checkNeverChanges(() -> effects.getAsLong() / 2, "a signal takes effect at most once");
+            } else {
+                world.count(failure == null ? "signal applied" : "signal not applied");
+                world.checkNeverChanges(effects, "a signal's certain outcome stands");
+            }
+            if (failure == null) {
+                world.check(effects.getAsLong() == 1, "a signal that succeeds has taken effect once");
+                world.check(Effects.within(previous, index) == 0, "an atomic returns what was there before it");
+                settleDoubts.run();
+            } else {
+                world.check(effects.getAsLong() <= (failure.outcomeUnknown() ? 1 : 0), "a failure tells the truth");
+            }
+            then.accept(failure);
+        });
     }
 
     private void transfer(
@@ -177,6 +242,8 @@ final class Schedule implements Driver {
                 + deadline.plus(World.SETTINGS.drainTime()).plus(SLACK).toNanos();
         long atLeast = target.cell.lastSuccess();
         boolean wasDropped = target.cell.isDropped();
+        UUID owner = target.export.handle().incarnation();
+        Runnable settleDoubts = doubts.starting(owner);
         Engine.Submitted submitted =
                 engine.submit(Plan.of(new Copy().set(direction, tensor, null, target.export.handle(), null)), deadline);
         if (cancel) {
@@ -189,12 +256,16 @@ final class Schedule implements Driver {
             world.check(world.nanoTime() <= dueNanos, "a transfer ends by its deadline and the drain");
             world.check(failure != null || !wasDropped, "a dropped handle fails");
             world.check(failure == null || failure.kind() != Kind.MISUSE, "no internal fault: " + failure);
+            if (failure == null) {
+                settleDoubts.run();
+            }
             if (failure == null && isWrite) {
                 target.cell.writeSucceeded(local[0]);
             } else if (failure == null) {
                 world.check(local[0] >= atLeast, "a read sees the writes that succeeded before it");
             } else if (failure.outcomeUnknown()) {
                 world.count("unknown outcome");
+                doubts.add(owner, () -> target.cell.landings(local[0]));
             } else if (isWrite) {
                 target.cell.writeCertainlyFailed(local[0]);
             }
@@ -238,6 +309,7 @@ final class Schedule implements Driver {
             if (failure == null) {
                 world.count("drop");
                 victim.cell.dropped();
+                world.checkNeverChanges(victim.effects::total, "dropped means gone, also for a signal");
             }
         });
         export();

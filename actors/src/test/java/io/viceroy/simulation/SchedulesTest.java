@@ -23,6 +23,7 @@ class SchedulesTest {
         assertThat(tally)
                 .as("what came about")
                 .containsKeys("loss", "delay", "duplicate", "cut", "restart", "broken channel", "frozen holder")
+                .containsKeys("signal applied", "signal not applied", "signal in doubt")
                 .containsKeys(
                         "drop", "success", "unknown outcome", "TIMEOUT", "CANCELLED", "STALE_HANDLE", "PEER_LOST");
     }

@@ -14,6 +14,7 @@ import java.util.SplittableRandom;
 import java.util.TreeMap;
 import java.util.concurrent.Executor;
 import java.util.function.BooleanSupplier;
+import java.util.function.LongSupplier;
 
 /** Time, chance and all threads of a schedule, as one queue of events that a seed decides. */
 final class World implements Clock {
@@ -39,6 +40,7 @@ final class World implements Clock {
     private final SplittableRandom random;
     private final PriorityQueue<Event> events =
             new PriorityQueue<>(Comparator.comparingLong(Event::atNanos).thenComparingLong(Event::order));
+    private final List<Runnable> lastChecks = new ArrayList<>();
     private double faultRate;
     private long nowNanos;
     private long order;
@@ -101,6 +103,12 @@ final class World implements Clock {
         }
     }
 
+    /** Checks, whenever all has come to rest, that a number is still what it is now. */
+    void checkNeverChanges(LongSupplier number, String promise) {
+        long now = number.getAsLong();
+        lastChecks.add(() -> check(number.getAsLong() == now, promise));
+    }
+
     @Override
     public long nanoTime() {
         return nowNanos;
@@ -125,5 +133,6 @@ final class World implements Clock {
 
     void runOut() {
         runUntil(events::isEmpty, "all comes to rest");
+        lastChecks.forEach(Runnable::run);
     }
 }

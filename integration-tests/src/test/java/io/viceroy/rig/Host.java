@@ -17,6 +17,8 @@ public final class Host {
     private final Map<String, Tensor> tensors = new ConcurrentHashMap<>();
     private final Map<String, Export> exports = new ConcurrentHashMap<>();
 
+    private final Map<String, Object> kept = new ConcurrentHashMap<>();
+
     private Host(Viceroy node) {
         this.node = node;
     }
@@ -46,5 +48,15 @@ public final class Host {
 
     public Export export(String name) {
         return Objects.requireNonNull(exports.get(name), name);
+    }
+
+    /** Keeps an object for later calls. */
+    public <T> T keep(String name, T object) {
+        kept.put(name, object);
+        return object;
+    }
+
+    public <T> T kept(String name, Class<T> type) {
+        return type.cast(Objects.requireNonNull(kept.get(name), name));
     }
 }

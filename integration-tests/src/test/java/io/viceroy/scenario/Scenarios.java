@@ -42,6 +42,20 @@ abstract class Scenarios {
     }
 
     @Nested
+    class OfSignals extends Signals {
+        OfSignals() {
+            super(Scenarios.this.medium);
+        }
+    }
+
+    @Nested
+    class OfVersions extends WholeVersions {
+        OfVersions() {
+            super(Scenarios.this.medium);
+        }
+    }
+
+    @Nested
     class OfLoad extends Load {
         OfLoad() {
             super(Scenarios.this.medium);

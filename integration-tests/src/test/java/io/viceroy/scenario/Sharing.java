@@ -1,8 +1,10 @@
 package io.viceroy.scenario;
 
 import static io.viceroy.rig.Eventually.eventually;
+import static io.viceroy.rig.NodeProcess.await;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.viceroy.Versions;
 import io.viceroy.Viceroy;
 import io.viceroy.rig.ChildJvm;
 import io.viceroy.rig.Hold;
@@ -12,15 +14,22 @@ import io.viceroy.rig.Proxy.Flow;
 import io.viceroy.rig.Setup;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.Access;
+import io.viceroy.wire.DType;
 import io.viceroy.wire.RemoteTensor;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -76,6 +85,66 @@ abstract class Sharing extends Stage {
         data.releaseToTheEnd();
         link.owner().assertHolds("allocated", THIRD);
         link.owner().assertHolds("wrapped", SECOND);
+    }
+
+    @Test
+    void peersOnTcpAndShmShareACounterWithItsOwner() {
+        int each = 500;
+        NodeProcess owner = process(Setup.LISTENING.and(ANY_TRANSPORT));
+        RemoteTensor counter =
+                owner.call(host -> host.publish("n", host.node().allocate(DType.I64), Access.READ_WRITE));
+        Viceroy overShm = client();
+        Viceroy overTcp = node(builder -> builder.transport("tcp"));
+        assertThat(overShm.explain(counter).transport()).isEqualTo("shm");
+        assertThat(overTcp.explain(counter).transport()).isEqualTo("tcp");
+
+        // The owner's own thread counts in the upper half, for as long as the peers do in the lower.
+        CompletableFuture<Long> owners = owner.submit(host -> {
+            MemorySegment word = host.tensor("n").segment();
+            long added = 1;
+            while ((int) (long) ValueLayout.JAVA_LONG.varHandle().getAndAdd(word, 0L, 1L << 32) < 4 * each) {
+                added++;
+            }
+            return added;
+        });
+        List<CompletableFuture<List<Integer>>> tickets = Stream.of(overShm, overTcp, overShm, overTcp)
+                .map(peer -> supplyInBackground(() -> Stream.generate(() -> (int) peer.fetchAndAdd(counter, 1))
+                        .limit(each)
+                        .toList()))
+                .toList();
+
+        assertThat(tickets.stream()
+                        .flatMap(some -> await(some).stream())
+                        .sorted()
+                        .toList())
+                .isEqualTo(IntStream.range(0, 4 * each).boxed().toList());
+        long total = (await(owners) << 32) + 4 * each;
+        assertThat(List.of(overShm, overTcp))
+                .allMatch(peer -> peer.read(counter).getLong() == total);
+    }
+
+    @Test
+    void aKilledReaderOfVersionsCostsTheirOwnerNoPatience() {
+        Viceroy owner = node(Setup.LISTENING);
+        Map<String, Tensor> weights = Map.of("w", owner.allocate(MIB));
+        Versions versions = owner.versions("v")
+                .tensorsLike(weights)
+                .slots(1)
+                .patience(Duration.ofHours(1))
+                .open();
+        versions.publish(weights);
+        String address = owner.address().orElseThrow();
+        NodeProcess reader = process(Setup.DEFAULTS);
+        reader.run(host -> host.node().peer(address).versions("v").latest().read("w"));
+        CompletableFuture<Long> next = supplyInBackground(() -> versions.publish(weights));
+        eventually(() -> assertThat(versions.numbers()).isEmpty());
+        assertThat(next).isNotDone();
+
+        reader.jvm().kill();
+
+        assertThat(await(next)).isEqualTo(2);
+        versions.close();
+        assertThat(owner.stats()).containsEntry("exports", 0L).containsEntry("readers_overtaken", 0L);
     }
 
     @Test
