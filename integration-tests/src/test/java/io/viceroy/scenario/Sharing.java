@@ -118,7 +118,7 @@ abstract class Sharing extends Stage {
                         .sorted()
                         .toList())
                 .isEqualTo(IntStream.range(0, 4 * each).boxed().toList());
-        long total = (await(owners) << 32) + 4 * each;
+        long total = (await(owners) << 32) + 4L * each;
         assertThat(List.of(overShm, overTcp))
                 .allMatch(peer -> peer.read(counter).getLong() == total);
     }

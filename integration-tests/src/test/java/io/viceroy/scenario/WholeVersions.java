@@ -51,9 +51,10 @@ abstract class WholeVersions extends Stage {
         }
     }
 
-    private static SnapshotBatch readAll(Viceroy client, RemoteVersions remote, Tensor out) {
+    private static SnapshotBatch readAll(Viceroy client, RemoteVersions remote, Tensor out, int times) {
         SnapshotBatch batch = client.snapshotBatch();
-        for (int index = 0; index < TENSORS.size(); index++) {
+        for (int part = 0; part < times * TENSORS.size(); part++) {
+ int index = part % TENSORS.size();
             batch.read(remote.tensor(TENSORS.get(index)), out.select(0, index));
         }
         return batch;
@@ -98,7 +99,7 @@ abstract class WholeVersions extends Stage {
     private static void follow(Viceroy client, RemoteVersions remote, int style, long last, AtomicInteger whole) {
         Tensor out =
                 client.allocate(DType.U8, TENSORS.size(), remote.tensor("a").byteSize());
-        SnapshotBatch batch = readAll(client, remote, out);
+        SnapshotBatch batch = readAll(client, remote, out, 1);
         for (long seen = -1; seen < last; ) {
             try (Snapshot snapshot = remote.after(seen, Eventually.PATIENCE)) {
                 seen = snapshot.number();
@@ -123,6 +124,8 @@ abstract class WholeVersions extends Stage {
     @Test
     void aReaderFrozenInTheMiddleOfAReadIsOvertaken() {
         long bytes = bulkBytes() / TENSORS.size();
+        // So many that the reader is nearly always in a copy, and not between two runs.
+        int times = medium.scaled(20);
         Duration patience = Duration.ofMillis(100);
         Viceroy owner = node(Setup.LISTENING);
         Versions versions = open(owner, bytes, patience);
@@ -132,7 +135,7 @@ abstract class WholeVersions extends Stage {
         CompletableFuture<Void> reading = reader.submit(host -> {
             RemoteVersions remote = host.node().peer(address).versions("w");
             Tensor out = host.node().allocate(DType.U8, TENSORS.size(), bytes);
-            SnapshotBatch batch = readAll(host.node(), remote, out);
+            SnapshotBatch batch = readAll(host.node(), remote, out, times);
             try (Snapshot snapshot = remote.latest()) {
                 while (true) {
                     batch.run(snapshot);
