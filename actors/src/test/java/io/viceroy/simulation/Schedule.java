@@ -90,8 +90,10 @@ final class Schedule implements Driver {
     World run() {
         startOwner();
         busyWorkers = 5;
-        keepSignalling(SIGNALS_EACH_WORKER);
-        keepSignalling(SIGNALS_EACH_WORKER);
+        // Not always: signals lift fences, and the transfers must do without that help too.
+        int signals = world.pick(4) == 0 ? SIGNALS_EACH_WORKER : 0;
+        keepSignalling(signals);
+        keepSignalling(signals);
         work(Direction.WRITE, TRANSFERS_EACH_WAY);
         work(Direction.READ, TRANSFERS_EACH_WAY);
         disturb(world.pick(6));
@@ -108,11 +110,14 @@ final class Schedule implements Driver {
                         world.check(failure == null, "once the faults are over, the next transfer works: " + failure));
         world.runOut();
 
-        signal(
-                shared.getLast(),
-                Duration.ofSeconds(5),
-                failure -> world.check(failure == null, "once the faults are over, the next signal works: " + failure));
-        world.runOut();
+        if (signals > 0) {
+            signal(
+                    shared.getLast(),
+                    Duration.ofSeconds(5),
+                    failure -> world.check(
+                            failure == null, "once the faults are over, the next signal works: " + failure));
+            world.runOut();
+        }
         mailbox.execute(() -> dialer.hangUp(Failures.nodeClosed()));
         world.runOut();
         world.check(fabric.openEnds == 0, "both ends of every channel are closed");

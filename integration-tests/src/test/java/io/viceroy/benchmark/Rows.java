@@ -159,6 +159,12 @@ final class Rows {
                         Stream.of(Path.TCP, Path.SHM, Path.CARD).map(this::pieceGarbage),
                         Stream.of(threads(Path.TCP, 20_000), threads(Path.SHM, 1_000_000)),
                         Stream.of(Path.TCP, Path.SHM, Path.CARD).map(this::tenfold),
+                        Stream.of(new Row(
+                                ALSO,
+                                "atomic",
+                                "fetch-and-add, on any transport",
+                                MICROSECONDS,
+                                nodes.job(Path.TCP, MEDIAN, "add"))),
                         Stream.of(Path.TCP, Path.SHM).map(this::idle))
                 .flatMap(Function.identity());
     }

@@ -54,7 +54,7 @@ abstract class WholeVersions extends Stage {
     private static SnapshotBatch readAll(Viceroy client, RemoteVersions remote, Tensor out, int times) {
         SnapshotBatch batch = client.snapshotBatch();
         for (int part = 0; part < times * TENSORS.size(); part++) {
- int index = part % TENSORS.size();
+            int index = part % TENSORS.size();
             batch.read(remote.tensor(TENSORS.get(index)), out.select(0, index));
         }
         return batch;

@@ -17,6 +17,7 @@ import java.util.concurrent.Callable;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
+import java.util.concurrent.atomic.AtomicLong;
 
 /** {@code Client TRANSPORT ADDRESS BYTES_MOVE}: the node whose calls are timed. It uses only the public API. */
 public final class Client {
@@ -56,6 +57,7 @@ public final class Client {
             case "gather" -> gather((int) numbers[0], numbers[1], (int) numbers[2]);
             case "mixed" -> mixedBatch((int) numbers[0], numbers[1]);
             case "threads" -> threads((int) numbers[0], numbers[1], numbers[2]);
+            case "add" -> fetchAndAdd();
             default -> throw new IllegalArgumentException("no job is called " + verb);
         };
     }
@@ -79,6 +81,17 @@ public final class Client {
             node.write(here, there);
             node.read(there, here);
         });
+    }
+
+    private Trial fetchAndAdd() {
+        RemoteTensor word = sink.bytes(0, Long.BYTES);
+        AtomicLong expected = new AtomicLong();
+        Step add = () -> {
+            if (node.fetchAndAdd(word, 1) != expected.getAndIncrement()) {
+                throw new IllegalStateException("an addition was lost or repeated");
+            }
+        };
+        return new Trial(() -> expected.set(node.fetchAndAdd(word, 0)), add, add);
     }
 
     private Trial reads(long count, long bytes) {
