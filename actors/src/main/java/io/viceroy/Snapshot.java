@@ -135,6 +135,6 @@ public final class Snapshot implements AutoCloseable {
 
     @Override
     public String toString() {
-        return "version " + number() + " of the " + source;
+        return "version " + number() + " of '" + source.name() + "' on " + source.owner();
     }
 }
