@@ -4,6 +4,8 @@ import static java.util.concurrent.TimeUnit.MINUTES;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import io.viceroy.rig.NodeRehearsal;
+import io.viceroy.testing.ClassCache;
 import io.viceroy.testing.SoftRoce;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -38,7 +40,9 @@ class OverVerbsLabTest extends ServeGetPut {
     @Timeout(value = 25, unit = MINUTES)
     void takeTheSteps(@TempDir(factory = InWorkingFolder.class) Path folder) throws IOException {
         prepare(folder, "verbs");
-        System.out.print(SoftRoce.TWO_HOSTS.main(TwoHosts.class, folder.toString()));
+        try (var _ = new ClassCache(NodeRehearsal.class)) {
+            System.out.print(SoftRoce.TWO_HOSTS.main(TwoHosts.class, folder.toString()));
+        }
         owner = JSON.readTree(TwoHosts.packetsFile(folder, TwoHosts.OWNER).toFile());
         client = JSON.readTree(TwoHosts.packetsFile(folder, TwoHosts.CLIENT).toFile());
         rails = JSON.readValue(TwoHosts.railsFile(folder).toFile(), TwoRails.Findings.class);

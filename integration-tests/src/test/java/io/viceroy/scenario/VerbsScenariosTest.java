@@ -1,5 +1,6 @@
 package io.viceroy.scenario;
 
+import io.viceroy.rig.NodeRehearsal;
 import io.viceroy.testing.SoftRoce;
 import java.util.concurrent.TimeUnit;
 import org.junit.jupiter.api.Tag;
@@ -11,6 +12,6 @@ class VerbsScenariosTest {
     @Test
     @Timeout(value = 25, unit = TimeUnit.MINUTES)
     void inSoftRoce() {
-        SoftRoce.ONE_HOST.test(VerbsScenarioCases.class);
+        SoftRoce.ONE_HOST.testAfter(NodeRehearsal.class, VerbsScenarioCases.class);
     }
 }

@@ -32,7 +32,8 @@ public record Command(List<String> words) {
                 .with(Stream.of("test.root", "test.samples", "test.lab")
                         .map(name -> "-D" + name + "=" + System.getProperty(name, ""))
                         .toList())
-                .with(List.of("-cp", System.getProperty("java.class.path"), main.getName()))
+                .with(ClassCache.options(flags))
+                .with(List.of(main.getName()))
                 .with(List.of(arguments));
     }
 

@@ -12,7 +12,7 @@ import org.junit.platform.launcher.core.LauncherFactory;
 
 /** Runs JUnit classes inside a guest. It exits with 0 only if each has tests and all of them pass. */
 public final class GuestTests implements TestExecutionListener {
-    private static final List<String> QUICK_START = List.of("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC");
+    static final List<String> QUICK_START = List.of("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC");
 
     private int passed;
     private int notPassed;
@@ -40,7 +40,7 @@ public final class GuestTests implements TestExecutionListener {
         System.exit(good ? 0 : 1);
     }
 
-    private static boolean passes(String className) {
+    public static boolean passes(String className) {
         GuestTests results = new GuestTests();
         LauncherFactory.create()
                 .execute(

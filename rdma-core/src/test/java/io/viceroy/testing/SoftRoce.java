@@ -1,6 +1,9 @@
 package io.viceroy.testing;
 
+import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.util.List;
+import java.util.stream.Stream;
 
 /**
  * Runs programs on emulated hosts that have the kernel's RDMA stack, through {@code bin/softroce}. Booting and starting
@@ -17,12 +20,25 @@ public enum SoftRoce {
      * {@code ...Cases}, so that Surefire does not run it outside.
      */
     public void test(Class<?>... cases) {
-        System.out.print(run(GuestTests.command(cases)));
+        testAfter(Rehearsal.class, cases);
+    }
+
+    /** The same, for cases that need other classes in their {@link ClassCache}. */
+    public void testAfter(Class<?> rehearsal, Class<?>... cases) {
+        try (var _ = new ClassCache(rehearsal)) {
+            System.out.print(run(GuestTests.command(cases)));
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
     }
 
     /** Runs a main class, and returns its output as {@link #run} does. */
     public String main(Class<?> main, String... arguments) {
-        return run(Command.java(Command.JVM_FLAGS, main, arguments));
+        return run(Command.java(
+                Stream.concat(Command.JVM_FLAGS.stream(), GuestTests.QUICK_START.stream())
+                        .toList(),
+                main,
+                arguments));
     }
 
     /** Returns the output, where two hosts' lines begin with {@code [host N]}. Fails unless every host exits with 0. */
