@@ -47,7 +47,7 @@ public final class ViceroyException extends RuntimeException {
     }
 
     public ViceroyException(Kind kind, String reason, @Nullable Throwable cause) {
-        this(kind, reason, cause, null, null, false, Collections.emptySortedMap());
+        this(kind, reason, cause, null, null, false, Collections.emptySortedMap(), true);
     }
 
     private ViceroyException(
@@ -57,8 +57,9 @@ public final class ViceroyException extends RuntimeException {
             @Nullable String peer,
             @Nullable String buffer,
             boolean outcomeUnknown,
-            SortedMap<Integer, ViceroyException> failedParts) {
-        super(null, cause);
+            SortedMap<Integer, ViceroyException> failedParts,
+            boolean hasStack) {
+        super(null, cause, true, hasStack);
         this.kind = kind;
         this.reason = reason;
         this.peer = peer;
@@ -77,17 +78,24 @@ public final class ViceroyException extends RuntimeException {
                 first.peer,
                 first.buffer,
                 failedParts.values().stream().anyMatch(ViceroyException::outcomeUnknown),
-                Collections.unmodifiableSortedMap(new TreeMap<>(failedParts)));
+                Collections.unmodifiableSortedMap(new TreeMap<>(failedParts)),
+                true);
     }
 
     /** Returns this failure, placed at a peer and perhaps one of its buffers. */
     public ViceroyException at(String peer, @Nullable String buffer) {
-        return new ViceroyException(kind, reason, getCause(), peer, buffer, outcomeUnknown, failedParts);
+        return new ViceroyException(kind, reason, getCause(), peer, buffer, outcomeUnknown, failedParts, true);
+    }
+
+    /** Returns this failure as that of one part of a batch. There may be many, so it has no stack trace. */
+    public ViceroyException ofPart(String peer, @Nullable String buffer, boolean mayHaveLanded) {
+        return new ViceroyException(
+                kind, reason, getCause(), peer, buffer, outcomeUnknown || mayHaveLanded, failedParts, false);
     }
 
     /** Returns this failure, as that of a write which may have landed. */
     public ViceroyException withUnknownOutcome() {
-        return new ViceroyException(kind, reason, getCause(), peer, buffer, true, failedParts);
+        return new ViceroyException(kind, reason, getCause(), peer, buffer, true, failedParts, true);
     }
 
     public Kind kind() {

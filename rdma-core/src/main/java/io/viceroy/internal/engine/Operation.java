@@ -141,7 +141,11 @@ public final class Operation {
         bytesMoved.setOpaque(bytesMoved.getOpaque() + bytes);
     }
 
-    void partFailed(int index, ViceroyException failure) {
+    void partFailed(int index, ViceroyException cause, boolean mayHaveLanded) {
+        Copy copy = parts[index].copy;
+        ViceroyException failure = isBatch
+                ? cause.ofPart(copy.handle().owner(), copy.handle().name(), mayHaveLanded)
+                : copy.placed(mayHaveLanded ? cause.withUnknownOutcome() : cause);
         synchronized (this) {
             failures.putIfAbsent(index, failure);
         }

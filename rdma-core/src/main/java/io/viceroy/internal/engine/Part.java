@@ -174,7 +174,7 @@ final class Part {
         ViceroyException cause = failure;
         if (cause != null) {
             boolean mayHaveLanded = copy.direction == Direction.WRITE && (reachedOwner || striped);
-            operation.partFailed(index, copy.placed(mayHaveLanded ? cause.withUnknownOutcome() : cause));
+            operation.partFailed(index, cause, mayHaveLanded);
             counters.add(Counter.TRANSFER_ERRORS, 1);
         }
         route = null;

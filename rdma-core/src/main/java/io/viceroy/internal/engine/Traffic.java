@@ -26,6 +26,10 @@ import org.slf4j.LoggerFactory;
 final class Traffic implements Channel.Completions {
     private static final Logger log = LoggerFactory.getLogger(Traffic.class);
 
+    /** Shared by all parts, of which there may be many. Each reports a copy. */
+    @SuppressWarnings("StaticAssignmentOfThrowable")
+    private static final ViceroyException DROPPED = new ViceroyException(Kind.STALE_HANDLE, "the export was dropped");
+
     private final Lane.Connection connection;
     private final Channel channel;
     private final Engine engine;
@@ -115,7 +119,7 @@ final class Traffic implements Channel.Completions {
             Job job = jobs.getFirst();
             Part part = job.first();
             if (part.route().revoked) {
-                part.fail(new ViceroyException(Kind.STALE_HANDLE, "the export was dropped"));
+                part.fail(DROPPED);
             }
             if (part.mayGoOn() && !part.isOver() && !window.post(part, !crowded)) {
                 break;
