@@ -16,7 +16,7 @@ final class NodeOptions {
     @Option(
             names = "--transport",
             paramLabel = "NAME",
-            description = "Use only this transport, such as shm, verbs or tcp.")
+            description = "Use only this transport, such as shm, verbs, fabric or tcp.")
     @Nullable
     String transport;
 

@@ -18,6 +18,7 @@ final class Nodes {
         SHM("shm", 512 << 20),
         UCX("ucx", 16 << 20),
         VERBS("verbs", 16 << 20),
+        FABRIC("fabric:tcp", 16 << 20),
         /** Verbs, on a card that does nothing. */
         CARD("verbs", 512 << 20);
 
@@ -78,6 +79,7 @@ final class Nodes {
             case TCP, SHM -> Optional.empty();
             case UCX -> Ucx.overTcp(pace).lack();
             case VERBS -> Programs.lack("qemu-system-x86_64", "qemu-system-x86");
+            case FABRIC -> FabricRows.lack();
             case CARD -> IdleCard.lack();
         };
         return new Contender("Viceroy", cost, lack, true);

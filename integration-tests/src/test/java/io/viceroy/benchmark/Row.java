@@ -24,6 +24,7 @@ record Row(
         PIECES,
         ALSO,
         SYNC,
+        FABRIC,
         UCX,
         VERBS;
 

@@ -57,6 +57,7 @@ final class Rows {
                         pieces(),
                         also(),
                         new SyncRows(workers, nodes.jvmOptions(), pace).all(),
+                        new FabricRows(nodes, pace).all(),
                         UcxRows.all(nodes, pace),
                         verbs())
                 .flatMap(Function.identity())

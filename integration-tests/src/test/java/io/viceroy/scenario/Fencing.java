@@ -16,7 +16,7 @@ import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.Test;
 
 /**
- * For a cooperative transport that is used only when named, and whose owner can end a channel at any moment. So the
+ * For a transport that is used only when named here, and whose owner can end a channel at any moment. So the
  * failed drop that {@link Cooperative} begins with never happens.
  */
 abstract class Fencing extends Stage {

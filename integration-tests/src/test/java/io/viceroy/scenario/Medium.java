@@ -13,6 +13,7 @@ import java.time.Duration;
 record Medium(String transport, int queueDepth, long requestBytes, int slowness) {
     static final Medium TCP = new Medium("tcp", 1024, 1 << 20, 1);
     static final Medium SHM = new Medium("shm", 64, 32 << 20, 1);
+    static final Medium FABRIC = new Medium("fabric", 256, 1 << 20, 1);
     static final Medium SOFT_ROCE = new Medium("verbs", 256, 1 << 20, 20);
 
     /** Returns the settings of every node. Its waits are long, so that only the deadlines that a test sets pass. */

@@ -102,6 +102,8 @@ abstract class Peers extends Stage {
         for (int round = 0; round < 3; round++) {
             assertThat(link.proxy().cut()).isPositive();
             eventually(() -> assertThat(client.stats()).containsEntry("peers", 0L));
+            // A channel that does not pass the proxy works until one side has ended it.
+            eventually(() -> assertThat(link.owner().stats()).containsEntry("channels", 0L));
             assertFails(Kind.PEER_LOST, () -> client.read(handle, local));
 
             link.proxy().restore();

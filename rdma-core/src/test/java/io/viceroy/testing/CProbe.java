@@ -24,6 +24,7 @@ public final class CProbe {
     private final List<String> headers;
     private final Map<String, String> expressions = new HashMap<>();
     private final List<String> flags = new ArrayList<>();
+    private final List<Claim> extra = new ArrayList<>();
 
     private CProbe(List<String> headers) {
         this.headers = headers;
@@ -50,10 +51,16 @@ public final class CProbe {
         return where("struct " + struct, expression);
     }
 
+    /** Checks these members too, whatever the sizes of their structs. */
+    public CProbe and(List<Struct.Field> members) {
+        members.forEach(member -> extra.addAll(claims("", member)));
+        return this;
+    }
+
     /** Checks every constant number, {@link Struct} and {@link Struct.Field} of these classes and those inside them. */
     public void check(Path scratch, Class<?>... bindings) throws IOException, IllegalAccessException {
         Needs.command("gcc");
-        List<Claim> claims = new ArrayList<>();
+        List<Claim> claims = new ArrayList<>(extra);
         for (Class<?> binding : bindings) {
             collect(binding, claims);
         }

@@ -20,6 +20,20 @@ public final class TestSettings {
 
     private TestSettings() {}
 
+    /** Returns the usual settings with a transport, and with the devices to use. */
+    public static Settings with(String transport, String... devices) {
+        return new Settings(
+                transport,
+                List.of(devices),
+                DEFAULT.timeout(),
+                DEFAULT.drainTime(),
+                DEFAULT.releaseGrace(),
+                DEFAULT.spinTime(),
+                DEFAULT.progressThreads(),
+                DEFAULT.tcpStreams(),
+                DEFAULT.limits());
+    }
+
     public static Environment environment() {
         return new Environment(DEFAULT, Thread::startVirtualThread);
     }

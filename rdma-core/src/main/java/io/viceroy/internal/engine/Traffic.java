@@ -44,6 +44,8 @@ final class Traffic implements Channel.Completions {
     private volatile @Nullable ViceroyException retiredBy;
     private boolean draining;
     private boolean broken;
+    /** Whether the owner may still be serving a lost request. Only its fence frees the exports then, not our word. */
+    private boolean haunted;
 
     /** Whether jobs have met since the channel was last idle. */
     private boolean crowded;
@@ -174,6 +176,7 @@ final class Traffic implements Channel.Completions {
             return;
         }
         broken = true;
+        haunted |= outcome == Outcome.LOST && connection.domain().fencesToRevoke();
         if (outcome == Outcome.LOST && part.copy.direction == Direction.WRITE) {
             // The fence must stand before the caller can learn of the failure and write again.
             engine.fences().raise(connection.incarnation(), connection.id());
@@ -198,7 +201,7 @@ final class Traffic implements Channel.Completions {
     }
 
     void releaseIfUnused(Route route) {
-        if (route.requestsInFlight == 0) {
+        if (route.requestsInFlight == 0 && !haunted) {
             route.released.complete(null);
         }
     }

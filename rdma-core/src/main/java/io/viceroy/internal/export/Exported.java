@@ -3,6 +3,7 @@ package io.viceroy.internal.export;
 import io.viceroy.internal.memory.Region;
 import io.viceroy.internal.protocol.Grant;
 import io.viceroy.internal.protocol.Problem;
+import io.viceroy.internal.protocol.RemoteKey;
 import io.viceroy.internal.runtime.Alarm;
 import io.viceroy.internal.runtime.Counter;
 import io.viceroy.internal.runtime.Environment;
@@ -93,7 +94,7 @@ public final class Exported implements Region.Holder {
     Grant attach(Tenant tenant) {
         UUID id = handle.id();
         try {
-            Exposure exposure = exposureOn(tenant.domain());
+            RemoteKey key = keyFor(tenant);
             synchronized (this) {
                 if (state != State.LIVE) {
                     throw dropped();
@@ -102,7 +103,7 @@ public final class Exported implements Region.Holder {
                 holders.add(tenant);
             }
             Access access = tenant.access() == Access.READ ? Access.READ : handle.access();
-            return new Grant.Granted(id, exposure.key(), handle.length(), access);
+            return new Grant.Granted(id, key, handle.length(), access);
         } catch (ViceroyException e) {
             return e.kind() == Kind.REFUSED
                     ? new Grant.Unreachable(id, e.reason())
@@ -110,16 +111,16 @@ public final class Exported implements Region.Holder {
         }
     }
 
-    private Exposure exposureOn(Domain domain) {
+    private RemoteKey keyFor(Tenant tenant) {
         synchronized (exposures) {
             if (revoked) {
                 throw dropped();
             }
-            return exposures.computeIfAbsent(
-                    domain,
-                    _ -> environment
-                            .relief()
-                            .retrying(() -> domain.expose(range.region, range.offset, range.length, range.access)));
+            return environment
+                    .relief()
+                    .retrying(() -> tenant.keyTo(exposures.computeIfAbsent(
+                            tenant.domain(),
+                            domain -> domain.expose(range.region, range.offset, range.length, range.access))));
         }
     }
 
@@ -200,7 +201,7 @@ public final class Exported implements Region.Holder {
     private void insist() {
         for (Tenant tenant : holders()) {
             environment.counters().add(Counter.RELEASES_FORCED, 1);
-            if (tenant.domain().isCooperative()) {
+            if (tenant.domain().fencesToRevoke()) {
                 tenant.evict();
             } else {
                 tenant.release(handle.id());

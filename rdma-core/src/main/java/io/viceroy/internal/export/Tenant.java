@@ -1,8 +1,10 @@
 package io.viceroy.internal.export;
 
 import io.viceroy.internal.protocol.ConnectionInfo;
+import io.viceroy.internal.protocol.RemoteKey;
 import io.viceroy.internal.runtime.Environment;
 import io.viceroy.internal.transport.Domain;
+import io.viceroy.internal.transport.Exposure;
 import io.viceroy.internal.transport.Responder;
 import io.viceroy.wire.Access;
 import io.viceroy.wire.ViceroyException;
@@ -51,6 +53,10 @@ public final class Tenant {
 
     Domain domain() {
         return domain;
+    }
+
+    RemoteKey keyTo(Exposure exposure) {
+        return exposure.keyFor(responder);
     }
 
     Access access() {

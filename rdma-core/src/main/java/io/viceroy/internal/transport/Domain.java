@@ -34,6 +34,14 @@ public interface Domain extends AutoCloseable {
         return null;
     }
 
+    /**
+     * Returns whether only a {@linkplain Responder#fence fence} is sure to stop a holder that has not let go, or one of
+     * its requests that was {@linkplain Outcome#LOST lost}.
+     */
+    default boolean fencesToRevoke() {
+        return isCooperative();
+    }
+
     /** Returns over how many channels a large transfer to that owner should be spread. */
     default int streams(InetSocketAddress owner) {
         return 1;

@@ -6,7 +6,15 @@ import io.viceroy.internal.protocol.RemoteKey;
 public interface Exposure extends AutoCloseable {
     RemoteKey key();
 
-    /** Revokes the key for good. Unless the domain is cooperative, no peer touches the memory once this returns. */
+    /** Returns the key to give one channel, where that is not the same for all. May block. */
+    default RemoteKey keyFor(Responder responder) {
+        return key();
+    }
+
+    /**
+     * Revokes the keys for good. Unless the domain {@linkplain Domain#fencesToRevoke fences to revoke}, no peer touches
+     * the memory once this returns.
+     */
     @Override
     void close();
 }

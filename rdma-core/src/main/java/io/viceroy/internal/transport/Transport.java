@@ -23,7 +23,7 @@ public interface Transport {
         return name().equals(setting);
     }
 
-    /** Returns whether a node that names no transport should open this one on this host. Loads no native library. */
+    /** Returns whether a node that names no transport should open this one on this host, without loading its library. */
     default boolean isAutomatic() {
         return true;
     }

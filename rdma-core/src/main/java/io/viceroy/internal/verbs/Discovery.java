@@ -1,5 +1,6 @@
 package io.viceroy.internal.verbs;
 
+import io.viceroy.internal.efa.EfaDevice;
 import io.viceroy.internal.linux.Teardown;
 import io.viceroy.internal.runtime.Environment;
 import io.viceroy.internal.transport.Domain;
@@ -50,6 +51,10 @@ final class Discovery {
     }
 
     private void visit(Ibv.Device device) {
+        if (EfaDevice.named(device.name()).isPresent()) {
+            obstacles.add(device.name() + ": it is an EFA device, which only the transport fabric can use");
+            return;
+        }
         if (!device.speaksInfiniBand()) {
             obstacles.add(device.name() + ": it is neither InfiniBand nor RoCE");
             return;

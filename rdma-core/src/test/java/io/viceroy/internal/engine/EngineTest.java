@@ -70,6 +70,7 @@ class EngineTest implements Clock, Driver {
         Domain domain = standIn(Domain.class, (method, arguments) -> switch (method) {
             case "reach" -> ((Region) arguments[0]).segment().byteSize() == 4096 ? reach : Domain.Reach.DIRECT;
             case "hashCode" -> 0;
+            case "fencesToRevoke" -> false;
             default -> "a stand-in";
         });
         Channel channel = standIn(Channel.class, (method, arguments) -> switch (method) {

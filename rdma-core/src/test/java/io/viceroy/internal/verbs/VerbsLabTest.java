@@ -1,5 +1,6 @@
 package io.viceroy.internal.verbs;
 
+import io.viceroy.internal.fabric.VerbsProviderCases;
 import io.viceroy.testing.CProbe;
 import io.viceroy.testing.SoftRoce;
 import java.nio.file.Path;
@@ -20,7 +21,7 @@ class VerbsLabTest {
 
     @Test
     void onOneHost() {
-        SoftRoce.ONE_HOST.test(ContractCases.class, OneHostCases.class);
+        SoftRoce.ONE_HOST.test(ContractCases.class, OneHostCases.class, VerbsProviderCases.class);
     }
 
     @Test

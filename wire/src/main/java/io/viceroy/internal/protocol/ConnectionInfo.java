@@ -2,6 +2,7 @@ package io.viceroy.internal.protocol;
 
 import com.fasterxml.jackson.annotation.JsonSubTypes;
 import com.fasterxml.jackson.annotation.JsonTypeInfo;
+import io.viceroy.wire.Access;
 import java.util.UUID;
 
 /** What one end of a data channel tells the other, so that it can connect. */
@@ -9,6 +10,7 @@ import java.util.UUID;
 @JsonSubTypes({
     @JsonSubTypes.Type(value = ConnectionInfo.Shm.class, name = "shm"),
     @JsonSubTypes.Type(value = ConnectionInfo.Verbs.class, name = "verbs"),
+    @JsonSubTypes.Type(value = ConnectionInfo.Fabric.class, name = "fabric"),
     @JsonSubTypes.Type(value = ConnectionInfo.Ucx.class, name = "ucx"),
     @JsonSubTypes.Type(value = ConnectionInfo.Tcp.class, name = "tcp")
 })
@@ -58,6 +60,31 @@ public sealed interface ConnectionInfo {
         @Override
         public String transport() {
             return "verbs";
+        }
+    }
+
+    /**
+     * A libfabric endpoint. The last three matter only at the owner's end.
+     *
+     * @param provider with its layers, as in {@code verbs;ofi_rxm}
+     * @param address the provider's own form of it, in hexadecimal
+     * @param access the most that the channel may do
+     * @param beaconAddress with the key, a byte that the dialer reads to see that the path works
+     */
+    record Fabric(String provider, String device, String address, Access access, long beaconAddress, long beaconKey)
+            implements ConnectionInfo {
+        public static final int MAX_ADDRESS_BYTES = 256;
+
+        public Fabric {
+            Checks.range("the length of provider", provider.length(), 1, 64);
+            Checks.range("the length of device", device.length(), 0, 256);
+            Checks.range("the length of address", address.length(), 2, 2 * MAX_ADDRESS_BYTES);
+            Checks.hex("address", address, address.length() / 2);
+        }
+
+        @Override
+        public String transport() {
+            return "fabric";
         }
     }
 

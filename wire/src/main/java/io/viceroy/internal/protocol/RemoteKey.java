@@ -10,6 +10,7 @@ import java.util.UUID;
 @JsonSubTypes({
     @JsonSubTypes.Type(value = RemoteKey.Shm.class, name = "shm"),
     @JsonSubTypes.Type(value = RemoteKey.Verbs.class, name = "verbs"),
+    @JsonSubTypes.Type(value = RemoteKey.Fabric.class, name = "fabric"),
     @JsonSubTypes.Type(value = RemoteKey.Ucx.class, name = "ucx"),
     @JsonSubTypes.Type(value = RemoteKey.Tcp.class, name = "tcp")
 })
@@ -31,6 +32,13 @@ public sealed interface RemoteKey {
     record Verbs(long address, long rkey) implements RemoteKey {
         public Verbs {
             Checks.range("rkey", rkey, 0, 0xFFFF_FFFFL);
+        }
+    }
+
+    /** A memory region of libfabric: what its provider calls the first byte, its key, and what that key opens. */
+    record Fabric(long address, long key, long length, Access access) implements RemoteKey {
+        public Fabric {
+            Checks.range("length", length, 1, Long.MAX_VALUE);
         }
     }
 

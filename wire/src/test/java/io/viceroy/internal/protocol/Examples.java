@@ -43,6 +43,10 @@ final class Examples {
                 new Message.Connected(
                         4, new ConnectionInfo.Verbs(17, 0xABCDEF, "00000000000000000000ffffc0000201", 3, 4096, 16)));
         all.put(
+                "connected-fabric",
+                new Message.Connected(
+                        4, new ConnectionInfo.Fabric("tcp;ofi_rxm", "lo", "02001ce87f000001", Access.READ, 0, -3)));
+        all.put(
                 "connect-ucx",
                 new Message.Connect(4, CHANNEL, new ConnectionInfo.Ucx(SECRET, true, "192.0.2.1", "00decade")));
         all.put("connected-ucx", new Message.Connected(4, new ConnectionInfo.Ucx(SECRET, true, "", "00c0ffee")));
@@ -50,6 +54,7 @@ final class Examples {
         all.put("attached-tcp", granted(new RemoteKey.Tcp(7, -2)));
         all.put("attached-shm", granted(new RemoteKey.Shm(18, SECRET, 4096, Access.READ)));
         all.put("attached-verbs", granted(new RemoteKey.Verbs(0x7F00_0000_1000L, 0xFFFF_FF01L)));
+        all.put("attached-fabric", granted(new RemoteKey.Fabric(0, -4, 1L << 33, Access.READ_WRITE)));
         all.put("attached-ucx", granted(new RemoteKey.Ucx(SECRET, 0x7F00_0000_1000L, "0100", Access.READ)));
         all.put("attached-unreachable", new Message.Attached(5, List.of(new Grant.Unreachable(ID, "on the heap"))));
         all.put("attached-denied", new Message.Attached(5, List.of(new Grant.Denied(ID, PROBLEM))));

@@ -30,7 +30,7 @@ public interface Endings {
     default void aDropStopsAStreamOfRequests(Direction direction) throws Exception {
         assertStopsStream(direction, (link, exposed) -> {
             exposed.exposure().close();
-            if (!rig().isEnforced()) {
+            if (rig().owner().domain().fencesToRevoke()) {
                 link.fenceAtOwner();
             }
         });

@@ -11,7 +11,7 @@ import java.util.function.BooleanSupplier;
 /** Both ends of a connected channel. */
 public record Link(Driver driver, Responder responder) {
     public RemoteRegion attach(Exposed exposed) throws IOException {
-        return driver.channel().importKey(exposed.exposure().key(), exposed.length());
+        return driver.channel().importKey(exposed.exposure().keyFor(responder), exposed.length());
     }
 
     public void fenceAtOwner() {

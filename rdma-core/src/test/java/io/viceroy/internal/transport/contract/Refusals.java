@@ -72,7 +72,7 @@ public interface Refusals {
     /** Where the owner enforces the bounds, the dialer is told false ones, so that it cannot be the one to refuse. */
     private RemoteRegion overstate(Link link, Exposed exposed) throws IOException {
         long length = rig().isEnforced() ? Long.MAX_VALUE : exposed.length();
-        return link.driver().channel().importKey(exposed.exposure().key(), length);
+        return link.driver().channel().importKey(exposed.exposure().keyFor(link.responder()), length);
     }
 
     @Test

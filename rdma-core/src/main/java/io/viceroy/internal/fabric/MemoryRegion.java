@@ -1,0 +1,124 @@
+package io.viceroy.internal.fabric;
+
+import static io.viceroy.internal.fabric.Abi.FI_ENABLE;
+import static io.viceroy.internal.fabric.Abi.FI_HMEM_SYSTEM;
+import static io.viceroy.internal.fabric.Abi.FI_MR_PROV_KEY;
+import static io.viceroy.internal.fabric.Abi.FI_MR_VIRT_ADDR;
+import static io.viceroy.internal.fabric.Abi.FI_READ;
+import static io.viceroy.internal.fabric.Abi.FI_REMOTE_READ;
+import static io.viceroy.internal.fabric.Abi.FI_REMOTE_WRITE;
+import static io.viceroy.internal.fabric.Abi.FI_WRITE;
+
+import io.viceroy.internal.fabric.Abi.Iovec;
+import io.viceroy.internal.fabric.Abi.Mr;
+import io.viceroy.internal.fabric.Abi.MrAttr;
+import io.viceroy.internal.linux.LockedMemory;
+import io.viceroy.internal.linux.Teardown;
+import io.viceroy.internal.memory.MemoryKind;
+import io.viceroy.internal.transport.Registration;
+import io.viceroy.wire.Access;
+import io.viceroy.wire.ViceroyException;
+import io.viceroy.wire.ViceroyException.Kind;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.security.SecureRandom;
+import java.util.Locale;
+import java.util.OptionalLong;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * An {@code fid_mr}.
+ *
+ * @param descriptor how an operation names it as its local side
+ * @param address what a peer calls its first byte
+ */
+record MemoryRegion(long descriptor, long address, long key, Teardown teardown) implements Registration {
+    private static final SecureRandom RANDOM = new SecureRandom();
+
+    /** Registers the local side of transfers. */
+    static MemoryRegion local(Device device, MemorySegment memory, MemoryKind kind, Teardown teardown) {
+        return register(device, memory, kind, FI_WRITE | (memory.isReadOnly() ? 0 : FI_READ), null, teardown);
+    }
+
+    /** @param endpoint the only one to serve it, where the provider binds regions to endpoints */
+    static MemoryRegion remote(
+            Device device,
+            MemorySegment memory,
+            MemoryKind kind,
+            Access access,
+            @Nullable Endpoint endpoint,
+            Teardown teardown) {
+        long rights = FI_REMOTE_READ | (access == Access.READ_WRITE ? FI_REMOTE_WRITE : 0);
+        return register(device, memory, kind, rights, endpoint, teardown);
+    }
+
+    private static MemoryRegion register(
+            Device device,
+            MemorySegment memory,
+            MemoryKind kind,
+            long rights,
+            @Nullable Endpoint endpoint,
+            Teardown teardown) {
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment attr = MrAttr.STRUCT.allocate(arena);
+            describeKind(attr, kind);
+            MemorySegment range = Iovec.STRUCT.allocate(arena);
+            Iovec.BASE.set(range, memory.address());
+            Iovec.LEN.set(range, memory.byteSize());
+            MrAttr.MR_IOV.set(attr, range.address());
+            MrAttr.IOV_COUNT.set(attr, 1);
+            MrAttr.ACCESS.set(attr, rights);
+            MrAttr.REQUESTED_KEY.set(attr, device.demands(FI_MR_PROV_KEY) ? 0 : randomKey(device));
+            long mr = Fi.open(teardown, made -> Call.MR_REGATTR.on(device.domain(), attr.address(), 0, made));
+            if (endpoint != null) {
+                Call.BIND.on(mr, endpoint.fid());
+                Call.CONTROL.on(mr, FI_ENABLE);
+            }
+            return new MemoryRegion(
+                    Mr.MEM_DESC.get(Mr.STRUCT.at(mr)),
+                    device.demands(FI_MR_VIRT_ADDR) ? memory.address() : 0,
+                    Mr.KEY.get(Mr.STRUCT.at(mr)),
+                    teardown);
+        } catch (ViceroyException e) {
+            throw new ViceroyException(
+                    e.kind(),
+                    "%s cannot register %d bytes of %s memory at 0x%x: %s%s"
+                            .formatted(
+                                    device.provider(),
+                                    memory.byteSize(),
+                                    kind.name().toLowerCase(Locale.ROOT),
+                                    memory.address(),
+                                    e.reason(),
+                                    mend(device, e)),
+                    e);
+        }
+    }
+
+    /** Any {@code iface} but the system's is silently ignored unless {@link Offer} has asked for {@code FI_HMEM}. */
+    private static void describeKind(MemorySegment attr, MemoryKind kind) {
+        int iface = switch (kind) {
+            case SYSTEM -> FI_HMEM_SYSTEM;
+            case HEAP -> throw new ViceroyException(Kind.REFUSED, "a Java array may move: allocate the tensor instead");
+        };
+        MrAttr.IFACE.set(attr, iface);
+        MrAttr.DEVICE.set(attr, 0);
+    }
+
+    static long randomKey(Device device) {
+        int unusedBytes = Long.BYTES - Math.clamp(device.keyBytes(), 1, Long.BYTES);
+        return RANDOM.nextLong() >>> (Byte.SIZE * unusedBytes);
+    }
+
+    private static String mend(Device device, ViceroyException failure) {
+        OptionalLong limitBytes = LockedMemory.limitBytes();
+        return failure.kind() == Kind.OUT_OF_RESOURCES && !device.provider().usesSockets() && limitBytes.isPresent()
+                ? "; the limit on locked memory (RLIMIT_MEMLOCK) is %d bytes: raise it with 'ulimit -l unlimited'"
+                        .formatted(limitBytes.getAsLong())
+                : "";
+    }
+
+    @Override
+    public void close() {
+        teardown.close();
+    }
+}

@@ -1,0 +1,301 @@
+/*
+ * A libfabric with the providers efa and cxi. The real library moves their bytes, over loopback. This one makes their
+ * demands, and aborts the process if one is not met:
+ *
+ *   efa  local descriptors, virtual addresses, its own keys, a largest transfer, no descriptor to sleep on
+ *   cxi  regions bound to endpoints, its own keys, one range in an operation, a short queue
+ *
+ * Both report completions out of order. Any call that makes something can be told to fail, and what is open is counted.
+ */
+#include <dlfcn.h>
+#include <rdma/fi_cm.h>
+#include <rdma/fi_rma.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define REQUIRE(condition) ((condition) ? (void) 0 : (fprintf(stderr, "the double demands %s\n", #condition), abort()))
+#define REAL(function) ((typeof(&function)) dlsym(library, #function))
+#define STEP(failure) if (atomic_fetch_sub(&steps_to_failure, 1) == 0) return failure
+
+enum { EFA_MODE = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY };
+enum { CXI_MODE = FI_MR_ENDPOINT | FI_MR_ALLOCATED | FI_MR_PROV_KEY };
+enum { ADDRESS_BITS = 47, MAX_RDMA_SIZE = 100000, BACKLOG = 512 };
+
+/* Hangs from each real object's context, and holds the tables that replace its own. */
+struct guise {
+    struct fi_ops ops;
+    struct fi_ops *real_ops;
+    int mode;
+    union {
+        struct { struct fi_ops_fabric ops, *real; } fabric;
+        struct { struct fi_ops_domain ops, *real; struct fi_ops_mr mr, *real_mr; } domain;
+        struct { struct fi_ops_av ops, *real; } av;
+        struct { struct fi_ops_cq ops, *real; struct fi_cq_entry held[BACKLOG]; int count; } cq;
+        struct { struct fi_ops_rma rma, *real; struct fi_ops_cm cm, *real_cm; atomic_int regions; } ep;
+    };
+};
+
+struct region {
+    struct fid_mr mr;
+    struct fid_mr *real;
+    struct iovec range;
+    uint64_t access;
+    struct guise *endpoint;
+};
+
+static void *library;
+static struct fi_info *carrier;
+static atomic_long steps_to_failure = -1, open_objects, keys;
+
+/* Lets so many steps pass and fails the next. Returns how many the last order still had to go: below zero, it struck. */
+long double_fail_after(long steps) { return atomic_exchange(&steps_to_failure, steps); }
+long double_open_objects(void) { return open_objects; }
+
+__attribute__((constructor)) static void load(void) { REQUIRE(library = dlopen(REAL_LIBRARY, RTLD_NOW)); }
+
+static struct guise *guise(struct fid *fid) { return fid->context; }
+
+static int close_object(struct fid *fid) {
+    struct guise *own = guise(fid);
+    REQUIRE(fid->fclass != FI_CLASS_EP || own->ep.regions == 0);
+    REQUIRE(own->real_ops->close(fid) == 0);
+    free(own);
+    open_objects--;
+    return 0;
+}
+
+static int bind_object(struct fid *fid, struct fid *other, uint64_t flags) {
+    /* The real one cannot fail, and 1.17 cannot close an endpoint for which it has not run. */
+    REQUIRE(guise(fid)->real_ops->bind(fid, other, flags) == 0);
+    STEP(-FI_EIO);
+    return 0;
+}
+
+static int control_object(struct fid *fid, int command, void *argument) {
+    STEP(-FI_EIO);
+    return guise(fid)->real_ops->control(fid, command, argument);
+}
+
+static struct guise *disguise(struct fid *fid, int mode) {
+    struct guise *own = fid->context = calloc(1, sizeof *own);
+    own->mode = mode;
+    own->real_ops = fid->ops;
+    own->ops = (struct fi_ops) {sizeof own->ops, close_object, bind_object, control_object};
+    fid->ops = &own->ops;
+    open_objects++;
+    return own;
+}
+
+#define REPLACE(table, real, own) (real = table, own = *table, table = &own)
+
+/* Regions. A key's low bits are its region's address, so that an initiator can turn addresses into offsets. */
+
+static int close_region(struct fid *fid) {
+    struct region *region = (struct region *) fid;
+    REQUIRE(fi_close(&region->real->fid) == 0);
+    if (region->endpoint) {
+        region->endpoint->ep.regions--;
+    }
+    free(region);
+    open_objects--;
+    return 0;
+}
+
+static int bind_region(struct fid *fid, struct fid *endpoint, uint64_t flags) {
+    STEP(-FI_EIO);
+    (((struct region *) fid)->endpoint = guise(endpoint))->ep.regions++;
+    return 0;
+}
+
+static int enable_region(struct fid *fid, int command, void *argument) {
+    struct region *region = (struct region *) fid;
+    REQUIRE(command == FI_ENABLE && region->endpoint);
+    STEP(-FI_EIO);
+    region->mr.key = region->real->key;
+    return 0;
+}
+
+static int regattr(struct fid *domain, const struct fi_mr_attr *attr, uint64_t flags, struct fid_mr **made) {
+    static struct fi_ops ops = {sizeof ops, close_region, bind_region, enable_region};
+    REQUIRE(!(attr->access & ~(FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE)));
+    REQUIRE(attr->iface == FI_HMEM_SYSTEM && attr->iov_count == 1);
+    STEP(-FI_ENOMEM);
+    struct region *region = calloc(1, sizeof *region);
+    struct fi_mr_attr own = *attr;
+    own.requested_key = (uint64_t) ++keys << ADDRESS_BITS | (uintptr_t) attr->mr_iov->iov_base;
+    REQUIRE(guise(domain)->domain.real_mr->regattr(domain, &own, flags, &region->real) == 0);
+    uint64_t key = guise(domain)->mode & FI_MR_ENDPOINT ? FI_KEY_NOTAVAIL : region->real->key;
+    region->mr = (struct fid_mr) {{FI_CLASS_MR, NULL, &ops}, region, key};
+    region->range = *attr->mr_iov;
+    region->access = attr->access;
+    *made = &region->mr;
+    open_objects++;
+    return 0;
+}
+
+/* Transfers */
+
+static ssize_t transfer(struct fid_ep *ep, const struct fi_msg_rma *message, uint64_t flags, uint64_t direction) {
+    struct guise *own = guise(&ep->fid);
+    struct fi_rma_iov remote[message->rma_iov_count];
+    size_t bytes = 0;
+    REQUIRE(direction == FI_READ || flags & FI_DELIVERY_COMPLETE);
+    REQUIRE(message->iov_count == message->rma_iov_count && message->iov_count <= (own->mode == CXI_MODE ? 1 : 4));
+    for (size_t i = 0; i < message->iov_count; i++) {
+        const struct iovec *local = &message->msg_iov[i];
+        remote[i] = message->rma_iov[i];
+        bytes += local->iov_len;
+        if (own->mode == EFA_MODE) {
+            struct region *region = message->desc[i];
+            REQUIRE(region && region->access & direction && local->iov_base >= region->range.iov_base);
+            REQUIRE(local->iov_base + local->iov_len <= region->range.iov_base + region->range.iov_len);
+            REQUIRE(bytes <= MAX_RDMA_SIZE);
+            remote[i].addr -= remote[i].key & ((1ull << ADDRESS_BITS) - 1);
+        }
+    }
+    memset(message->context, 0xFF, sizeof(struct fi_context2));
+    struct fi_msg_rma plain = *message;
+    plain.rma_iov = remote;
+    plain.desc = NULL;
+    return (direction == FI_READ ? own->ep.real->readmsg : own->ep.real->writemsg)(ep, &plain, flags);
+}
+
+static ssize_t readmsg(struct fid_ep *ep, const struct fi_msg_rma *message, uint64_t flags) {
+    return transfer(ep, message, flags, FI_READ);
+}
+
+static ssize_t writemsg(struct fid_ep *ep, const struct fi_msg_rma *message, uint64_t flags) {
+    return transfer(ep, message, flags, FI_WRITE);
+}
+
+/* Takes all that has completed, and gives out a few of them at random. */
+static ssize_t read_shuffled(struct fid_cq *cq, void *entries, size_t most) {
+    typeof(guise(NULL)->cq) *own = &guise(&cq->fid)->cq;
+    ssize_t result = own->real->read(cq, own->held + own->count, BACKLOG - own->count);
+    own->count += result > 0 ? result : 0;
+    size_t given = 0;
+    for (; own->count > 0 && given < most && given < 3; given++) {
+        int chosen = random() % own->count;
+        ((struct fi_cq_entry *) entries)[given] = own->held[chosen];
+        own->held[chosen] = own->held[--own->count];
+    }
+    return given > 0 ? given : result;
+}
+
+/* Opening */
+
+static int getname(struct fid *ep, void *address, size_t *length) {
+    STEP(-FI_EIO);
+    return guise(ep)->ep.real_cm->getname(ep, address, length);
+}
+
+static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct fid_ep **made, void *context) {
+    STEP(-FI_EMFILE);
+    REQUIRE(guise(&domain->fid)->domain.real->endpoint(domain, carrier, made, NULL) == 0);
+    struct guise *own = disguise(&(*made)->fid, guise(&domain->fid)->mode);
+    REPLACE((*made)->rma, own->ep.real, own->ep.rma)->readmsg = readmsg;
+    REPLACE((*made)->cm, own->ep.real_cm, own->ep.cm)->getname = getname;
+    own->ep.rma.writemsg = writemsg;
+    return 0;
+}
+
+static int open_cq(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **made, void *context) {
+    if (guise(&domain->fid)->mode == EFA_MODE && attr->wait_obj != FI_WAIT_NONE) {
+        return -FI_ENOSYS;
+    }
+    STEP(-FI_ENOMEM);
+    REQUIRE(guise(&domain->fid)->domain.real->cq_open(domain, attr, made, NULL) == 0);
+    struct guise *own = disguise(&(*made)->fid, 0);
+    REPLACE((*made)->ops, own->cq.real, own->cq.ops)->read = read_shuffled;
+    return 0;
+}
+
+static int insert(struct fid_av *av, const void *address, size_t count, fi_addr_t *made, uint64_t flags, void *context) {
+    STEP(-FI_EIO);
+    return guise(&av->fid)->av.real->insert(av, address, count, made, flags, context);
+}
+
+static int open_av(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_av **made, void *context) {
+    STEP(-FI_ENOMEM);
+    REQUIRE(guise(&domain->fid)->domain.real->av_open(domain, attr, made, NULL) == 0);
+    struct guise *own = disguise(&(*made)->fid, 0);
+    REPLACE((*made)->ops, own->av.real, own->av.ops)->insert = insert;
+    return 0;
+}
+
+static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **made, void *context) {
+    STEP(-FI_EIO);
+    REQUIRE(guise(&fabric->fid)->fabric.real->domain(fabric, carrier, made, NULL) == 0);
+    struct guise *own = disguise(&(*made)->fid, info->domain_attr->mr_mode);
+    REPLACE((*made)->mr, own->domain.real_mr, own->domain.mr)->regattr = regattr;
+    REPLACE((*made)->ops, own->domain.real, own->domain.ops)->endpoint = open_endpoint;
+    own->domain.ops.cq_open = open_cq;
+    own->domain.ops.av_open = open_av;
+    return 0;
+}
+
+int fi_fabric(struct fi_fabric_attr *attr, struct fid_fabric **made, void *context) {
+    STEP(-FI_EIO);
+    REQUIRE(REAL(fi_fabric)(carrier->fabric_attr, made, NULL) == 0);
+    struct guise *own = disguise(&(*made)->fid, 0);
+    REPLACE((*made)->ops, own->fabric.real, own->fabric.ops)->domain = open_domain;
+    return 0;
+}
+
+static void rename_to(char **name, const char *text) {
+    free(*name);
+    *name = strdup(text);
+}
+
+static struct fi_info *offer(const char *provider, const char *device, int mode, struct fi_info *next) {
+    struct fi_info *info = REAL(fi_dupinfo)(carrier);
+    rename_to(&info->fabric_attr->prov_name, provider);
+    rename_to(&info->domain_attr->name, device);
+    info->domain_attr->mr_mode = mode;
+    if (mode == CXI_MODE) {
+        info->tx_attr->rma_iov_limit = 1;
+        info->tx_attr->size = 64;
+    }
+    info->next = next;
+    return info;
+}
+
+int fi_getinfo(uint32_t version, const char *node, const char *service, uint64_t flags, const struct fi_info *hints,
+               struct fi_info **list) {
+    REQUIRE(!(hints->caps & FI_ATOMIC) && !hints->tx_attr->msg_order);
+    STEP(-FI_EIO);
+    if (!carrier) {
+        struct fi_info *wanted = REAL(fi_dupinfo)(hints);
+        rename_to(&wanted->fabric_attr->prov_name, "tcp");
+        wanted->fabric_attr->name = NULL;
+        wanted->domain_attr->mr_mode = 0;
+        REQUIRE(REAL(fi_getinfo)(version, "127.0.0.1", "0", FI_SOURCE, wanted, &carrier) == 0);
+    }
+    int accepted = hints->domain_attr->mr_mode;
+    if (!strcmp(hints->fabric_attr->prov_name, "efa") && (accepted & EFA_MODE) == EFA_MODE) {
+        *list = offer("efa", "rdmap0-rdm", EFA_MODE, offer("efa", "rdmap1-rdm", EFA_MODE, NULL));
+    } else if (!strcmp(hints->fabric_attr->prov_name, "cxi") && (accepted & CXI_MODE) == CXI_MODE) {
+        *list = offer("cxi", "cxi0", CXI_MODE, NULL);
+    } else {
+        return -FI_ENODATA;
+    }
+    open_objects++;
+    return 0;
+}
+
+struct fi_info *fi_dupinfo(const struct fi_info *info) {
+    STEP(NULL);
+    open_objects++;
+    return REAL(fi_dupinfo)(info);
+}
+
+void fi_freeinfo(struct fi_info *list) {
+    open_objects -= list != NULL;
+    REAL(fi_freeinfo)(list);
+}
+
+uint32_t fi_version(void) { return REAL(fi_version)(); }
+
+const char *fi_strerror(int error) { return REAL(fi_strerror)(error); }
