@@ -25,7 +25,7 @@ final class SyncRows {
     }
 
     Stream<Row> all() {
-        return Stream.of(sync("tcp"), sync("shm"), planning());
+        return Stream.of(sync("tcp"), sync("shm"), planning(), preparing());
     }
 
     private Row sync(String transport) {
@@ -35,7 +35,7 @@ final class SyncRows {
                         "a version of 2 GiB in 300 tensors, from 4 ranks by rows to 2 by columns",
                         Scale.bandwidth(Trainers.BYTES),
                         servers(transport, "sync"))
-                .against(servers(transport, "read").named("one contiguous read"), Target.atLeast(0.7));
+                .against(servers(transport, "read").named("one contiguous read for each reader"), Target.atLeast(0.7));
     }
 
     private Row planning() {
@@ -46,6 +46,15 @@ final class SyncRows {
                         Scale.MILLISECONDS,
                         viceroy(() -> workers.single(Planner.class).ask(pace, MEAN, "plan", 100_000, 16, 8)))
                 .limitedTo(Target.under(2000));
+    }
+
+    private Row preparing() {
+        return new Row(
+                SYNC,
+                "preparing",
+                "one of those readers, from the 16 addresses to a batch that is ready to run",
+                Scale.MILLISECONDS,
+                viceroy(() -> workers.single(Planner.class).ask(pace, MEAN, "prepare", 100_000, 16, 8)));
     }
 
     private Contender servers(String transport, String job) {

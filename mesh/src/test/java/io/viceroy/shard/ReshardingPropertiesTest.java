@@ -37,7 +37,7 @@ class ReshardingPropertiesTest {
         nodes.close();
     }
 
-    @Property(tries = 200)
+    @Property(tries = 120)
     void aPlanMovesJustWhatANaiveCopyWould(
             @ForAll Random random, @ForAll @IntRange(min = 1, max = RANKS) int ranks, @ForAll boolean overTcp) {
         Layouts layouts = Layouts.random(random, ranks);

@@ -20,6 +20,7 @@ import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.concurrent.Phaser;
 import java.util.concurrent.ThreadLocalRandom;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
@@ -50,6 +51,7 @@ class VersionSyncTest {
 
     private final List<ShardedVersions> trainers = new ArrayList<>();
     private final List<LocalShards> destinations = new ArrayList<>();
+    private final AtomicLong lastReadNanos = new AtomicLong(System.nanoTime());
 
     @BeforeAll
     static void start() {
@@ -209,7 +211,7 @@ class VersionSyncTest {
             }
             readers.forEach(reader -> all.add(threads.submit(() -> {
                 try {
-                    reader.follow(patienceSeconds == 0 ? 10 : 40, patienceSeconds == 0);
+                    reader.follow(30, patienceSeconds == 0, lastReadNanos);
                 } finally {
                     reading.countDown();
                 }
@@ -227,9 +229,9 @@ class VersionSyncTest {
                 // Ranks that are not in step drift apart by several versions before they meet again.
                 if (inStep || number % 5 == 0) {
                     steps.arriveAndAwaitAdvance();
-                    // Some pauses are too short for a read, and some long enough.
-                    LockSupport.parkNanos(ThreadLocalRandom.current().nextLong(20_000)
-                            << ThreadLocalRandom.current().nextInt(12));
+                    // The pauses grow until a read fits in one, which keeps the race close on any machine.
+                    LockSupport.parkNanos(
+                            ThreadLocalRandom.current().nextLong(1 + (System.nanoTime() - lastReadNanos.get()) / 2));
                 }
             }
         } finally {
@@ -247,7 +249,7 @@ class VersionSyncTest {
             });
         }
 
-        void follow(int versions, boolean mayBeOvertaken) {
+        void follow(int versions, boolean mayBeOvertaken, AtomicLong lastReadNanos) {
             long last = 0;
             for (int seen = 0; seen < versions; ) {
                 try {
@@ -256,6 +258,7 @@ class VersionSyncTest {
                     assertHolds(number, sync.version().orElseThrow());
                     last = number;
                     seen++;
+                    lastReadNanos.set(System.nanoTime());
                 } catch (ViceroyException e) {
                     if (!mayBeOvertaken || e.kind() != Kind.OVERTAKEN) {
                         throw e;
