@@ -14,6 +14,7 @@ final class Abi {
     static final long UCP_FEATURE_WAKEUP = 16;
     static final long UCP_FEATURE_AM = 64;
     static final int UCP_AM_FLAG_WHOLE_MSG = 1;
+    static final int UCP_AM_SEND_FLAG_REPLY = 1;
     static final int UCP_AM_SEND_FLAG_EAGER = 2;
     static final int UCP_ERR_HANDLING_MODE_PEER = 1;
     static final int UCP_EP_CLOSE_FLAG_FORCE = 1;

@@ -69,8 +69,8 @@ final class Context implements AutoCloseable {
         Map<String, String> overrides = new HashMap<>();
         overrides.put("TLS", list(scope.resources(), Resource::transport));
         overrides.put("NET_DEVICES", list(scope.resources(), Resource::device));
-        // The handshake then runs when an endpoint is made, and not at its first operation.
-        overrides.put("RESOLVE_REMOTE_EP_ID", "on");
+        // Whether UCX's handshake runs when an endpoint is made. Over tcp, Questions picks a safer moment.
+        overrides.put("RESOLVE_REMOTE_EP_ID", scope.isOneSided() ? "on" : "off");
         if (scope.isOneSided()) {
             return open(ucp, UCP_FEATURE_RMA, overrides);
         }

@@ -7,6 +7,7 @@ import static io.viceroy.internal.ucx.Abi.UCP_EP_PARAM_FIELD_REMOTE_ADDRESS;
 import static io.viceroy.internal.ucx.Abi.UCP_ERR_HANDLING_MODE_PEER;
 import static io.viceroy.internal.ucx.Abi.UCP_OP_ATTR_FIELD_FLAGS;
 import static io.viceroy.internal.ucx.Abi.UCS_ERR_LAST;
+import static io.viceroy.internal.ucx.Abi.UCS_INPROGRESS;
 import static io.viceroy.internal.ucx.Abi.UCS_OK;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
@@ -31,6 +32,7 @@ final class Endpoint {
     final Worker worker;
     final long handle;
 
+    private final MemorySegment noParams = RequestParam.STRUCT.allocate(Arena.ofAuto());
     private @Nullable String failure;
 
     Endpoint(Context context, Worker worker, String peerAddress) {
@@ -63,10 +65,6 @@ final class Endpoint {
         }
     }
 
-    boolean hasFailed() {
-        return failure != null;
-    }
-
     /** Call it before each operation, since one on a failed endpoint may crash UCX. */
     void checkAlive() throws IOException {
         if (failure != null) {
@@ -74,7 +72,7 @@ final class Endpoint {
         }
     }
 
-    void check(int status) throws IOException {
+    private void check(int status) throws IOException {
         if (status != UCS_OK) {
             fail(ucp.describe(status));
         }
@@ -87,6 +85,26 @@ final class Endpoint {
             check((int) result);
         }
         return result;
+    }
+
+    /** Starts to wait for the connection, and for all that has been sent to arrive. */
+    long flush() throws IOException {
+        checkAlive();
+        return started(calls.flush(handle, noParams.address()));
+    }
+
+    /** Frees a request if it has succeeded, and returns whether it has. */
+    boolean takeBack(long request) throws IOException {
+        if (request == ENDED) {
+            return true;
+        }
+        int status = calls.checkStatus(request);
+        if (status == UCS_INPROGRESS) {
+            return false;
+        }
+        check(status);
+        calls.free(request);
+        return true;
     }
 
     /** Lets a request, if this is one, free itself when it ends. */

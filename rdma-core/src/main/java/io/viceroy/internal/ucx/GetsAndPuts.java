@@ -1,7 +1,6 @@
 package io.viceroy.internal.ucx;
 
 import static io.viceroy.internal.ucx.Abi.UCP_OP_ATTR_FIELD_MEMH;
-import static io.viceroy.internal.ucx.Abi.UCS_INPROGRESS;
 import static io.viceroy.internal.ucx.Endpoint.ENDED;
 
 import io.viceroy.internal.transport.Request;
@@ -17,7 +16,6 @@ import java.util.Set;
 final class GetsAndPuts extends Operations {
     private final Endpoint endpoint;
     private final HotCalls calls;
-    private final MemorySegment plainParams = RequestParam.STRUCT.allocate(Arena.ofAuto());
     private final MemorySegment memoryParams = RequestParam.STRUCT.allocate(Arena.ofAuto());
     private final Set<Long> keys = new HashSet<>();
     private final long[] requests = new long[DEPTH];
@@ -50,7 +48,7 @@ final class GetsAndPuts extends Operations {
 
     @Override
     void probe() throws IOException {
-        requests[slot(posted++)] = startFlush();
+        requests[slot(posted++)] = endpoint.flush();
     }
 
     @Override
@@ -66,16 +64,11 @@ final class GetsAndPuts extends Operations {
     void flush() throws IOException {
         if (flush == ENDED) {
             flushCovers = complete;
-            flush = startFlush();
+            flush = endpoint.flush();
             if (flush == ENDED) {
                 placed = flushCovers;
             }
         }
-    }
-
-    private long startFlush() throws IOException {
-        endpoint.checkAlive();
-        return endpoint.started(calls.flush(endpoint.handle, plainParams.address()));
     }
 
     @Override
@@ -83,27 +76,14 @@ final class GetsAndPuts extends Operations {
         // First, since UCX ends a flush with success when it gives its peer up.
         endpoint.checkAlive();
         long before = complete + placed;
-        while (complete < posted && takeBack(requests[slot(complete)])) {
+        while (complete < posted && endpoint.takeBack(requests[slot(complete)])) {
             requests[slot(complete++)] = ENDED;
         }
-        if (flush != ENDED && takeBack(flush)) {
+        if (flush != ENDED && endpoint.takeBack(flush)) {
             flush = ENDED;
             placed = flushCovers;
         }
         return complete + placed != before;
-    }
-
-    private boolean takeBack(long request) throws IOException {
-        if (request == ENDED) {
-            return true;
-        }
-        int status = calls.checkStatus(request);
-        if (status == UCS_INPROGRESS) {
-            return false;
-        }
-        endpoint.check(status);
-        calls.free(request);
-        return true;
     }
 
     private void abandon() {

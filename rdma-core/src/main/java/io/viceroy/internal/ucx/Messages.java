@@ -5,6 +5,7 @@ import static io.viceroy.internal.ucx.Abi.UCP_AM_HANDLER_PARAM_FIELD_CB;
 import static io.viceroy.internal.ucx.Abi.UCP_AM_HANDLER_PARAM_FIELD_FLAGS;
 import static io.viceroy.internal.ucx.Abi.UCP_AM_HANDLER_PARAM_FIELD_ID;
 import static io.viceroy.internal.ucx.Abi.UCP_AM_SEND_FLAG_EAGER;
+import static io.viceroy.internal.ucx.Abi.UCP_AM_SEND_FLAG_REPLY;
 import static io.viceroy.internal.ucx.Abi.UCP_OP_ATTR_FIELD_FLAGS;
 import static io.viceroy.internal.ucx.Abi.UCS_OK;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
@@ -74,6 +75,13 @@ final class Messages {
 
     static void copy(long from, long to, long bytes) {
         MemorySegment.copy(ALL_MEMORY, from, ALL_MEMORY, to, bytes);
+    }
+
+    /** Sends operation zero, which moves nothing. Its flag makes UCX run its handshake first. */
+    void greet() throws IOException {
+        RequestParam.FLAGS.set(sendParams, UCP_AM_SEND_FLAG_EAGER | UCP_AM_SEND_FLAG_REPLY);
+        send(0, 0, 0, 0, 0);
+        RequestParam.FLAGS.set(sendParams, UCP_AM_SEND_FLAG_EAGER);
     }
 
     /** A send that fails later fails the endpoint, so nobody waits for its end. */

@@ -12,10 +12,12 @@ final class Questions extends Operations {
     private final long[] destinations = new long[DEPTH];
     private final long[] answerLengths = new long[DEPTH];
     private long answered;
+    private long connecting = Endpoint.ENDED;
 
     Questions(Endpoint endpoint) {
         this.endpoint = endpoint;
         this.messages = new Messages(endpoint, (operation, _, _, payload, bytes) -> take(operation, payload, bytes));
+        endpoint.worker.beforeDestroy(() -> endpoint.forget(connecting));
     }
 
     /** An address is all that the owner needs. */
@@ -27,9 +29,13 @@ final class Questions extends Operations {
     @Override
     void release(long key) {}
 
+    /**
+     * Greets only once the socket is connected. UCX's handshake would otherwise wait in a queue, and 1.13 aborts the
+     * process if the peer goes meanwhile.
+     */
     @Override
     void probe() throws IOException {
-        ask(0, 0, 0, 0);
+        connecting = endpoint.flush();
     }
 
     @Override
@@ -67,6 +73,11 @@ final class Questions extends Operations {
 
     @Override
     boolean reap() throws IOException {
+        if (posted == 0 && endpoint.takeBack(connecting)) {
+            connecting = Endpoint.ENDED;
+            posted++;
+            messages.greet();
+        }
         boolean moved = complete != answered;
         complete = answered;
         placed = answered;

@@ -15,7 +15,7 @@ final class UcxResponder implements Responder {
         this.teardown = teardown;
         worker = new Worker(context, teardown);
         info = new ConnectionInfo.Ucx(domain, context.isOneSided(), "", worker.address());
-        // UCX would make one by itself, but 1.13 aborts the process if such an endpoint ends during its handshake.
+        // On cards too, where UCX would make one by itself: 1.13 aborts if such an endpoint ends in its handshake.
         Endpoint endpoint = new Endpoint(context, worker, dialer.worker());
         if (!context.isOneSided()) {
             Answers _ = new Answers(endpoint);

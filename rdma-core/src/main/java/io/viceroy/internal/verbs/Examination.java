@@ -17,7 +17,8 @@ final class Examination {
 
     private Examination() {}
 
-    static List<Finding> run() {
+    /** @param hasDevices whether the kernel has any, without which the library only fails */
+    static List<Finding> run(boolean hasDevices) {
         Finding library = Finding.probe("library", () -> {
             NativeAccess.require(VerbsTransport.NAME);
             Ibv.Library.load();
@@ -25,7 +26,7 @@ final class Examination {
         });
         Examination examination = new Examination();
         examination.findings.add(library);
-        if (library.ok()) {
+        if (library.ok() && hasDevices) {
             examination.attempt("devices", () -> Ibv.withDevices(examination::devices));
         }
         return List.copyOf(examination.findings);

@@ -129,15 +129,17 @@ class LibraryCases {
     @ValueSource(booleans = {false, true})
     void eitherEndMayVanishAtAnyPointOfTheHandshake(boolean ownerGoesFirst) throws IOException {
         try (Context context = Context.open(new Ucp(Ucp.LIBRARY.load()), LOOPBACK)) {
-            for (int round = 0; round < 32; round++) {
+            for (int round = 0; round < 48; round++) {
                 try (Teardown atDialer = Teardown.make("a dialer", made -> made);
                         Teardown atOwner = Teardown.make("an owner", made -> made)) {
                     Worker dialer = new Worker(context, atDialer);
                     UcxResponder owner = new UcxResponder(context, UUID.randomUUID(), infoOf(dialer), atOwner);
                     Endpoint endpoint = new Endpoint(context, dialer, ((ConnectionInfo.Ucx) owner.info()).worker());
-                    new Questions(endpoint).probe();
-                    for (int turn = 0; turn < round % 16; turn++) {
+                    Questions questions = new Questions(endpoint);
+                    questions.probe();
+                    for (int turn = 0; turn < round % 24; turn++) {
                         (turn % 2 == 0 ? dialer : owner.worker()).progress();
+                        questions.reap();
                     }
 
                     (ownerGoesFirst ? atOwner : atDialer).close();
