@@ -2,6 +2,8 @@ package io.viceroy.cli;
 
 import io.viceroy.Viceroy;
 import io.viceroy.internal.text.Address;
+import java.util.HashMap;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
 
@@ -35,10 +37,20 @@ final class ListenOptions {
     }
 
     Viceroy.Builder applyTo(Viceroy.Builder builder) {
-        builder.listen(listen != null ? listen.toString() : DEFAULT_ADDRESS);
+        overrides("").forEach(builder::set);
+        return builder;
+    }
+
+    /** Returns these options as settings. The prefix names the part of the process that is to listen. */
+    Map<String, Object> overrides(String prefix) {
+        Map<String, Object> overrides = new HashMap<>();
+        overrides.put(prefix + "listen", listen != null ? listen.toString() : DEFAULT_ADDRESS);
         if (advertise != null) {
-            builder.advertise(advertise.toString());
+            overrides.put(prefix + "advertise", advertise.toString());
         }
-        return insecure ? builder.insecure() : builder;
+        if (insecure) {
+            overrides.put("insecure", true);
+        }
+        return overrides;
     }
 }

@@ -29,7 +29,8 @@ import picocli.CommandLine.UnmatchedArgumentException;
             PutCommand.class,
             StatsCommand.class,
             DoctorCommand.class,
-            BenchCommand.class
+            BenchCommand.class,
+            WorkerCommand.class
         })
 public final class Main {
     @Option(

@@ -49,6 +49,7 @@ final class NodeOptions {
         }
         if (timeout != null) {
             overrides.put("timeout", timeout.toNanos() + "ns");
+            
         }
         if (tokenFile != null) {
             overrides.put("token-file", tokenFile.toString());

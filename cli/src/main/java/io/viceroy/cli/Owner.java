@@ -20,7 +20,7 @@ final class Owner {
             throws IOException, InterruptedException {
         try (Viceroy node = listening.applyTo(options.builder()).start()) {
             publisher.publish(node);
-            try (ExitHook _ = new ExitHook(() -> stop(node))) {
+            try (ExitHook _ = new ExitHook(() -> stop(node::close))) {
                 System.out.println(READY + node.address().orElseThrow());
                 if (listening.endWithStdin) {
                     // The parent holds the other end of this pipe, which closes however the parent ends.
@@ -34,10 +34,10 @@ final class Owner {
     }
 
     /** A signal is how an owner is meant to end, so it does not exit with the status of a killed process. */
-    private static void stop(Viceroy node) {
+    static void stop(Runnable close) {
         int status = ExitCode.OK;
         try {
-            node.close();
+            close.run();
         } catch (RuntimeException e) {
             status = Main.fail(e);
         }

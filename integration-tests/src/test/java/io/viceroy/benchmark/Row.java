@@ -26,6 +26,7 @@ record Row(
         SYNC,
         FABRIC,
         UCX,
+        MESH,
         VERBS;
 
         @Override

@@ -59,6 +59,7 @@ final class Rows {
                         new SyncRows(workers, nodes.jvmOptions(), pace).all(),
                         new FabricRows(nodes, pace).all(),
                         UcxRows.all(nodes, pace),
+                        new MeshRows(workers, nodes.jvmOptions(), pace).all(),
                         verbs())
                 .flatMap(Function.identity())
                 .toList();

@@ -176,16 +176,7 @@ public record MeshConfig(
         return ConfigFactory.parseMap(derived)
                 .withFallback(ConfigFactory.parseResources(loader, "io/viceroy/mesh-system.conf"))
                 .withFallback(settings.withoutPath("pekko"))
-                .withFallback(withoutJackson(ConfigFactory.defaultReference(loader)));
-    }
-
-    /** Pekko would build three mappers at every start, for serializers to which nothing is bound here. */
-    private static Config withoutJackson(Config reference) {
-        String jackson = "pekko.actor.serializers.jackson-";
-        return reference
-                .withoutPath(jackson + "json")
-                .withoutPath(jackson + "cbor")
-                .withoutPath(jackson + "cbor-264");
+                .withFallback(ConfigFactory.defaultReference(loader));
     }
 
     private String ticks(int count) {

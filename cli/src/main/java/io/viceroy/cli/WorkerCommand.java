@@ -1,0 +1,76 @@
+package io.viceroy.cli;
+
+import io.viceroy.internal.mesh.MeshConfig;
+import io.viceroy.internal.worker.Worker;
+import java.io.File;
+import java.io.IOException;
+import java.net.URL;
+import java.net.URLClassLoader;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.Callable;
+import java.util.stream.Stream;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.ExitCode;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+
+@Command(
+        name = "worker",
+        description = "Runs a process that a controller can attach to its mesh.",
+        footer = {
+            "%nBeyond loopback it needs --insecure, or else mutual TLS (the tls settings) and a token.",
+            "%nExample: viceroy worker --listen 127.0.0.1:7401 --class-path trainer.jar"
+        })
+final class WorkerCommand implements Callable<Integer> {
+    @Option(
+            names = "--class-path",
+            paramLabel = "PATH",
+            description = "Jars and folders with the actors' classes, as java takes them.")
+    String classPath = "";
+
+    @Mixin
+    ListenOptions listening = new ListenOptions();
+
+    @Mixin
+    NodeOptions options = new NodeOptions();
+
+    @Override
+    public Integer call() throws IOException {
+        Map<String, Object> settings = options.overrides();
+        settings.putAll(listening.overrides("mesh."));
+        try (URLClassLoader loader = new URLClassLoader(entries(), getClass().getClassLoader());
+                Worker worker = new Worker(MeshConfig.of(settings, loader));
+                ExitHook _ = new ExitHook(() -> Owner.stop(worker::close))) {
+            System.out.println(Owner.READY + worker.address());
+            worker.serve(why -> System.err.println("Starting afresh, as " + why));
+        }
+        return ExitCode.OK;
+    }
+
+    private URL[] entries() throws IOException {
+        List<URL> entries = new ArrayList<>();
+        for (String entry : classPath.isEmpty() ? new String[0] : classPath.split(File.pathSeparator, -1)) {
+            boolean allJars = entry.equals("*") || entry.endsWith(File.separator + "*");
+            Path path = Path.of(allJars ? entry.substring(0, entry.length() - 1) : entry);
+            if (!Files.exists(path)) {
+                throw new IOException("the class path names " + path + ", which does not exist");
+            }
+            for (Path each : allJars ? jarsIn(path) : List.of(path)) {
+                entries.add(each.toUri().toURL());
+            }
+        }
+        return entries.toArray(URL[]::new);
+    }
+
+    private static List<Path> jarsIn(Path folder) throws IOException {
+        try (Stream<Path> files = Files.list(folder)) {
+            return files.filter(file -> file.toString().endsWith(".jar"))
+                    .sorted()
+                    .toList();
+        }
+    }
+}
