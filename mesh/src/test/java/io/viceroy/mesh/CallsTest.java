@@ -263,6 +263,8 @@ class CallsTest {
         assertThat(expect(Kind.MISUSE, () -> echo(new Random())))
                 .hasMessageContaining("java.util.Random is not a record");
         expect(Kind.MISUSE, () -> echo(Map.of(1, 2)));
+        // Only Artery itself finds this one too large, and drops it.
+        expect(Kind.OUT_OF_RESOURCES, () -> processes.member(0).spawn("n".repeat(300_000), Rankless.class));
         assertThat(expect(Kind.MISUSE, () -> Puppet.play(puppets, Trick.REPLY_A_THREAD, 1)))
                 .hasMessageContaining("rank 1");
         assertThat(Puppet.ranks(puppets)).hasSize(4);

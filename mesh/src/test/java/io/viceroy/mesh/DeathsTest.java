@@ -18,6 +18,7 @@ import java.util.concurrent.CompletionStage;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -86,11 +87,21 @@ class DeathsTest {
 
     @Test
     void aWorkerWritesToItsControllersConsoleAndDiesWithIt(@TempDir Path folder) throws Exception {
+        killTheController(folder, Puppet.Trick.PRINT);
+    }
+
+    @Test
+    @Tag("lab")
+    void soDoesOneWhoseActorIsStuck(@TempDir Path folder) throws Exception {
+        killTheController(folder, Puppet.Trick.PRINT_AND_HANG);
+    }
+
+    private static void killTheController(Path folder, Puppet.Trick trick) throws Exception {
         Path errors = folder.resolve("errors");
         List<String> flags = Stream.concat(Command.JVM_FLAGS.stream(), Rig.QUICK_START.stream())
                 .toList();
         Process controller = new ProcessBuilder(
-                        Command.java(flags, Doomed.class).words())
+                        Command.java(flags, Doomed.class, trick.name()).words())
                 .redirectError(errors.toFile())
                 .start();
         try (BufferedReader output = controller.inputReader()) {
@@ -117,7 +128,7 @@ class DeathsTest {
 
     static final class Doomed {
         public static void main(String[] arguments) throws InterruptedException {
-            Puppet.play(Puppet.spawn(Controller.start().fork(ONE)), Puppet.Trick.PRINT, 0);
+            Puppet.play(Puppet.spawn(Controller.start().fork(ONE)), Puppet.Trick.valueOf(arguments[0]), 0);
             Thread.sleep(Rig.PATIENCE.multipliedBy(2));
         }
     }

@@ -61,7 +61,7 @@ final class Puppet implements ActorFactory<Puppet.Arguments, Puppet.Command> {
         REPLY_A_THREAD,
         REPLY_WITH_SELF,
         PRINT,
-        NEVER_RETURN
+        PRINT_AND_HANG
     }
 
     private final List<Integer> notes = new ArrayList<>();
@@ -164,14 +164,13 @@ final class Puppet implements ActorFactory<Puppet.Arguments, Puppet.Command> {
             case REPLY_TOO_MUCH -> play.replyTo.tell(new byte[300_000]);
             case REPLY_A_THREAD -> play.replyTo.tell(Thread.currentThread());
             case REPLY_WITH_SELF -> play.replyTo.tell(self);
-            case PRINT -> {
+            case PRINT, PRINT_AND_HANG -> {
                 System.out.println("a result");
                 LoggerFactory.getLogger(Puppet.class).warn("a warning");
                 play.replyTo.tell("printed");
-            }
-            case NEVER_RETURN -> {
-                play.replyTo.tell("stuck");
-                new CountDownLatch(1).await();
+                if (play.trick == Trick.PRINT_AND_HANG) {
+                    new CountDownLatch(1).await();
+                }
             }
         }
         return Behaviors.same();

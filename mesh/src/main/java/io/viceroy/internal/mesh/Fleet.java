@@ -29,6 +29,7 @@ import org.apache.pekko.cluster.typed.Down;
 /** A controller's worker processes. It starts and stops them, and tells the living where the others are. Thread-safe. */
 final class Fleet {
     private static final Problem STOPPED = Problem.of(Kind.CLOSED, "its process was stopped");
+    private static final Problem UNSTARTED = Problem.death("its process could not be started");
     private static final int ROUTES_IN_A_MESSAGE = 512;
 
     /** A process to start. Its output is marked with the label. */
@@ -38,6 +39,7 @@ final class Fleet {
     private final MeshConfig config;
     private final BiConsumer<Integer, Problem> onLoss;
     private final Map<Integer, Life> lives = new HashMap<>();
+    private final Set<Integer> retired = new HashSet<>();
     private boolean closed;
 
     /** @param onLoss hears of each process that ends, under this object's lock and so before it can be replaced */
@@ -67,14 +69,14 @@ final class Fleet {
             }
             introduce(started).forEach(Outcomes::settle);
         } catch (RuntimeException e) {
-            dismiss(started);
+            dismiss(started, UNSTARTED);
             throw e;
         }
     }
 
     private synchronized List<Life> admit(List<Recruit> recruits) {
-        if (closed) {
-            throw new ViceroyException(Kind.CLOSED, "the controller is closed");
+        if (closed || recruits.stream().anyMatch(recruit -> retired.contains(recruit.process))) {
+            throw new ViceroyException(Kind.CLOSED, closed ? "the controller is closed" : "the mesh was stopped");
         }
         Set<Origin> taken = new HashSet<>(Set.of(new Origin.Attached(station.address())));
         lives.values().stream().filter(life -> !life.end.isDone()).forEach(life -> taken.add(life.origin));
@@ -98,27 +100,28 @@ final class Fleet {
             if (life.origin instanceof Origin.Forked(Map<String, String> environment)) {
                 fork(life, environment, label);
             }
-            return life.end.isDone()
-                    ? Optional.of(life.end.join())
-                    : life.enlist(station, config.startTimeout(), inbox -> found(life, inbox));
+            return life.enlist(station, config.startTimeout(), (inbox, order) -> invite(life, inbox, order));
         } catch (IOException | RuntimeException e) {
             return Optional.of(Problem.death("its process could not be started: " + Failures.words(e)));
         }
     }
 
     private synchronized void fork(Life life, Map<String, String> environment, String label) throws IOException {
-        if (!life.dismissed) {
+        if (life.isWanted()) {
             ForkedProcess forked = new ForkedProcess(config, environment, "[" + label + "] ");
             life.forked = forked;
             Futures.onEnd(forked.exitStatus(), (status, _) -> lose(life, "its process exited with status " + status));
         }
     }
 
-    private synchronized void found(Life life, ActorRef<Envelope> inbox) {
-        if (!life.end.isDone()) {
-            life.inbox = inbox;
-            station.switchboard().reroute(new Order.Route(life.process, inbox, null));
+    /** Under the lock, so that no invitation follows a dismissal. */
+    private synchronized Optional<Outcomes> invite(Life life, ActorRef<Envelope> inbox, Order order) {
+        if (!life.isWanted()) {
+            return Optional.empty();
         }
+        life.inbox = inbox;
+        station.switchboard().reroute(new Order.Route(life.process, inbox, null));
+        return Optional.of(station.switchboard().send(List.of(life.process), _ -> order, Life.ATTEMPT));
     }
 
     /** The newcomers learn of all, and the others of them. One that does not answer is about to be lost. */
@@ -143,7 +146,7 @@ final class Fleet {
 
     private List<Integer> serving() {
         return lives.values().stream()
-                .filter(life -> life.member != null && !life.dismissed && !life.end.isDone())
+                .filter(life -> life.member != null && life.isWanted())
                 .map(life -> life.process)
                 .toList();
     }
@@ -158,12 +161,12 @@ final class Fleet {
     }
 
     synchronized void fellSilent(UniqueAddress member) {
+        // It may be none of the living: one that joined just as it was given up on.
+        down(member.address());
         lives.values().stream()
                 .filter(life -> member.equals(life.member))
-                .findAny()
-                .ifPresentOrElse(
-                        life -> lose(life, "its process at " + Station.plain(member.address()) + " stopped answering"),
-                        () -> down(member.address()));
+                .forEach(
+                        life -> lose(life, "its process at " + Station.plain(member.address()) + " stopped answering"));
     }
 
     synchronized void saidFarewell(ActorRef<Envelope> inbox) {
@@ -176,7 +179,7 @@ final class Fleet {
     }
 
     private synchronized void lose(Life life, String reason) {
-        if (!life.end.isDone() && !life.dismissed) {
+        if (life.isWanted()) {
             // If it was only frozen, it must not go on as if nothing had happened.
             if (life.forked != null) {
                 life.forked.kill();
@@ -184,7 +187,7 @@ final class Fleet {
                 station.switchboard().send(List.of(life.process), _ -> new Order.Dismiss(), config.detectionTime());
             }
         }
-        end(life, life.dismissed ? STOPPED : Problem.death(reason));
+        end(life, Objects.requireNonNullElse(life.dismissal, Problem.death(reason)));
     }
 
     private synchronized void end(Life life, Problem problem) {
@@ -207,9 +210,10 @@ final class Fleet {
     void stop(List<Integer> processes) {
         List<Life> stopping;
         synchronized (this) {
+            retired.addAll(processes);
             stopping = processes.stream().map(lives::get).toList();
         }
-        dismiss(stopping);
+        dismiss(stopping, STOPPED);
     }
 
     void close() {
@@ -218,19 +222,19 @@ final class Fleet {
             closed = true;
             stopping = List.copyOf(lives.values());
         }
-        dismiss(stopping);
+        dismiss(stopping, STOPPED);
     }
 
-    private void dismiss(List<Life> stopping) {
-        sendAway(stopping).settle();
-        stopping.forEach(life -> end(life, STOPPED));
+    private void dismiss(List<Life> stopping, Problem why) {
+        sendAway(stopping, why).settle();
+        stopping.forEach(life -> end(life, why));
         stopping.stream().map(life -> life.forked).filter(Objects::nonNull).forEach(ForkedProcess::awaitEnd);
     }
 
-    private synchronized Outcomes sendAway(List<Life> stopping) {
+    private synchronized Outcomes sendAway(List<Life> stopping, Problem why) {
         List<Integer> reachable = new ArrayList<>();
         for (Life life : stopping) {
-            life.dismissed = true;
+            life.dismissal = why;
             if (life.member == null && life.forked != null) {
                 life.forked.kill();
             } else if (life.inbox != null && !life.end.isDone()) {

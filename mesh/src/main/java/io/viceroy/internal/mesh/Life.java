@@ -4,14 +4,13 @@ import io.viceroy.internal.runtime.Failures;
 import io.viceroy.internal.text.Address;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.time.Duration;
-import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
-import java.util.function.Consumer;
+import java.util.function.BiFunction;
 import org.apache.pekko.actor.typed.ActorRef;
 import org.apache.pekko.cluster.UniqueAddress;
 import org.jspecify.annotations.Nullable;
@@ -20,16 +19,18 @@ import org.slf4j.LoggerFactory;
 
 /** One worker process, from before it starts until it is lost or stopped. A process's number outlasts its lives. */
 final class Life {
+    static final Duration ATTEMPT = Duration.ofSeconds(2);
+
     private static final Logger log = LoggerFactory.getLogger(Life.class);
-    private static final Duration ATTEMPT = Duration.ofSeconds(2);
+    private static final Duration SILENT_WAIT = Duration.ofSeconds(20);
     private static final Duration PAUSE = Duration.ofMillis(200);
 
     final int process;
     final Origin origin;
     final CompletableFuture<Problem> end = new CompletableFuture<>();
 
-    /** Guarded by the fleet. */
-    boolean dismissed;
+    /** Why the controller has sent it away. */
+    volatile @Nullable Problem dismissal;
 
     volatile @Nullable ForkedProcess forked;
     volatile @Nullable ActorRef<Envelope> inbox;
@@ -40,45 +41,61 @@ final class Life {
         this.origin = origin;
     }
 
+    boolean isWanted() {
+        return dismissal == null && !end.isDone();
+    }
+
     /**
      * Waits for the worker, and has it join the cluster. It may not listen yet, or still serve an earlier controller.
      *
-     * @param reroute tells the switchboard where the worker was found
+     * @param invite sends an order to the inbox that was found, unless this life is no longer wanted
      * @return what went wrong, if it has not joined
      */
-    Optional<Problem> enlist(Station station, Duration timeout, Consumer<ActorRef<Envelope>> reroute) {
-        long deadline = System.nanoTime() + timeout.toNanos();
-        Address address = origin instanceof Origin.Attached attached
-                ? attached.address()
-                : await(Objects.requireNonNull(forked).address(), timeout);
-        Problem problem = Problem.of(
-                Kind.TIMEOUT,
-                origin instanceof Origin.Attached
-                        ? "no worker answered at %s within %s: check that it printed this very address, that it can dial %s, and that each side trusts the other's certificate"
-                                .formatted(address, Failures.words(timeout), station.address())
-                        : "its process did not start within " + Failures.words(timeout));
-        Order enlist = new Order.Enlist(UUID.randomUUID());
-        while (address != null && !end.isDone() && System.nanoTime() - deadline < 0) {
+    Optional<Problem> enlist(
+            Station station, Duration timeout, BiFunction<ActorRef<Envelope>, Order, Optional<Outcomes>> invite) {
+        long start = System.nanoTime();
+        Address address = address(timeout);
+        Problem problem = late(station, timeout);
+        Order order = new Order.Enlist(UUID.randomUUID());
+        boolean warned = false;
+        while (address != null && isWanted() && System.nanoTime() - start < timeout.toNanos()) {
             ActorRef<Envelope> found = await(station.find(address, ATTEMPT), ATTEMPT);
-            if (found == null) {
-                continue;
+            Outcome outcome = found == null
+                    ? null
+                    : invite.apply(found, order).map(Outcomes::next).orElse(null);
+            if (found != null && outcome != null) {
+                if (outcome.problem() == null) {
+                    long uid = (Long) Objects.requireNonNull(station.codec().unpack(outcome.value(), null));
+                    member = new UniqueAddress(found.path().address(), uid);
+                    return Optional.empty();
+                }
+                problem = outcome.problem().kind() == Kind.REFUSED ? outcome.problem() : problem;
             }
-            reroute.accept(found);
-            Outcome outcome = station.switchboard()
-                    .send(List.of(process), _ -> enlist, ATTEMPT)
-                    .next();
-            if (outcome.problem() == null) {
-                long uid = (Long) Objects.requireNonNull(station.codec().unpack(outcome.value(), null));
-                member = new UniqueAddress(found.path().address(), uid);
-                return Optional.empty();
-            }
-            if (outcome.problem().kind() == Kind.REFUSED && problem.kind() != Kind.REFUSED) {
-                problem = outcome.problem();
-                log.warn("Waiting, as {}", problem.reason());
+            if (!warned && forked == null && System.nanoTime() - start > SILENT_WAIT.toNanos()) {
+                warned = true;
+                log.warn("Still waiting: {}", problem.reason());
             }
             await(new CompletableFuture<>(), PAUSE);
         }
         return Optional.of(end.getNow(problem));
+    }
+
+    private @Nullable Address address(Duration timeout) {
+        if (origin instanceof Origin.Attached attached) {
+            return attached.address();
+        }
+        return forked == null ? null : await(forked.address(), timeout);
+    }
+
+    private Problem late(Station station, Duration timeout) {
+        if (origin instanceof Origin.Attached attached) {
+            return Problem.of(
+                    Kind.TIMEOUT,
+                    "no worker answers at " + attached.address()
+                            + ". It must have printed this very address and be able to dial " + station.address()
+                            + ", and with TLS each side must trust the other's certificate");
+        }
+        return Problem.of(Kind.TIMEOUT, "its process did not start within " + Failures.words(timeout));
     }
 
     /** Returns null if the future fails or is late, or if this life ends first. */

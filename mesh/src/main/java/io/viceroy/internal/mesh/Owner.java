@@ -23,7 +23,6 @@ public final class Owner {
     private final Fleet fleet;
     private final Map<UUID, Group> groups = new ConcurrentHashMap<>();
 
-    /** Two actor meshes may both want to replace the process that they shared. */
     private final Map<Integer, Object> replacing = new ConcurrentHashMap<>();
 
     private final AtomicInteger processCount = new AtomicInteger();
@@ -79,9 +78,16 @@ public final class Owner {
         Group group = group(id);
         group.checkNotStopped(rank);
         Fleet.Recruit recruit = recruit(group, rank, origin != null ? origin : fleet.origin(group.process(rank)));
-        fleet.start(List.of(recruit), (_, problem) -> group.trouble(rank, problem));
-        running(group, rank);
+        synchronized (replacementLock(group.process(rank))) {
+            fleet.start(List.of(recruit), (_, problem) -> group.trouble(rank, problem));
+            running(group, rank);
+        }
         return group;
+    }
+
+    /** Two meshes may both want to replace the process that they shared. */
+    private Object replacementLock(int process) {
+        return replacing.computeIfAbsent(process, _ -> new Object());
     }
 
     private static Fleet.Recruit recruit(Group group, int rank, Origin origin) {
@@ -114,7 +120,7 @@ public final class Owner {
         Group group = group(id);
         group.checkNotStopped(rank);
         int process = group.process(rank);
-        synchronized (replacing.computeIfAbsent(process, _ -> new Object())) {
+        synchronized (replacementLock(process)) {
             for (Group host : groups.values()) {
                 if (host.recipe() == null
                         && host.rankIn(process) >= 0
