@@ -49,7 +49,6 @@ final class NodeOptions {
         }
         if (timeout != null) {
             overrides.put("timeout", timeout.toNanos() + "ns");
-            
         }
         if (tokenFile != null) {
             overrides.put("token-file", tokenFile.toString());

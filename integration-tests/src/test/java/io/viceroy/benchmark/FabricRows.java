@@ -45,7 +45,11 @@ final class FabricRows {
 
     private double bare(String verb) throws IOException {
         List<String> words = List.of(
-                program().toString(), verb, "" + DEPTH, "" + MEBIBYTE, "" + pace.slice().toMillis());
+                program().toString(),
+                verb,
+                "" + DEPTH,
+                "" + MEBIBYTE,
+                "" + pace.slice().toMillis());
         return Programs.figure(Programs.run(words, ENVIRONMENT), 0);
     }
 

@@ -44,14 +44,17 @@ public final class FabricTransport implements Transport {
             NativeAccess.require(NAME);
             return "libfabric " + Fi.version() + ", " + LoadedLibraries.fileOf(Fi.SONAME);
         });
-        return Stream.concat(Stream.of(library), EfaDevice.all().stream().map(FabricTransport::describe)).toList();
+        return Stream.concat(Stream.of(library), EfaDevice.all().stream().map(FabricTransport::describe))
+                .toList();
     }
 
     private static Finding describe(EfaDevice efa) {
         String own = efa.writes() ? "reads and writes" : "reads";
         return Finding.fact(
                 efa.name(),
-                efa.reads() ? "EFA, with its own %s of up to %d bytes".formatted(own, efa.maxTransferBytes()) : "EFA, with messages only");
+                efa.reads()
+                        ? "EFA, with its own %s of up to %d bytes".formatted(own, efa.maxTransferBytes())
+                        : "EFA, with messages only");
     }
 
     @Override

@@ -45,13 +45,12 @@ public final class VerbsTransport implements Transport {
 
     @Override
     public List<Finding> examine() {
-        return Examination.run();
+        return Examination.run(hasDevices());
     }
 
     @Override
     public List<Domain> open(Environment environment, @Nullable Port port) {
-        String[] names = kernelDevices.list();
-        if (names == null || names.length == 0) {
+        if (!hasDevices()) {
             throw new ViceroyException(
                     Kind.REFUSED,
                     "this host has no RDMA device (none in %s): load its card's driver, or add a Soft-RoCE device with 'rdma link add'"
@@ -63,6 +62,11 @@ public final class VerbsTransport implements Transport {
         }
         Ibv.Library.load();
         return Discovery.openAll(environment);
+    }
+
+    private boolean hasDevices() {
+        String[] names = kernelDevices.list();
+        return names != null && names.length > 0;
     }
 
     private static void requireNativeAccess() {

@@ -31,7 +31,8 @@ class EfaCases extends DoubleContract {
     @Test
     void goesToTheEfaProviderUnasked() {
         assertThat(new FabricTransport().isAutomatic()).isTrue();
-        assertThat(new FabricTransport().examine()).contains(Finding.fact("rdmap0", "EFA, with its own reads and writes of up to 100000 bytes"));
+        assertThat(new FabricTransport().examine())
+                .contains(Finding.fact("rdmap0", "EFA, with its own reads and writes of up to 100000 bytes"));
         assertThat(Nodes.describe(Settings.AUTO))
                 .containsExactly(
                         "fabric with libfabric 1.17's efa, on rdmap0",
