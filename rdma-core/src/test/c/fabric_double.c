@@ -2,8 +2,9 @@
  * A libfabric with the providers efa and cxi. The real library moves their bytes, over loopback. This one makes their
  * demands, and aborts the process if one is not met:
  *
- *   efa  local descriptors, virtual addresses, its own keys, a largest transfer, no descriptor to sleep on
- *   cxi  regions bound to endpoints, its own keys, one range in an operation, a short queue
+ *   efa  local descriptors, virtual addresses, its own keys, a largest transfer, an event queue for each endpoint.
+ *        Like the real one it offers a descriptor and several ranges in an operation, and neither may be used
+ *   cxi  regions bound to endpoints, its own keys, one range in an operation, a short queue, not always a descriptor
  *
  * Both report completions out of order. Any call that makes something can be told to fail, and what is open is counted.
  */
@@ -33,8 +34,14 @@ struct guise {
         struct { struct fi_ops_domain ops, *real; struct fi_ops_mr mr, *real_mr; } domain;
         struct { struct fi_ops_av ops, *real; } av;
         struct { struct fi_ops_cq ops, *real; struct fi_cq_entry held[BACKLOG]; int count; } cq;
-        struct { struct fi_ops_rma rma, *real; struct fi_ops_cm cm, *real_cm; atomic_int regions; } ep;
+        struct { struct fi_ops_rma rma, *real; struct fi_ops_cm cm, *real_cm; atomic_int regions; struct events *events; } ep;
     };
+};
+
+struct events {
+    struct fid_eq eq;
+    long errors_told;
+    int endpoints;
 };
 
 struct region {
@@ -47,11 +54,15 @@ struct region {
 
 static void *library;
 static struct fi_info *carrier;
-static atomic_long steps_to_failure = -1, open_objects, keys;
+static atomic_long steps_to_failure = -1, open_objects, keys, stray_errors, queues, version = FI_VERSION(2, 6);
 
 /* Lets so many steps pass and fails the next. Returns how many the last order still had to go: below zero, it struck. */
 long double_fail_after(long steps) { return atomic_exchange(&steps_to_failure, steps); }
 long double_open_objects(void) { return open_objects; }
+long double_claim_version(long claimed) { return atomic_exchange(&version, claimed); }
+
+/* Has each open event queue report an error that belongs to no operation. */
+void double_stray_error(void) { stray_errors++; }
 
 __attribute__((constructor)) static void load(void) { REQUIRE(library = dlopen(REAL_LIBRARY, RTLD_NOW)); }
 
@@ -59,21 +70,30 @@ static struct guise *guise(struct fid *fid) { return fid->context; }
 
 static int close_object(struct fid *fid) {
     struct guise *own = guise(fid);
-    REQUIRE(fid->fclass != FI_CLASS_EP || own->ep.regions == 0);
+    int is_endpoint = fid->fclass == FI_CLASS_EP;
+    REQUIRE(!is_endpoint || own->ep.regions == 0);
     REQUIRE(own->real_ops->close(fid) == 0);
+    if (is_endpoint && own->ep.events) {
+        own->ep.events->endpoints--;
+    }
     free(own);
     open_objects--;
     return 0;
 }
 
 static int bind_object(struct fid *fid, struct fid *other, uint64_t flags) {
-    /* The real one cannot fail, and 1.17 cannot close an endpoint for which it has not run. */
-    REQUIRE(guise(fid)->real_ops->bind(fid, other, flags) == 0);
+    if (other->fclass == FI_CLASS_EQ) {
+        (guise(fid)->ep.events = (struct events *) other)->endpoints++;
+    } else {
+        /* The real one cannot fail, and 1.17 cannot close an endpoint for which it has not run. */
+        REQUIRE(guise(fid)->real_ops->bind(fid, other, flags) == 0);
+    }
     STEP(-FI_EIO);
     return 0;
 }
 
 static int control_object(struct fid *fid, int command, void *argument) {
+    REQUIRE(fid->fclass != FI_CLASS_EP || guise(fid)->mode != EFA_MODE || guise(fid)->ep.events);
     STEP(-FI_EIO);
     return guise(fid)->real_ops->control(fid, command, argument);
 }
@@ -142,7 +162,7 @@ static ssize_t transfer(struct fid_ep *ep, const struct fi_msg_rma *message, uin
     struct fi_rma_iov remote[message->rma_iov_count];
     size_t bytes = 0;
     REQUIRE(direction == FI_READ || flags & FI_DELIVERY_COMPLETE);
-    REQUIRE(message->iov_count == message->rma_iov_count && message->iov_count <= (own->mode == CXI_MODE ? 1 : 4));
+    REQUIRE(message->iov_count == message->rma_iov_count && message->iov_count == 1);
     for (size_t i = 0; i < message->iov_count; i++) {
         const struct iovec *local = &message->msg_iov[i];
         remote[i] = message->rma_iov[i];
@@ -184,6 +204,36 @@ static ssize_t read_shuffled(struct fid_cq *cq, void *entries, size_t most) {
     return given > 0 ? given : result;
 }
 
+/* Event queues */
+
+static ssize_t read_stray_error(struct fid_eq *eq, struct fi_eq_err_entry *entry, uint64_t flags) {
+    struct events *events = (struct events *) eq;
+    if (events->errors_told == stray_errors) {
+        return -FI_EAGAIN;
+    }
+    events->errors_told++;
+    *entry = (struct fi_eq_err_entry) {.err = FI_ENOBUFS, .prov_errno = 4107};
+    return sizeof *entry;
+}
+
+static int close_events(struct fid *fid) {
+    REQUIRE(((struct events *) fid)->endpoints == 0);
+    free(fid);
+    open_objects--;
+    return 0;
+}
+
+static int open_events(struct fid_fabric *fabric, struct fi_eq_attr *attr, struct fid_eq **made, void *context) {
+    static struct fi_ops ops = {sizeof ops, close_events};
+    static struct fi_ops_eq eq_ops = {sizeof eq_ops, .readerr = read_stray_error};
+    STEP(-FI_ENOMEM);
+    struct events *events = malloc(sizeof *events);
+    *events = (struct events) {{{FI_CLASS_EQ, NULL, &ops}, &eq_ops}, stray_errors};
+    *made = &events->eq;
+    open_objects++;
+    return 0;
+}
+
 /* Opening */
 
 static int getname(struct fid *ep, void *address, size_t *length) {
@@ -202,7 +252,8 @@ static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct
 }
 
 static int open_cq(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **made, void *context) {
-    if (guise(&domain->fid)->mode == EFA_MODE && attr->wait_obj != FI_WAIT_NONE) {
+    REQUIRE(guise(&domain->fid)->mode != EFA_MODE || attr->wait_obj == FI_WAIT_NONE);
+    if (attr->wait_obj != FI_WAIT_NONE && ++queues % 5 == 0) {
         return -FI_ENOSYS;
     }
     STEP(-FI_ENOMEM);
@@ -241,6 +292,7 @@ int fi_fabric(struct fi_fabric_attr *attr, struct fid_fabric **made, void *conte
     REQUIRE(REAL(fi_fabric)(carrier->fabric_attr, made, NULL) == 0);
     struct guise *own = disguise(&(*made)->fid, 0);
     REPLACE((*made)->ops, own->fabric.real, own->fabric.ops)->domain = open_domain;
+    own->fabric.ops.eq_open = open_events;
     return 0;
 }
 
@@ -262,7 +314,7 @@ static struct fi_info *offer(const char *provider, const char *device, int mode,
     return info;
 }
 
-int fi_getinfo(uint32_t version, const char *node, const char *service, uint64_t flags, const struct fi_info *hints,
+int fi_getinfo(uint32_t asked, const char *node, const char *service, uint64_t flags, const struct fi_info *hints,
                struct fi_info **list) {
     REQUIRE(!(hints->caps & FI_ATOMIC) && !hints->tx_attr->msg_order);
     STEP(-FI_EIO);
@@ -271,7 +323,7 @@ int fi_getinfo(uint32_t version, const char *node, const char *service, uint64_t
         rename_to(&wanted->fabric_attr->prov_name, "tcp");
         wanted->fabric_attr->name = NULL;
         wanted->domain_attr->mr_mode = 0;
-        REQUIRE(REAL(fi_getinfo)(version, "127.0.0.1", "0", FI_SOURCE, wanted, &carrier) == 0);
+        REQUIRE(REAL(fi_getinfo)(REAL(fi_version)(), "127.0.0.1", "0", FI_SOURCE, wanted, &carrier) == 0);
     }
     int accepted = hints->domain_attr->mr_mode;
     if (!strcmp(hints->fabric_attr->prov_name, "efa") && (accepted & EFA_MODE) == EFA_MODE) {
@@ -296,6 +348,6 @@ void fi_freeinfo(struct fi_info *list) {
     REAL(fi_freeinfo)(list);
 }
 
-uint32_t fi_version(void) { return REAL(fi_version)(); }
+uint32_t fi_version(void) { return version; }
 
 const char *fi_strerror(int error) { return REAL(fi_strerror)(error); }

@@ -144,6 +144,21 @@ final class Abi {
         private CqErrEntry() {}
     }
 
+    static final class EqAttr {
+        static final Struct STRUCT = new Struct("fi_eq_attr", 32);
+        static final Field WAIT_OBJ = STRUCT.field("wait_obj", 16, 4);
+
+        private EqAttr() {}
+    }
+
+    static final class EqErrEntry {
+        static final Struct STRUCT = new Struct("fi_eq_err_entry", 48);
+        static final Field ERR = STRUCT.field("err", 24, 4);
+        static final Field PROV_ERRNO = STRUCT.field("prov_errno", 28, 4);
+
+        private EqErrEntry() {}
+    }
+
     static final class MrAttr {
         static final Struct STRUCT = new Struct("fi_mr_attr", 112);
         static final Field MR_IOV = STRUCT.field("mr_iov", 0, 8);

@@ -16,6 +16,7 @@ enum Call {
     BIND("fid", "ops", 16, "fi_ops", "bind", 16),
     CONTROL("fid", "ops", 16, "fi_ops", "control", 24),
     DOMAIN("fid_fabric", "ops", 24, "fi_ops_fabric", "domain", 8),
+    EQ_OPEN("fid_fabric", "ops", 24, "fi_ops_fabric", "eq_open", 24),
     TRYWAIT("fid_fabric", "ops", 24, "fi_ops_fabric", "trywait", 40),
     AV_OPEN("fid_domain", "ops", 24, "fi_ops_domain", "av_open", 8),
     CQ_OPEN("fid_domain", "ops", 24, "fi_ops_domain", "cq_open", 16),
@@ -24,6 +25,7 @@ enum Call {
     AV_INSERT("fid_av", "ops", 24, "fi_ops_av", "insert", 8),
     CQ_READ("fid_cq", "ops", 24, "fi_ops_cq", "read", 8),
     CQ_READERR("fid_cq", "ops", 24, "fi_ops_cq", "readerr", 24),
+    EQ_READERR("fid_eq", "ops", 24, "fi_ops_eq", "readerr", 16),
     GETNAME("fid_ep", "cm", 32, "fi_ops_cm", "getname", 16),
     READMSG("fid_ep", "rma", 48, "fi_ops_rma", "readmsg", 24),
     WRITEMSG("fid_ep", "rma", 48, "fi_ops_rma", "writemsg", 48);

@@ -7,6 +7,8 @@ import static io.viceroy.internal.fabric.Abi.FI_EINVAL;
 import static io.viceroy.internal.fabric.Abi.FI_ENOSYS;
 import static io.viceroy.internal.fabric.Abi.FI_EOPNOTSUPP;
 import static io.viceroy.internal.fabric.Abi.FI_GETWAIT;
+import static io.viceroy.internal.fabric.Abi.FI_RECV;
+import static io.viceroy.internal.fabric.Abi.FI_TRANSMIT;
 import static io.viceroy.internal.fabric.Abi.FI_WAIT_FD;
 import static io.viceroy.internal.fabric.Abi.FI_WAIT_NONE;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
@@ -19,6 +21,7 @@ import io.viceroy.internal.linux.Teardown;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import org.jspecify.annotations.Nullable;
 
 /** An {@code fid_cq}. Reading it is also what makes a provider work. Thread-safe, and harmless once shut. */
 final class CompletionQueue {
@@ -41,6 +44,7 @@ final class CompletionQueue {
     private final MemorySegment entries;
     private final MemorySegment errorEntry;
     private final MemorySegment self;
+    private final @Nullable EventQueue events;
     private boolean closed;
 
     CompletionQueue(Device device, Teardown teardown) {
@@ -50,7 +54,8 @@ final class CompletionQueue {
         errorEntry = CqErrEntry.STRUCT.allocate(arena);
         self = arena.allocate(JAVA_LONG);
         fabric = device.fabric();
-        boolean sleepable = open(device, FI_WAIT_FD);
+        events = device.provider().needsEventQueue() ? new EventQueue(device, teardown) : null;
+        boolean sleepable = device.provider().mayBeSleptOn() && open(device, FI_WAIT_FD);
         if (!sleepable) {
             open(device, FI_WAIT_NONE);
         }
@@ -64,7 +69,7 @@ final class CompletionQueue {
         trywait = Call.TRYWAIT.functionOf(fabric);
     }
 
-    /** Returns false if the provider has no descriptor to sleep on, as EFA's has not. */
+    /** Returns false if the provider has no descriptor to sleep on. */
     private boolean open(Device device, int waitObject) {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment attr = CqAttr.STRUCT.allocate(arena);
@@ -80,8 +85,11 @@ final class CompletionQueue {
         }
     }
 
-    long address() {
-        return cq;
+    void bindTo(long endpoint) {
+        Call.BIND.on(endpoint, cq, FI_TRANSMIT | FI_RECV);
+        if (events != null) {
+            Call.BIND.on(endpoint, events.address());
+        }
     }
 
     /** Returns what becomes readable when there is work, or {@link #NO_DESCRIPTOR}. */
@@ -104,7 +112,7 @@ final class CompletionQueue {
         for (int i = 0; i < count; i++) {
             listener.succeeded(CqEntry.OP_CONTEXT.get(entries, i));
         }
-        return count > 0;
+        return count > 0 || (events != null && events.poll(listener));
     }
 
     private boolean readError(Listener listener) throws IOException {

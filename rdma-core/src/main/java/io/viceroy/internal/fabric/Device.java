@@ -45,7 +45,7 @@ record Device(
                 offer.keyBytes(),
                 // One place is kept for a probe.
                 Math.clamp(offer.queueDepth() - 1, 1, MAX_DEPTH),
-                Math.clamp(offer.spansPerOperation(), 1, MAX_SPANS),
+                offer.provider().takesSeveralRanges() ? Math.clamp(offer.spansPerOperation(), 1, MAX_SPANS) : 1,
                 Math.min(offer.operationBytes(), deviceLimit));
     }
 

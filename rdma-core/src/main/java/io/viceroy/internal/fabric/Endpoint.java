@@ -5,10 +5,8 @@ import static io.viceroy.internal.fabric.Abi.FI_COMPLETION;
 import static io.viceroy.internal.fabric.Abi.FI_DELIVERY_COMPLETE;
 import static io.viceroy.internal.fabric.Abi.FI_EAGAIN;
 import static io.viceroy.internal.fabric.Abi.FI_ENABLE;
-import static io.viceroy.internal.fabric.Abi.FI_RECV;
 import static io.viceroy.internal.fabric.Abi.FI_SOCKADDR_IN;
 import static io.viceroy.internal.fabric.Abi.FI_SOCKADDR_IN6;
-import static io.viceroy.internal.fabric.Abi.FI_TRANSMIT;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
@@ -61,7 +59,7 @@ final class Endpoint {
             ep = Signals.preserving(() -> {
                 long endpoint = Fi.open(teardown, made -> Call.ENDPOINT.on(device.domain(), offer.info(), made));
                 Call.BIND.on(endpoint, av);
-                Call.BIND.on(endpoint, queue.address(), FI_TRANSMIT | FI_RECV);
+                queue.bindTo(endpoint);
                 Call.CONTROL.on(endpoint, FI_ENABLE);
                 return endpoint;
             });

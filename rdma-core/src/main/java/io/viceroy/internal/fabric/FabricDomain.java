@@ -39,6 +39,7 @@ final class FabricDomain implements Domain {
     private final Settings settings;
     private final Teardown teardown;
     private final String description;
+    private final boolean isCooperative;
     private final Optional<InetAddress> ownAddress;
     private final @Nullable Adapter adapter;
     private final Probe.Sink sink;
@@ -56,6 +57,7 @@ final class FabricDomain implements Domain {
         this.listening = listening;
         this.settings = environment.settings();
         this.teardown = teardown;
+        isCooperative = !device.provider().checksKeys() || !device.provider().keepsRights();
         ownAddress = SocketAddresses.read(device.offer().source());
         adapter = device.provider().usesSockets() ? null : Sysfs.ofHost().adapter(device.name(), 1);
         description = "fabric with libfabric %s's %s, %s".formatted(Fi.version(), device.provider(), whereabouts());
@@ -105,7 +107,7 @@ final class FabricDomain implements Domain {
 
     @Override
     public boolean isCooperative() {
-        return !device.provider().checksKeys();
+        return isCooperative;
     }
 
     /**
@@ -198,7 +200,11 @@ final class FabricDomain implements Domain {
                             .formatted(device.provider(), Printable.of(peer.provider()), device.provider()));
         }
         if (access == Access.READ && isCooperative()) {
-            throw new ViceroyException(Kind.REFUSED, device.provider() + " is not known to keep a reader from writing");
+            throw new ViceroyException(
+                    Kind.REFUSED,
+                    device.provider().keepsRights()
+                            ? device.provider() + " is not known to keep a reader from writing"
+                            : "the owner's libfabric lets any key write on EFA: install 2.5 or later for read-only tokens");
         }
         InetAddress local = localAddress(addressOf(peer).orElse(null));
         return children.make("a fabric responder", child -> {

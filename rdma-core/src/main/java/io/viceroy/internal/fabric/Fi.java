@@ -75,6 +75,10 @@ final class Fi {
         return (version >>> 16) + "." + (version & 0xFFFF);
     }
 
+    static boolean isAtLeast(int major, int minor) {
+        return (int) exported("fi_version") >= (major << 16 | minor);
+    }
+
     /** Returns the list of what fits the hints, which the caller frees, or zero if nothing does. */
     static long getInfo(long hints) {
         int version = (int) exported("fi_version");

@@ -38,6 +38,29 @@ record Provider(String name) {
         return PREFERRED.stream().anyMatch(this::is) || core().equals("net");
     }
 
+    /** Before libfabric 2.5, EFA's gives every key all the rights that its device has, whatever was asked for. */
+    boolean keepsRights() {
+        return !is(EFA) || Fi.isAtLeast(2, 5);
+    }
+
+    /** EFA's aborts the process when an error belongs to no operation, such as a bad key, and there is no such queue. */
+    boolean needsEventQueue() {
+        return is(EFA);
+    }
+
+    /** EFA's has a descriptor since libfabric 2.5, but only its blocking read clears that and arms it again. */
+    boolean mayBeSleptOn() {
+        return !is(EFA);
+    }
+
+    /**
+     * EFA's posts each range by itself. If it runs out of room halfway it asks for another try, and the ranges that it
+     * has posted go on with no completion to tell of their end.
+     */
+    boolean takesSeveralRanges() {
+        return !is(EFA);
+    }
+
     /** Such a provider has no device: each of its endpoints listens on an IP address of this side's choice. */
     boolean usesSockets() {
         return OVER_SOCKETS.contains(core());

@@ -2,12 +2,12 @@ package io.viceroy.internal.fabric;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
-import static org.assertj.core.api.Assertions.catchThrowableOfType;
 
 import io.viceroy.internal.memory.Region;
 import io.viceroy.internal.transport.Domain;
 import io.viceroy.internal.transport.Responder;
 import io.viceroy.internal.transport.contract.Side;
+import io.viceroy.testing.FailingLibrary;
 import io.viceroy.wire.Access;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
@@ -16,6 +16,8 @@ import org.junit.jupiter.api.Test;
 
 /** The contract on a provider that {@code fabric_double.c} plays, and failures that only a double can be made to have. */
 abstract class DoubleContract extends FabricContract {
+    private static final FailingLibrary LIBRARY = new FailingLibrary("libfabric.so.1");
+
     private final String setting;
     private final String device;
 
@@ -36,26 +38,10 @@ abstract class DoubleContract extends FabricContract {
 
     /** The leak check finds descriptors and threads, and the double counts the library's objects. */
     @Test
-    void aFailureAtAnyStepIsReportedAndLeaksNothing() throws IOException {
-        long openBefore = Nodes.call("libfabric.so.1", "double_open_objects", 0);
-        int step = 0;
-        for (boolean struck = true; struck; step++) {
-            failAfter(step);
-            ViceroyException failure = catchThrowableOfType(ViceroyException.class, this::openEverything);
-            struck = failAfter(-1) < 0;
-            if (struck) {
-                assertThat(failure)
-                        .as("step %d", step)
-                        .hasMessageMatching(".*fi_\\w+: [A-Z].*")
-                        .hasNoSuppressedExceptions();
-            } else {
-                assertThat(failure).isNull();
-            }
-            assertThat(Nodes.call("libfabric.so.1", "double_open_objects", 0))
-                    .as("after step %d", step)
-                    .isEqualTo(openBefore);
-        }
-        assertThat(step).isGreaterThan(25);
+    void aFailureAtAnyStepIsReportedAndLeaksNothing() {
+        assertThat(LIBRARY.failEachStep(this::openEverything))
+                .hasSizeGreaterThan(25)
+                .allMatch(message -> message.matches(".*fi_\\w+: [A-Z].*"));
     }
 
     private void openEverything() throws IOException {
@@ -72,7 +58,7 @@ abstract class DoubleContract extends FabricContract {
     void aFailedRegistrationSaysWhatAndWhy() throws IOException {
         Responder responder = rig().connect().responder();
         Region region = rig().owner().allocate(8192);
-        failAfter(0);
+        LIBRARY.failAfter(0);
         assertThatThrownBy(() -> rig().owner()
                         .domain()
                         .expose(region, 16, 5000, Access.READ)
@@ -82,9 +68,5 @@ abstract class DoubleContract extends FabricContract {
                         region.segment().address() + 16)
                 .isInstanceOfSatisfying(
                         ViceroyException.class, e -> assertThat(e.kind()).isEqualTo(Kind.OUT_OF_RESOURCES));
-    }
-
-    private static long failAfter(long steps) {
-        return Nodes.call("libfabric.so.1", "double_fail_after", steps);
     }
 }
