@@ -31,6 +31,9 @@ public final class RegistrationCache {
     private final AtomicBoolean trimDue = new AtomicBoolean();
     private final Set<Entry> entries = new HashSet<>();
 
+    /** Held through evictions, so that a thread which finds no victim has the room that another was making. */
+    private final Object evicting = new Object();
+
     /** Idle entries, oldest first, as they once were. So a hit takes no lock, and an eviction seldom sorts. */
     private final ArrayDeque<Victim> victims = new ArrayDeque<>();
 
@@ -80,20 +83,21 @@ public final class RegistrationCache {
         }
     }
 
-    /** Returns whether anything was evicted. */
-    private boolean evictDownTo(long bytes) {
-        boolean evicted = false;
-        while (heldBytes.get() > bytes) {
-            Entry victim = takeVictim();
-            if (victim == null) {
-                break;
-            }
-            victim.table.evicted(victim);
-            close(victim);
-            counters.add(Counter.CACHE_EVICTIONS, 1);
-            evicted = true;
+    private void evictDownTo(long bytes) {
+        if (heldBytes.get() <= bytes) {
+            return;
         }
-        return evicted;
+        synchronized (evicting) {
+            while (heldBytes.get() > bytes) {
+                Entry victim = takeVictim();
+                if (victim == null) {
+                    break;
+                }
+                victim.table.evicted(victim);
+                close(victim);
+                counters.add(Counter.CACHE_EVICTIONS, 1);
+            }
+        }
     }
 
     private synchronized @Nullable Entry takeVictim() {

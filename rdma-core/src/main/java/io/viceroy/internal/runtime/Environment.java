@@ -2,7 +2,6 @@ package io.viceroy.internal.runtime;
 
 import java.time.Duration;
 import java.util.concurrent.Executor;
-import java.util.function.BooleanSupplier;
 
 /** What the parts of one node share. */
 public final class Environment implements AutoCloseable {
@@ -58,8 +57,11 @@ public final class Environment implements AutoCloseable {
     /** Counts bytes as registered, or throws if that would pass the limit even after relief. */
     public void reserveRegistered(long bytes) {
         long limit = settings.limits().registeredBytes();
-        BooleanSupplier fits = () -> counters.addWithin(Counter.REGISTERED_BYTES, bytes, limit);
-        if (!fits.getAsBoolean() && !(relief.relieve() && fits.getAsBoolean())) {
+        if (counters.addWithin(Counter.REGISTERED_BYTES, bytes, limit)) {
+            return;
+        }
+        relief.relieve();
+        if (!counters.addWithin(Counter.REGISTERED_BYTES, bytes, limit)) {
             throw Failures.overLimit("registered bytes with these " + bytes, "registered-bytes", limit);
         }
     }

@@ -10,6 +10,7 @@ import io.viceroy.internal.runtime.Environment;
 import io.viceroy.internal.runtime.Settings;
 import io.viceroy.internal.transport.Domain;
 import io.viceroy.internal.transport.Registration;
+import io.viceroy.internal.transport.contract.Link;
 import io.viceroy.testing.TestSettings;
 import io.viceroy.wire.DType;
 import io.viceroy.wire.Layout;
@@ -22,7 +23,10 @@ import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.FutureTask;
 import java.util.concurrent.ThreadLocalRandom;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
@@ -41,6 +45,7 @@ class RegistrationCacheTest {
 
         @Override
         public void close() {
+            whileUnpinning.getAndSet(() -> {}).run();
             assertThat(pinned.remove(this)).as("closed once").isTrue();
         }
     }
@@ -52,7 +57,9 @@ class RegistrationCacheTest {
     private final RegistrationCache cache = new RegistrationCache(environment);
     private final Registrations table = cache.of(device());
     private final MemorySegment pages = Arena.ofAuto().allocate(3 * PAGE);
-    private int deviceLimit = Integer.MAX_VALUE;
+    private final AtomicReference<Runnable> whileUnpinning = new AtomicReference<>(() -> {});
+    private final AtomicInteger refusals = new AtomicInteger();
+    private volatile int deviceLimit = Integer.MAX_VALUE;
 
     private Domain device() {
         return (Domain) Proxy.newProxyInstance(
@@ -65,6 +72,7 @@ class RegistrationCacheTest {
 
     private Pinned pin(Region region) {
         if (pinned.size() >= deviceLimit) {
+            refusals.incrementAndGet();
             throw new ViceroyException(Kind.OUT_OF_RESOURCES, "the device is full");
         }
         Pinned made = new Pinned(region);
@@ -161,6 +169,23 @@ class RegistrationCacheTest {
         inUse.release();
         alsoInUse.release();
         assertThat(count(Counter.REGISTERED_BYTES)).isEqualTo(2 * PAGE);
+    }
+
+    @Test
+    void aRefusalWaitsForTheRoomThatAnotherThreadIsMaking() throws Exception {
+        deviceLimit = 1;
+        use(page());
+        Region first = page();
+        Region second = page();
+        FutureTask<Region> secondUse = new FutureTask<>(() -> use(second));
+        whileUnpinning.set(() -> {
+            Thread other = Thread.ofPlatform().start(secondUse);
+            Link.await("the other thread's refusal", () -> refusals.get() >= 2);
+            Link.await("its wait", () -> secondUse.isDone() || other.getState() == Thread.State.BLOCKED);
+            deviceLimit = 2;
+        });
+        assertThat(use(first)).isSameAs(first);
+        assertThat(secondUse.get()).isSameAs(second);
     }
 
     @Test
