@@ -48,6 +48,7 @@ final class Part {
     private boolean striped;
     private boolean reachedOwner;
     private int attempts;
+    private int railsPassed;
 
     Part(Operation operation, Copy copy, int index) {
         this.operation = operation;
@@ -64,6 +65,7 @@ final class Part {
         striped = false;
         reachedOwner = false;
         attempts = 0;
+        railsPassed = 0;
     }
 
     Route route() {
@@ -99,6 +101,15 @@ final class Part {
         Region region = copy.region();
         rail = rails.nearest(region.place(), region.hashCode());
         return rail != 0;
+    }
+
+    /** Leaves a card that cannot register the local memory, unless it has tried them all. */
+    boolean passOn(Rails rails) {
+        if (!rails.spansCards() || ++railsPassed >= rails.count()) {
+            return false;
+        }
+        rail = (rail + 1) % rails.count();
+        return true;
     }
 
     /** Keeps the first of several equal stripes, and links a new part for each of the others behind itself. */

@@ -206,15 +206,16 @@ final class Router {
     private void judge(Part part, Obstacles obstacles) {
         ViceroyException denied = obstacles.byExport.get(part.copy.handle().id());
         ViceroyException unreachable = obstacles.byRegion.get(part.copy.region());
+        Route route = cachedRoute(part);
         if (denied != null && part.rail > 0) {
             // It can do without a channel of its own.
             part.rail = 0;
         } else if (denied != null) {
             part.fail(denied);
-        } else if (unreachable != null) {
+        } else if (route == null) {
+            part.attempt(unreachable != null ? unreachable.reason() : "the channel was lost before it could be used");
+        } else if (unreachable != null && !part.passOn(route.lane.rails())) {
             part.fail(unreachable);
-        } else if (cachedRoute(part) == null) {
-            part.attempt("the channel was lost before it could be used");
         }
     }
 }

@@ -98,7 +98,7 @@ class EngineTest implements Clock, Driver {
         return request != null;
     }
 
-    private static <T> T standIn(Class<T> type, BiFunction<String, Object[], Object> answers) {
+    static <T> T standIn(Class<T> type, BiFunction<String, Object[], Object> answers) {
         return type.cast(Proxy.newProxyInstance(
                 type.getClassLoader(),
                 new Class<?>[] {type},
