@@ -11,6 +11,7 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import io.viceroy.internal.linux.NativeException;
 import io.viceroy.internal.linux.NativeFunction;
+import io.viceroy.internal.linux.NativeLibrary;
 import io.viceroy.internal.verbs.Abi.DeviceAttr;
 import io.viceroy.internal.verbs.Abi.GidEntry;
 import io.viceroy.internal.verbs.Abi.PortAttr;
@@ -25,6 +26,7 @@ import java.lang.foreign.MemorySegment;
 import java.lang.foreign.SymbolLookup;
 import java.lang.invoke.MethodHandle;
 import java.util.List;
+import java.util.Map;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.stream.IntStream;
@@ -33,18 +35,13 @@ import java.util.stream.IntStream;
 final class Ibv {
     /** A class of its own, so that a missing library is an error to report and not a class that cannot be used. */
     static final class Library {
+        private static final NativeLibrary FILE =
+                new NativeLibrary("libibverbs.so.1", "install rdma-core (ibverbs-providers)", Map.of(), Map.of());
+
         private Library() {}
 
         static SymbolLookup load() {
-            SymbolLookup library;
-            try {
-                library = SymbolLookup.libraryLookup("libibverbs.so.1", Arena.global());
-            } catch (IllegalArgumentException e) {
-                throw new ViceroyException(
-                        Kind.REFUSED, "libibverbs.so.1 cannot be loaded: install rdma-core (ibverbs-providers)", e);
-            } catch (IllegalCallerException e) {
-                throw new ViceroyException(Kind.REFUSED, "verbs needs the JVM's --enable-native-access", e);
-            }
+            SymbolLookup library = FILE.load();
             if (library.find("_ibv_query_gid_table").isEmpty()) {
                 throw new ViceroyException(Kind.REFUSED, "libibverbs is too old: install rdma-core 32 or later");
             }

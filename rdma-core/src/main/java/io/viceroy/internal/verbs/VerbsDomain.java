@@ -1,11 +1,11 @@
 package io.viceroy.internal.verbs;
 
+import io.viceroy.internal.linux.Children;
 import io.viceroy.internal.linux.Teardown;
 import io.viceroy.internal.memory.MemoryKind;
 import io.viceroy.internal.memory.Region;
 import io.viceroy.internal.protocol.ConnectionInfo;
 import io.viceroy.internal.runtime.Environment;
-import io.viceroy.internal.runtime.Failures;
 import io.viceroy.internal.runtime.Settings;
 import io.viceroy.internal.topology.Adapter;
 import io.viceroy.internal.topology.Sysfs;
@@ -22,12 +22,6 @@ import java.lang.foreign.MemorySegment;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.util.Objects;
-import java.util.Set;
-import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.locks.ReadWriteLock;
-import java.util.concurrent.locks.ReentrantReadWriteLock;
-import java.util.function.Function;
-import java.util.function.Supplier;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -45,9 +39,7 @@ final class VerbsDomain implements Domain {
     /** A queue pair must have a completion queue. Nothing ever completes at an owner, so its responders share one. */
     private final long idleQueue;
 
-    private final Set<Teardown> children = ConcurrentHashMap.newKeySet();
-    private final ReadWriteLock closing = new ReentrantReadWriteLock();
-    private boolean closed;
+    private final Children children = new Children();
 
     VerbsDomain(Card card, PortState port, Environment environment, Teardown teardown) {
         this.card = card;
@@ -57,7 +49,7 @@ final class VerbsDomain implements Domain {
         this.teardown = teardown;
         events = new Events(card, environment.counters(), teardown);
         idleQueue = teardown.own(Ibv.createCq(card.context(), 1, 0), Ibv::destroyCq);
-        teardown.add(this::closeChildren);
+        teardown.add(children::close);
     }
 
     @Override
@@ -83,7 +75,7 @@ final class VerbsDomain implements Domain {
     @Override
     public Channel open(InetSocketAddress owner) {
         Gid controlAddress = Gid.of(Objects.requireNonNullElse(owner.getAddress(), InetAddress.getLoopbackAddress()));
-        return make("a verbs channel", child -> {
+        return children.make("a verbs channel", child -> {
             PortState port = card.queryPort().requireUsable();
             return new VerbsChannel(
                     card, port, port.gids().toDial(controlAddress).orElseThrow(), events, settings, child);
@@ -102,12 +94,12 @@ final class VerbsDomain implements Domain {
         MemorySegment memory = pinnable(region);
         return memory.byteSize() == 0
                 ? Registration.NONE
-                : make("a verbs registration", child -> MemoryRegion.register(card, memory, child));
+                : children.make("a verbs registration", child -> MemoryRegion.register(card, memory, child));
     }
 
     @Override
     public Poller newPoller() {
-        return make("a verbs poller", VerbsPoller::new);
+        return children.make("a verbs poller", VerbsPoller::new);
     }
 
     @Override
@@ -116,7 +108,7 @@ final class VerbsDomain implements Domain {
             return 0;
         }
         try {
-            return whileOpen(card::queryPort)
+            return children.whileOpen(card::queryPort)
                     .toAnswer(peer)
                     .map(source -> source.nearness(Gid.ofHex(peer.gid())).rank)
                     .orElse(0);
@@ -131,7 +123,7 @@ final class VerbsDomain implements Domain {
         if (!(dialer instanceof ConnectionInfo.Verbs peer)) {
             throw new ViceroyException(Kind.REFUSED, "verbs cannot accept a channel of " + dialer.transport());
         }
-        return make("a verbs responder", child -> {
+        return children.make("a verbs responder", child -> {
             PortState port = card.queryPort().requireUsable();
             GidTable.Entry source = port.toAnswer(peer).orElseThrow(() -> unreachable(peer));
             QueuePair queuePair = new QueuePair(card, port, source, idleQueue, NO_SENDING, child);
@@ -146,7 +138,7 @@ final class VerbsDomain implements Domain {
         if (access == Access.READ_WRITE && memory.isReadOnly()) {
             throw new ViceroyException(Kind.REFUSED, "read-only memory cannot be exported for writing");
         }
-        return make("a verbs exposure", child -> MemoryRegion.expose(card, memory, access, child));
+        return children.make("a verbs exposure", child -> MemoryRegion.expose(card, memory, access, child));
     }
 
     @Override
@@ -166,42 +158,5 @@ final class VerbsDomain implements Domain {
             throw new ViceroyException(Kind.REFUSED, "a card cannot reach a Java array: allocate the tensor instead");
         }
         return region.segment();
-    }
-
-    /** Makes something that closes with the domain at the latest. */
-    private <T> T make(String what, Function<Teardown, T> maker) {
-        return whileOpen(() -> Teardown.make(what, child -> {
-            children.add(child);
-            child.add(() -> children.remove(child));
-            return maker.apply(child);
-        }));
-    }
-
-    private <T> T whileOpen(Supplier<T> work) {
-        closing.readLock().lock();
-        try {
-            if (closed) {
-                throw Failures.nodeClosed();
-            }
-            return work.get();
-        } finally {
-            closing.readLock().unlock();
-        }
-    }
-
-    private void closeChildren() {
-        closing.writeLock().lock();
-        try {
-            closed = true;
-        } finally {
-            closing.writeLock().unlock();
-        }
-        for (Teardown child : children) {
-            try {
-                child.close();
-            } catch (ViceroyException e) {
-                log.warn("Closing {}: {}", card, e.getMessage());
-            }
-        }
     }
 }
