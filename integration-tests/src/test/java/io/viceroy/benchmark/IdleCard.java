@@ -26,8 +26,8 @@ final class IdleCard {
     /** Compiles the library at the first call, and returns the variables that lead a process to it. */
     static Map<String, String> environment() throws IOException {
         if (environment == null) {
-            Path module = Needs.projectRoot().resolve("integration-tests");
-            Path folder = module.resolve("target/idle-card");
+            Path source = Needs.projectRoot().resolve("rdma-core/src/test/c/idle_card.c");
+            Path folder = Needs.projectRoot().resolve("integration-tests/target/idle-card");
             Files.createDirectories(folder.resolve("class/infiniband/idle0"));
             Programs.run(
                     List.of(
@@ -38,7 +38,7 @@ final class IdleCard {
                             "-fPIC",
                             "-o",
                             folder.resolve("libibverbs.so.1").toString(),
-                            module.resolve("src/test/c/idle_card.c").toString()),
+                            source.toString()),
                     Map.of());
             environment = Map.of("LD_LIBRARY_PATH", folder.toString(), "SYSFS_PATH", folder.toString());
         }

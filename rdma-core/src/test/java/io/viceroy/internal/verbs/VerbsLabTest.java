@@ -2,7 +2,12 @@ package io.viceroy.internal.verbs;
 
 import io.viceroy.internal.fabric.VerbsProviderCases;
 import io.viceroy.testing.CProbe;
+import io.viceroy.testing.Command;
+import io.viceroy.testing.GuestTests;
+import io.viceroy.testing.Needs;
 import io.viceroy.testing.SoftRoce;
+import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -17,6 +22,19 @@ class VerbsLabTest {
                 .sizeOf("ibv_qp", "offsetof(struct ibv_qp, mutex)")
                 .sizeOf("ibv_port_attr", "offsetof(struct ibv_port_attr, port_cap_flags2)")
                 .check(scratch, Abi.class, Mends.class);
+    }
+
+    @Test
+    void onADouble(@TempDir Path scratch) throws IOException {
+        Needs.command("gcc");
+        String source =
+                Needs.projectRoot().resolve("rdma-core/src/test/c/idle_card.c").toString();
+        Command.of("gcc", "-Wall", "-Werror", "-shared", "-fPIC", "-o", scratch + "/libibverbs.so.1", source)
+                .run();
+        Files.createDirectories(scratch.resolve("class/infiniband/idle0"));
+        Command.of("env", "SYSFS_PATH=" + scratch, "LD_LIBRARY_PATH=" + scratch)
+                .with(GuestTests.command(IdleCardCases.class).words())
+                .run();
     }
 
     @Test
