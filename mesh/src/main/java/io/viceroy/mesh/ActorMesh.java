@@ -16,13 +16,14 @@ import io.viceroy.internal.runtime.Futures;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.time.Duration;
-import java.util.Iterator;
 import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import java.util.function.Consumer;
 import java.util.function.Function;
+import java.util.function.IntFunction;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.pekko.actor.typed.ActorRef;
@@ -100,12 +101,12 @@ public final class ActorMesh<M> extends Mesh<ActorMesh<M>> {
 
     /** Asks one living member: of those with the fewest unanswered calls from this process, the one whose turn it is. */
     public <R> R choose(Function<ActorRef<R>, ? extends M> request) {
-        return value(sendToAny(question(request)));
+        return value(sendToAny(question(request)).get());
     }
 
     public <R> CompletionStage<R> chooseAsync(Function<ActorRef<R>, ? extends M> request) {
-        Order order = question(request);
-        return CompletableFuture.supplyAsync(() -> value(sendToAny(order)), Thread::startVirtualThread);
+        Supplier<Outcome> outcome = sendToAny(question(request));
+        return CompletableFuture.supplyAsync(() -> value(outcome.get()), Thread::startVirtualThread);
     }
 
     /** Returns once the message is in every member's mailbox, without waiting for them to handle it. */
@@ -167,20 +168,21 @@ public final class ActorMesh<M> extends Mesh<ActorMesh<M>> {
                 .all(roster::error);
     }
 
-    private Outcome sendToAny(Order order) {
+    /** Sends at once, so in order with the caller's other messages. The result waits, and tries others if it has to. */
+    private Supplier<Outcome> sendToAny(Order order) {
         List<Integer> processes = roster.processes();
-        Iterator<Integer> candidates =
-                station.switchboard().byLoad(roster.group(), processes).iterator();
-        while (true) {
-            int position = candidates.next();
-            Outcome outcome = station.switchboard()
-                    .send(List.of(processes.get(position)), _ -> order, timeout)
-                    .next();
-            Problem problem = outcome.problem();
-            if (problem == null || problem.delivered() || !candidates.hasNext()) {
-                return new Outcome(position, outcome.value(), problem);
+        List<Integer> candidates = station.switchboard().byLoad(roster.group(), processes);
+        IntFunction<Outcomes> attempt =
+                index -> station.switchboard().send(List.of(processes.get(candidates.get(index))), _ -> order, timeout);
+        Outcomes first = attempt.apply(0);
+        return () -> {
+            int index = 0;
+            Outcome outcome = first.next();
+            while (outcome.problem() != null && !outcome.problem().delivered() && index + 1 < candidates.size()) {
+                outcome = attempt.apply(++index).next();
             }
-        }
+            return new Outcome(candidates.get(index), outcome.value(), outcome.problem());
+        };
     }
 
     private <R> ValueMesh<R> values(List<Outcome> outcomes) {

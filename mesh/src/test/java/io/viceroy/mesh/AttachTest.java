@@ -51,6 +51,7 @@ class AttachTest {
         try (Controller first = Rig.controller().start()) {
             expect(Kind.MISUSE, () -> first.attach(MeshShape.of("hosts", 2), List.of(address)));
             expect(Kind.MISUSE, () -> first.attach(MeshShape.of("hosts", 2), List.of(address, address)));
+            expect(Kind.MISUSE, () -> first.attach(ONE, List.of("worker_1.localhost:7401")));
             ProcessMesh processes = first.attach(ONE, List.of(address));
             expect(Kind.MISUSE, () -> first.attach(ONE, List.of(address)));
             assertThat(Puppet.ranks(Puppet.spawn(processes))).containsExactly(0);
@@ -136,6 +137,9 @@ class AttachTest {
                 Kind.MISUSE,
                 () -> Controller.builder().set("mesh.detection-time", "soon").start());
         expect(Kind.MISUSE, () -> Controller.builder().set("mesh.port", 1).start());
+        expect(
+                Kind.MISUSE,
+                () -> Controller.builder().advertise("boss_1.localhost:0").start());
         try (ServerSocket taken = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
             expect(
                     Kind.REFUSED,

@@ -78,6 +78,15 @@ class CallsTest {
         }
     }
 
+    static final class Unbuildable implements ActorFactory<Void, String> {
+        private final int size = Integer.parseInt("many");
+
+        @Override
+        public Behavior<String> create(Member member, Void none) {
+            return size > 0 ? Behaviors.empty() : Behaviors.stopped();
+        }
+    }
+
     @BeforeAll
     static void fork() {
         controller = Rig.controller().start();
@@ -182,6 +191,19 @@ class CallsTest {
         assertThat(await(puppets.chooseAsync(Puppet.Identify::new)).rank()).isIn(0, 3);
         puppets.member(1).broadcast(new Puppet.Release());
         assertThat(await(busy)).isEqualTo(1);
+    }
+
+    @Test
+    void aChoiceKeepsItsPlaceAmongTheCallersMessages() throws Exception {
+        ActorMesh<Command> one = puppets.member(0);
+        List<CompletionStage<List<Integer>>> seen = new ArrayList<>();
+        for (int number = 0; number < 100; number++) {
+            seen.add(one.chooseAsync(Puppet.Notes::new));
+            var _ = one.broadcastAsync(new Puppet.Note(number));
+        }
+        for (int number = 0; number < 100; number++) {
+            assertThat(await(seen.get(number))).hasSize(number);
+        }
     }
 
     @Test
@@ -329,6 +351,9 @@ class CallsTest {
         expect(Kind.PEER_LOST, () -> Puppet.play(puppets, Trick.OVERFLOW_THE_STACK, 1));
         assertThat(heard.next().reason()).isEqualTo("the actor threw java.lang.StackOverflowError");
         puppets.respawn(1);
+        expect(Kind.PEER_LOST, () -> Puppet.play(puppets, Trick.EXHAUST_THE_HEAP, 1));
+        assertThat(heard.next().reason()).startsWith("the actor threw java.lang.OutOfMemoryError");
+        puppets.respawn(1);
         assertThat(Puppet.process(puppets, 1)).isEqualTo(process);
     }
 
@@ -338,6 +363,8 @@ class CallsTest {
                 .hasMessage("rank 2 of broken: the actor threw java.lang.IllegalStateException: no checkpoint");
         assertThat(expect(Kind.MISUSE, () -> processes.spawn("needy", Needy.class)))
                 .hasMessageContaining("without parameters");
+        assertThat(expect(Kind.PEER_LOST, () -> processes.spawn("unbuildable", Unbuildable.class)))
+                .hasMessageContaining("NumberFormatException");
     }
 
     @Test
@@ -354,7 +381,9 @@ class CallsTest {
         victim.respawn(3);
         assertThat(puppets.member(0).<Object>callOne(replyTo -> new Puppet.Relay(victim, false, replyTo)))
                 .isEqualTo(List.of(3));
-        expect(Kind.CLOSED, () -> Puppet.identify(puppets));
+        assertThat(expect(Kind.PEER_LOST, () -> Puppet.identify(puppets)))
+                .hasMessageContaining("not been spawned again")
+                .hasCauseInstanceOf(MemberFailure.class);
         puppets.respawn(3);
         assertThat(Puppet.process(puppets, 3))
                 .isEqualTo(Puppet.process(victim, 0))

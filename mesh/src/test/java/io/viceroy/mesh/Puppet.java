@@ -56,6 +56,7 @@ final class Puppet implements ActorFactory<Puppet.Arguments, Puppet.Command> {
     enum Trick {
         THROW,
         OVERFLOW_THE_STACK,
+        EXHAUST_THE_HEAP,
         REPLY_AND_STOP,
         REPLY_TOO_MUCH,
         REPLY_A_THREAD,
@@ -157,6 +158,7 @@ final class Puppet implements ActorFactory<Puppet.Arguments, Puppet.Command> {
         switch (play.trick) {
             case THROW -> throw new ArithmeticException("the loss is NaN");
             case OVERFLOW_THE_STACK -> play.replyTo.tell(depth(1));
+            case EXHAUST_THE_HEAP -> play.replyTo.tell(new long[Integer.MAX_VALUE]);
             case REPLY_AND_STOP -> {
                 play.replyTo.tell("goodbye");
                 return Behaviors.stopped();

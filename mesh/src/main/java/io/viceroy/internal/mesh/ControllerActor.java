@@ -42,6 +42,7 @@ final class ControllerActor {
                     })
                     .onMessage(Tick.class, _ -> {
                         suspects.tick(Suspects.TICKS_OF_DOUBT).forEach(fleet::fellSilent);
+                        fleet.repeatNews();
                         return Behaviors.same();
                     })
                     .onSignal(PostStop.class, _ -> {

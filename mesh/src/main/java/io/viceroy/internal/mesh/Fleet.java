@@ -16,6 +16,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.BiConsumer;
 import java.util.function.BiFunction;
 import java.util.stream.Collectors;
@@ -40,6 +41,10 @@ final class Fleet {
     private final BiConsumer<Integer, Problem> onLoss;
     private final Map<Integer, Life> lives = new HashMap<>();
     private final Set<Integer> retired = new HashSet<>();
+
+    /** Those that may have missed news of the others. It takes no lock, as the switchboard adds to it under its own. */
+    private final Set<Integer> uninformed = ConcurrentHashMap.newKeySet();
+
     private boolean closed;
 
     /** @param onLoss hears of each process that ends, under this object's lock and so before it can be replaced */
@@ -124,7 +129,7 @@ final class Fleet {
         return Optional.of(station.switchboard().send(List.of(life.process), _ -> order, Life.ATTEMPT));
     }
 
-    /** The newcomers learn of all, and the others of them. One that does not answer is about to be lost. */
+    /** The newcomers learn of all, and the others of them. */
     private synchronized List<Outcomes> introduce(List<Life> newcomers) {
         Set<Integer> fresh = newcomers.stream().map(life -> life.process).collect(Collectors.toSet());
         List<Order.Route> all = station.switchboard().routes();
@@ -139,9 +144,33 @@ final class Fleet {
     private List<Outcomes> announce(List<Integer> processes, List<Order.Route> routes) {
         return routes.stream()
                 .gather(Gatherers.windowFixed(ROUTES_IN_A_MESSAGE))
-                .map(some ->
-                        station.switchboard().send(processes, _ -> new Order.Reroute(some), config.detectionTime()))
+                .map(some -> announce(processes, new Order.Reroute(some)))
                 .toList();
+    }
+
+    private Outcomes announce(List<Integer> processes, Order.Reroute news) {
+        Outcomes outcomes = new Outcomes(processes.size());
+        station.switchboard().send(processes, _ -> news, config.detectionTime(), outcome -> {
+            if (outcome.problem() != null) {
+                uninformed.add(processes.get(outcome.position()));
+            }
+            outcomes.add(outcome);
+        });
+        return outcomes;
+    }
+
+    /** A broken connection loses messages, and a worker with an old route would fail its calls for good. */
+    void repeatNews() {
+        if (uninformed.isEmpty()) {
+            return;
+        }
+        synchronized (this) {
+            Set<Integer> behind = Set.copyOf(uninformed);
+            uninformed.removeAll(behind);
+            announce(
+                    serving().stream().filter(behind::contains).toList(),
+                    station.switchboard().routes());
+        }
     }
 
     private List<Integer> serving() {

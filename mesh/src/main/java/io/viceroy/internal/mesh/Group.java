@@ -54,6 +54,9 @@ public final class Group {
         @Nullable
         Problem end;
 
+        /** Once it is stopping it cannot be spawned again, and once it has stopped its end is no failure. */
+        boolean stopping;
+
         boolean stopped;
     }
 
@@ -135,6 +138,12 @@ public final class Group {
         }
     }
 
+    synchronized void beginToStop(Set<Integer> stopping) {
+        for (int rank = 0; rank < size(); rank++) {
+            seats.get(rank).stopping |= stopping.contains(process(rank));
+        }
+    }
+
     /** Marks the members in these processes as ended for good, and returns whether all now are. */
     synchronized boolean stop(Set<Integer> stopped) {
         for (int rank = 0; rank < size(); rank++) {
@@ -144,7 +153,7 @@ public final class Group {
     }
 
     synchronized void checkNotStopped(int rank) {
-        if (seats.get(rank).stopped) {
+        if (seats.get(rank).stopping || seats.get(rank).stopped) {
             throw trouble(rank, Problem.of(Kind.CLOSED, "it was stopped"));
         }
     }

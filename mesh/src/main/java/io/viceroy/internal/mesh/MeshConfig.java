@@ -14,6 +14,8 @@ import io.viceroy.wire.ViceroyException.Kind;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
+import java.net.URI;
+import java.net.URISyntaxException;
 import java.net.UnknownHostException;
 import java.time.Duration;
 import java.util.HashMap;
@@ -58,7 +60,7 @@ public record MeshConfig(
                 settings,
                 loader,
                 listen,
-                advertise.isEmpty() ? new Address(nameOf(listen), 0) : NodeConfig.address(advertise),
+                dialable(advertise.isEmpty() ? new Address(nameOf(listen), 0) : NodeConfig.address(advertise)),
                 checked(
                         "viceroy.mesh.detection-time",
                         section.getDuration("mesh.detection-time"),
@@ -74,6 +76,17 @@ public record MeshConfig(
             throw misuse("%s must lie between %s and %d days".formatted(what, Failures.words(least), LONGEST.toDays()));
         }
         return value;
+    }
+
+    /** Pekko puts addresses in URIs, where a name such as {@code worker_1} is no host. */
+    public static Address dialable(Address address) {
+        try {
+            var _ = new URI("pekko://" + address).parseServerAuthority();
+            return address;
+        } catch (URISyntaxException _) {
+            throw misuse("a mesh cannot use " + address
+                    + ": give an IP address, or a name of letters, digits, dots and hyphens");
+        }
     }
 
     private static void checkSecurity(Config section, Address listen) {

@@ -7,5 +7,9 @@ import java.util.Map;
 public sealed interface Origin {
     record Forked(Map<String, String> environment) implements Origin {}
 
-    record Attached(Address address) implements Origin {}
+    record Attached(Address address) implements Origin {
+        public Attached {
+            MeshConfig.dialable(address);
+        }
+    }
 }

@@ -6,6 +6,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.UUID;
 import java.util.concurrent.ConcurrentHashMap;
@@ -130,6 +131,13 @@ public final class Owner {
             }
         }
         spawn(group, List.of(rank));
+        try {
+            group.checkNotStopped(rank);
+        } catch (Group.Trouble stopped) {
+            // The stop may have come before the new actor did.
+            station.switchboard().send(List.of(process), _ -> new Order.Stop(id), config.startTimeout());
+            throw stopped;
+        }
         return group;
     }
 
@@ -144,7 +152,8 @@ public final class Owner {
                         config.startTimeout(),
                         outcome -> {
                             // Here, so that the loss of the process comes either before the start or after it.
-                            if (outcome.problem() == null) {
+                            // One that is late may yet start, and then its loss is news.
+                            if (outcome.problem() == null || outcome.problem().kind() == Kind.TIMEOUT) {
                                 group.started(ranks.get(outcome.position()), incarnation);
                             }
                             outcomes.add(outcome);
@@ -158,11 +167,13 @@ public final class Owner {
     }
 
     public List<Outcome> stopActors(UUID id, List<Integer> processes, Duration timeout) {
+        Set<Integer> stopping = Set.copyOf(processes);
+        Optional.ofNullable(groups.get(id)).ifPresent(group -> group.beginToStop(stopping));
         List<Outcome> outcomes = station.switchboard()
                 .send(processes, _ -> new Order.Stop(id), timeout)
                 .settle();
         // Only now, so that a failure over the last messages is still reported.
-        groups.computeIfPresent(id, (_, group) -> group.stop(Set.copyOf(processes)) ? null : group);
+        groups.computeIfPresent(id, (_, group) -> group.stop(stopping) ? null : group);
         return outcomes;
     }
 

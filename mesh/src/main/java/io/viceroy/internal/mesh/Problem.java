@@ -44,7 +44,7 @@ public record Problem(Kind kind, Fault fault, String reason, String trace, boole
         return new Problem(Kind.PEER_LOST, Fault.ACTOR, "the actor threw " + failure, trace.toString(), true);
     }
 
-    static Problem death(String reason) {
+    public static Problem death(String reason) {
         return new Problem(Kind.PEER_LOST, Fault.PROCESS, reason, "", true);
     }
 

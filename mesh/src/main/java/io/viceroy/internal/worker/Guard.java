@@ -3,7 +3,9 @@ package io.viceroy.internal.worker;
 import io.viceroy.internal.mesh.Problem;
 import io.viceroy.internal.runtime.Failures;
 import io.viceroy.wire.ViceroyException.Kind;
+import java.lang.reflect.InvocationTargetException;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Supplier;
 import org.apache.pekko.actor.ActorInitializationException;
 import org.apache.pekko.actor.typed.Behavior;
@@ -11,6 +13,7 @@ import org.apache.pekko.actor.typed.BehaviorInterceptor;
 import org.apache.pekko.actor.typed.Signal;
 import org.apache.pekko.actor.typed.TypedActorContext;
 import org.apache.pekko.actor.typed.javadsl.Behaviors;
+import org.jspecify.annotations.Nullable;
 
 /** Stands around a user's behaviour. It says when that has started, counts its mail, and keeps its errors to itself. */
 final class Guard extends BehaviorInterceptor<Object, Object> {
@@ -31,11 +34,14 @@ final class Guard extends BehaviorInterceptor<Object, Object> {
     }
 
     private final AtomicInteger waiting;
+    private final AtomicReference<@Nullable Thread> thread;
     private final Runnable onStart;
 
-    Guard(AtomicInteger waiting, Runnable onStart) {
+    /** @param thread is set to the one that runs the behaviour */
+    Guard(AtomicInteger waiting, AtomicReference<@Nullable Thread> thread, Runnable onStart) {
         super(Object.class);
         this.waiting = waiting;
+        this.thread = thread;
         this.onStart = onStart;
     }
 
@@ -44,8 +50,9 @@ final class Guard extends BehaviorInterceptor<Object, Object> {
             case Factories.Unusable unusable -> Problem.of(Kind.MISUSE, Failures.words(unusable));
             case Throwable wrapper
             when wrapper.getCause() != null
-                    && (wrapper instanceof Contained || wrapper instanceof ActorInitializationException) ->
-                problemOf(wrapper.getCause());
+                    && (wrapper instanceof Contained
+                            || wrapper instanceof ActorInitializationException
+                            || wrapper instanceof InvocationTargetException) -> problemOf(wrapper.getCause());
             default -> Problem.thrown(failure);
         };
     }
@@ -76,10 +83,11 @@ final class Guard extends BehaviorInterceptor<Object, Object> {
         return contain(() -> target.apply(context, signal));
     }
 
-    private static Behavior<Object> contain(Supplier<Behavior<Object>> step) {
+    private Behavior<Object> contain(Supplier<Behavior<Object>> step) {
+        thread.set(Thread.currentThread());
         try {
             return step.get();
-        } catch (LinkageError | StackOverflowError e) {
+        } catch (LinkageError | VirtualMachineError e) {
             throw new Contained(e);
         }
     }

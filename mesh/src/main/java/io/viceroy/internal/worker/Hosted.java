@@ -9,8 +9,10 @@ import io.viceroy.wire.ViceroyException.Kind;
 import java.time.Duration;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicReference;
 import org.apache.pekko.actor.typed.ActorRef;
 import org.apache.pekko.actor.typed.DispatcherSelector;
 import org.apache.pekko.actor.typed.javadsl.ActorContext;
@@ -30,6 +32,7 @@ final class Hosted {
     private final Envelope.Request request;
     private final Order.Spawn spawn;
     private final AtomicInteger waiting = new AtomicInteger();
+    private final AtomicReference<@Nullable Thread> thread = new AtomicReference<>();
     private final CompletableFuture<Problem> end = new CompletableFuture<>();
     private final ActorRef<Object> actor;
     private boolean started;
@@ -43,7 +46,7 @@ final class Hosted {
         String name = spawn.recipe().name().replaceAll("[^A-Za-z0-9_-]", "_") + "-" + spawn.incarnation();
         actor = context.spawn(
                 Behaviors.intercept(
-                        () -> new Guard(waiting, () -> worker.tell(new Started(this))),
+                        () -> new Guard(waiting, thread, () -> worker.tell(new Started(this))),
                         Behaviors.setup(_ -> Factories.create(station, spawn))),
                 name,
                 OWN_THREAD);
@@ -51,6 +54,10 @@ final class Hosted {
 
     ActorRef<Object> actor() {
         return actor;
+    }
+
+    UUID group() {
+        return spawn.group();
     }
 
     long incarnation() {
@@ -123,5 +130,14 @@ final class Hosted {
     CompletableFuture<Problem> stop() {
         actor.tell(Guard.Finish.INSTANCE);
         return end;
+    }
+
+    /** Drops its mail, and interrupts what it is doing. */
+    void abort() {
+        context.stop(actor);
+        Thread busy = thread.get();
+        if (busy != null) {
+            busy.interrupt();
+        }
     }
 }

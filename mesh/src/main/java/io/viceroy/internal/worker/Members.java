@@ -7,11 +7,14 @@ import io.viceroy.internal.mesh.Station;
 import io.viceroy.internal.runtime.Futures;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.util.HashMap;
+import java.util.LinkedHashSet;
 import java.util.Map;
 import java.util.Optional;
+import java.util.SequencedSet;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
+import java.util.stream.Stream;
 import org.apache.pekko.actor.typed.ActorRef;
 import org.apache.pekko.actor.typed.ChildFailed;
 import org.apache.pekko.actor.typed.Terminated;
@@ -19,8 +22,9 @@ import org.apache.pekko.actor.typed.javadsl.ActorContext;
 
 /** The actors that a controller has spawned in this process, one for each group. Part of the {@link WorkerActor}. */
 final class Members {
-    private static final Problem ABSENT = Problem.of(
-            Kind.CLOSED, "the actor was stopped, or has not been spawned again since its process was replaced");
+    private static final Problem STOPPED = Problem.of(Kind.CLOSED, "the actor was stopped");
+    private static final Problem ABSENT = Problem.death("its process was replaced, and it has not been spawned again");
+    private static final int REMEMBERED_STOPS = 65_536;
 
     private final ActorContext<Object> context;
     private final Station station;
@@ -29,6 +33,7 @@ final class Members {
     private final Map<UUID, Hosted> byGroup = new HashMap<>();
 
     private final Map<ActorRef<?>, Hosted> running = new HashMap<>();
+    private final SequencedSet<UUID> stopped = new LinkedHashSet<>();
     private final Map<Long, Runnable> unnoted = new HashMap<>();
 
     Members(ActorContext<Object> context, Station station) {
@@ -50,22 +55,34 @@ final class Members {
 
     void deliver(Envelope.Request request, UUID group, Consumer<Hosted> delivery) {
         Hosted member = byGroup.get(group);
-        Optional<Problem> obstacle = member == null ? Optional.of(ABSENT) : member.obstacle();
+        Optional<Problem> obstacle =
+                member == null ? Optional.of(stopped.contains(group) ? STOPPED : ABSENT) : member.obstacle();
         obstacle.ifPresentOrElse(problem -> request.fail(problem.undelivered()), () -> delivery.accept(member));
     }
 
     void stop(Envelope.Request request, UUID group) {
-        Hosted member = byGroup.remove(group);
-        if (member == null) {
-            request.succeed();
-        } else {
-            Futures.onEnd(member.stop(), (_, _) -> request.succeed());
+        byGroup.remove(group);
+        if (stopped.add(group) && stopped.size() > REMEMBERED_STOPS) {
+            stopped.removeFirst();
         }
+        // It may still be running after an earlier stop, whose caller gave up.
+        Futures.onEnd(
+                stopEach(running.values().stream()
+                        .filter(member -> member.group().equals(group))),
+                (_, _) -> request.succeed());
     }
 
     CompletableFuture<?> stopAll() {
-        return CompletableFuture.allOf(
-                running.values().stream().map(Hosted::stop).toArray(CompletableFuture<?>[]::new));
+        return stopEach(running.values().stream());
+    }
+
+    CompletableFuture<?> abortAll() {
+        running.values().forEach(Hosted::abort);
+        return stopAll();
+    }
+
+    private static CompletableFuture<?> stopEach(Stream<Hosted> members) {
+        return CompletableFuture.allOf(members.map(Hosted::stop).toArray(CompletableFuture<?>[]::new));
     }
 
     void ended(Terminated signal) {

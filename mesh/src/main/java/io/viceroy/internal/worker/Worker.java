@@ -31,6 +31,13 @@ public final class Worker implements AutoCloseable {
                 term.end.complete("its actor system was shut down");
                 return stopped;
             });
+            // One that blocks would keep the system from ending, and so this worker from serving again.
+            CoordinatedShutdown.get(system)
+                    .addTask(CoordinatedShutdown.PhaseBeforeClusterShutdown(), "abort-members", () -> {
+                        CompletableFuture<Done> stopped = new CompletableFuture<>();
+                        inbox.tell(new WorkerActor.Abort(stopped));
+                        return stopped;
+                    });
             return term;
         }
     }

@@ -27,9 +27,14 @@ import org.jspecify.annotations.Nullable;
 final class WorkerActor extends AbstractBehavior<Object> {
     record ShutDown(CompletableFuture<Done> stopped) {}
 
+    /** The members have had their time to stop. */
+    record Abort(CompletableFuture<Done> stopped) {}
+
     private enum Tick {
         INSTANCE
     }
+
+    private static final String DISMISSED = "the controller has let it go";
 
     private final Worker.Term term;
     private final Station station;
@@ -42,6 +47,7 @@ final class WorkerActor extends AbstractBehavior<Object> {
     private Envelope.@Nullable Request enlistment;
 
     private int unjoinedTicks;
+    private int leavingTicks;
     private boolean joined;
     private boolean leaving;
 
@@ -89,6 +95,7 @@ final class WorkerActor extends AbstractBehavior<Object> {
             case ClusterEvent.MemberEvent event -> memberChanged(event.member());
             case Tick _ -> tick();
             case ShutDown shutDown -> shutDown(shutDown.stopped);
+            case Abort abort -> Futures.onEnd(members.abortAll(), (_, _) -> abort.stopped.complete(Done.done()));
             default -> {
                 return Behaviors.unhandled();
             }
@@ -153,12 +160,16 @@ final class WorkerActor extends AbstractBehavior<Object> {
         leaving = true;
         Futures.onEnd(members.stopAll(), (_, _) -> {
             request.succeed();
-            term.end().complete("the controller has let it go");
+            term.end().complete(DISMISSED);
         });
     }
 
     private void tick() {
         members.repeatReports();
+        // The controller waits no longer than this for the members to stop.
+        if (leaving && ++leavingTicks >= Suspects.TICKS_TO_DETECT) {
+            term.end().complete(DISMISSED);
+        }
         unjoinedTicks = enlistment != null && !joined ? unjoinedTicks + 1 : 0;
         // A controller that could be reached would have downed any other silent member by now.
         if (attached
