@@ -99,6 +99,9 @@ final class Board implements AutoCloseable {
         private final long offset;
         private final long ticket;
 
+        /** Busy threads keep their words raised nearly all the time, so waiting for a gap could take seconds. */
+        private volatile boolean sparesWithheld;
+
         private Flag(int slot, long ticket) {
             this.ticket = ticket;
             info = new ConnectionInfo.Shm(ProcessHandle.current().pid(), file.descriptor(), mark, slot, ticket);
@@ -122,6 +125,9 @@ final class Board implements AutoCloseable {
 
         /** Raises a spare word and returns it, or returns {@link #MAIN} if none can be had. */
         int raiseSpare() {
+            if (sparesWithheld) {
+                return MAIN;
+            }
             int first = (int) Thread.currentThread().threadId();
             for (int tried = 0; tried < WORDS; tried++) {
                 int word = (first + tried) & (WORDS - 1);
@@ -138,11 +144,16 @@ final class Board implements AutoCloseable {
         }
 
         /** Waits for the copies under spare words that began before this call. They are short. */
-        void awaitSpares() {
-            for (int word = MAIN + 1; word < WORDS; word++) {
-                while ((long) WORD.getVolatile(memory, at(word)) != ticket) {
-                    LockSupport.parkNanos(PAUSE_NANOS);
+        synchronized void awaitSpares() {
+            sparesWithheld = true;
+            try {
+                for (int word = MAIN + 1; word < WORDS; word++) {
+                    while ((long) WORD.getVolatile(memory, at(word)) != ticket) {
+                        LockSupport.parkNanos(PAUSE_NANOS);
+                    }
                 }
+            } finally {
+                sparesWithheld = false;
             }
         }
 

@@ -39,4 +39,24 @@ class BoardTest {
             }
         }
     }
+
+    @Test
+    void noCopyBeginsWhileOthersAreWaitedFor() throws Exception {
+        Needs.linux();
+        try (Board board = new Board()) {
+            Board.Flag flag = board.newFlag();
+            int slow = flag.raiseSpare();
+            Thread waiter = Thread.ofPlatform().start(flag::awaitSpares);
+            while (waiter.getState() != Thread.State.TIMED_WAITING) {
+                Thread.sleep(1);
+            }
+            int late = flag.raiseSpare();
+            flag.lower(late);
+            flag.lower(slow);
+            waiter.join();
+
+            assertThat(late).isEqualTo(Board.Flag.MAIN);
+            assertThat(flag.raiseSpare()).isNotEqualTo(Board.Flag.MAIN);
+        }
+    }
 }
