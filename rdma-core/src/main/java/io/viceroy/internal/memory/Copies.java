@@ -128,8 +128,11 @@ final class Copies {
 
     private static void forEachSpan(Layout layout, SpanAction action) {
         long total = layout.byteSize();
-        for (Cursor cursor = walk(layout); cursor.remaining() > 0; cursor.advance(cursor.span())) {
-            action.accept(cursor.offset(), cursor.span(), total - cursor.remaining());
+        Cursor cursor = walk(layout);
+        while (cursor.remaining() > 0) {
+            long step = Math.min(Cursor.STEP_BYTES, cursor.span());
+            action.accept(cursor.offset(), step, total - cursor.remaining());
+            cursor.advance(step);
         }
     }
 

@@ -7,6 +7,12 @@ import java.lang.foreign.MemorySegment;
  * neighbouring rows are merged. Not thread-safe.
  */
 public final class Cursor {
+    /**
+     * The JVM cannot pause a thread within one copy, so a garbage collection would stop all others until a copy of
+     * gigabytes had ended. Whole elements of every dtype fit in a step.
+     */
+    static final long STEP_BYTES = 3 << 20;
+
     private static final Pieces NOWHERE = new Pieces();
 
     private Pieces pieces = NOWHERE;
@@ -85,7 +91,7 @@ public final class Cursor {
     /** Copies the rest of one walk into the rest of another of the same length. */
     public static void copy(MemorySegment source, Cursor from, MemorySegment destination, Cursor to) {
         while (from.remaining > 0) {
-            long step = Math.min(from.span, to.span);
+            long step = Math.min(STEP_BYTES, Math.min(from.span, to.span));
             MemorySegment.copy(source, from.offset, destination, to.offset, step);
             from.advance(step);
             to.advance(step);

@@ -103,6 +103,22 @@ class LocalTensorTest {
     }
 
     @Test
+    void aCopyOfSeveralStepsLeavesNothingOut() {
+        int count = (int) (Cursor.STEP_BYTES / 6 * Byte.SIZE) + 4;
+        Tensor source = tensors.random(DType.F6_E2M3, count);
+        Tensor copy = tensors.allocate(DType.F6_E2M3, count);
+        float[] values = new float[count];
+
+        copy.copyFrom(source);
+        assertThat(copy.segment().mismatch(source.segment())).isEqualTo(-1);
+        source.copyTo(values);
+        copy.segment().fill((byte) 0);
+        copy.copyFrom(values);
+        assertThat(MemorySegment.ofArray(bytesOf(copy)).mismatch(source.segment()))
+                .isEqualTo(-1);
+    }
+
+    @Test
     void aWrongCallSaysWhyAndChangesNothing() {
         Tensor floats = tensors.allocate(DType.F32, 2, 3);
 
