@@ -11,6 +11,7 @@ import io.viceroy.wire.Access;
 import io.viceroy.wire.DType;
 import io.viceroy.wire.Layout;
 import io.viceroy.wire.RemoteTensor;
+import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.io.IOException;
 import java.lang.foreign.Arena;
@@ -20,6 +21,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
@@ -189,6 +191,29 @@ class SignalsTest {
         assertThat(failure(Kind.STALE_HANDLE, "dropped", half::run).outcomeUnknown())
                 .isTrue();
         assertThat(export.takeNotifications(1)).isEqualTo(1);
+    }
+
+    @Test
+    void aBatchThatNeverBeganDoesNotLookAsIfOnlyItsNotificationHadFailed() {
+        try (Viceroy limited = Viceroy.builder()
+                .token("writer")
+                .set("limits.pieces-per-transfer", 1)
+                .start()) {
+            Tensor local = limited.allocate(16);
+            Batch batch =
+                    limited.batch().write(local, handle).write(local, handle).thenNotify(handle, 1);
+
+            List<ViceroyException> refusals = new ArrayList<>();
+            refusals.add(failure(Kind.OUT_OF_RESOURCES, "pieces-per-transfer", batch::run));
+            refusals.add(failure(Kind.OUT_OF_RESOURCES, "pieces-per-transfer", batch::submit));
+            Thread.currentThread().interrupt();
+            refusals.add(failure(Kind.CANCELLED, "interrupted", batch::run));
+            assertThat(Thread.interrupted()).isTrue();
+
+            assertThat(refusals)
+                    .allSatisfy(refusal -> assertThat(refusal.failedParts()).containsOnlyKeys(0, 1));
+            assertThat(export.takeNotifications(1)).isZero();
+        }
     }
 
     @Test

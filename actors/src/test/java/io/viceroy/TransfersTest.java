@@ -8,6 +8,7 @@ import io.viceroy.tensor.Tensor;
 import io.viceroy.testing.Needs;
 import io.viceroy.wire.Access;
 import io.viceroy.wire.DType;
+import io.viceroy.wire.Layout;
 import io.viceroy.wire.RemoteTensor;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
@@ -101,6 +102,15 @@ class TransfersTest {
         failure(Kind.MISUSE, "2:5", () -> writable.slice(0, 2, 5));
         failure(Kind.MISUSE, "index 3, at position 2", () -> client.scatter(zeros, writable, new long[] {0, 1, 3}));
         failure(Kind.MISUSE, "index -1", () -> client.gather(writable, new long[] {0, -1, 2}, zeros));
+        RemoteTensor vast = new RemoteTensor(
+                writable.owner(),
+                writable.incarnation(),
+                writable.id(),
+                null,
+                1L << 59,
+                Access.READ,
+                Layout.of(DType.U8, 1, 1L << 59));
+        failure(Kind.MISUSE, "too large to address", () -> client.gather(vast, new long[16], zeros));
         failure(Kind.MISUSE, "another node", () -> client.read(writable, remote));
         failure(Kind.MISUSE, "HOST:PORT", () -> client.peer("nowhere"));
         failure(Kind.MISUSE, "does not listen", () -> client.export(zeros));

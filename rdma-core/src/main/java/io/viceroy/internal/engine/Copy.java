@@ -102,7 +102,11 @@ public final class Copy {
                 throw misuse("the index %d, at position %d, is not a row of %s".formatted(row, position, layout));
             }
         }
-        return pieces.byteSize();
+        try {
+            return pieces.byteSize();
+        } catch (ArithmeticException e) {
+            throw misuse("%d rows of %s are too large to address".formatted(rows.length, layout));
+        }
     }
 
     private static boolean isWholeBytes(Layout layout, long elements) {

@@ -123,7 +123,7 @@ public final class Engine implements AutoCloseable {
     private void run(Waiter waiter, long pieces, @Nullable Duration deadline) {
         Operation operation = waiter.operation();
         if (Thread.currentThread().isInterrupted()) {
-            throw operation.firstCopy().placed(Failures.interrupted());
+            throw operation.notBegun(operation.firstCopy().placed(Failures.interrupted()));
         }
         start(operation, pieces, deadline);
         waiter.await();
@@ -157,7 +157,11 @@ public final class Engine implements AutoCloseable {
     }
 
     private void start(Operation operation, long pieces, @Nullable Duration deadline) {
-        admit(pieces, deadline);
+        try {
+            admit(pieces, deadline);
+        } catch (ViceroyException e) {
+            throw operation.notBegun(e);
+        }
         Part first = operation.begin(deadline != null ? deadline : settings.timeout(), deadline == null);
         router.route(first, operation.firstJob);
     }

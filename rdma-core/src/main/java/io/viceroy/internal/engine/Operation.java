@@ -76,7 +76,7 @@ public final class Operation {
                 for (int taken = 0; taken < index; taken++) {
                     parts[taken].copy.region().release();
                 }
-                throw closedTensor(copy);
+                throw notBegun(copy.placed(Region.closedError()));
             }
             parts[index].reset(index + 1 < parts.length ? parts[index + 1] : null);
         }
@@ -89,8 +89,7 @@ public final class Operation {
     }
 
     /** Nothing has run, so every part of a batch has failed. */
-    private ViceroyException closedTensor(Copy culprit) {
-        ViceroyException cause = culprit.placed(Region.closedError());
+    ViceroyException notBegun(ViceroyException cause) {
         if (!isBatch) {
             return cause;
         }
