@@ -3,7 +3,6 @@ package io.viceroy;
 import io.viceroy.internal.export.Slots;
 import io.viceroy.internal.export.VersionedSet;
 import io.viceroy.internal.memory.LocalTensor;
-import io.viceroy.internal.memory.Region;
 import io.viceroy.internal.node.Node;
 import io.viceroy.internal.protocol.Placement;
 import io.viceroy.internal.runtime.Failures;
@@ -91,12 +90,6 @@ final class SlotMemory {
         int bits = tensor.dtype().bits();
         long alignment = ALIGNMENT_BYTES * (bits / Integer.lowestOneBit(bits));
         return Math.ceilDiv(earliest, alignment) * alignment;
-    }
-
-    static void checkOpen(Tensor tensor) {
-        if (tensor instanceof LocalTensor local && local.region().isClosed()) {
-            throw Region.closedError();
-        }
     }
 
     VersionedSet set() {

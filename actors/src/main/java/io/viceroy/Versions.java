@@ -4,6 +4,7 @@ import static io.viceroy.internal.runtime.Failures.misuse;
 
 import io.viceroy.internal.export.Catalogue;
 import io.viceroy.internal.export.Slots;
+import io.viceroy.internal.memory.LocalTensor;
 import io.viceroy.internal.node.Node;
 import io.viceroy.internal.protocol.Protocol;
 import io.viceroy.tensor.Tensor;
@@ -87,7 +88,7 @@ public final class Versions implements AutoCloseable {
             if (declared.dtype() != tensor.dtype() || !Arrays.equals(declared.shape(), tensor.shape())) {
                 throw misuse("'%s' was declared as %s, not %s".formatted(name, declared, tensor.layout()));
             }
-            SlotMemory.checkOpen(tensor);
+            LocalTensor.checkOpen(tensor);
         });
         for (String name : tensorNames()) {
             if (!tensors.containsKey(name)) {

@@ -49,9 +49,10 @@ final class CommonVersion implements AutoCloseable {
         this.deadline = deadline;
     }
 
-    List<Snapshot> latest() {
+    /** @param least a number that every rank has committed, or zero */
+    List<Snapshot> latest(long least) {
         take(ranks, deadline, RemoteVersions::latest);
-        return agree(-1);
+        return agree(least - 1);
     }
 
     List<Snapshot> after(long number) {

@@ -4,6 +4,7 @@ import static io.viceroy.internal.runtime.Failures.misuse;
 
 import io.viceroy.Versions;
 import io.viceroy.Viceroy;
+import io.viceroy.internal.memory.LocalTensor;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.Layout;
 import java.util.function.Consumer;
@@ -72,6 +73,8 @@ public final class ShardedVersions implements AutoCloseable {
         if (!shards.sharding().equals(sharding)) {
             throw misuse("these are not the shards that the " + versions + " were opened with");
         }
+        // Before a slot is taken, so that a wrong call costs no version.
+        sharding.forEach((name, _) -> LocalTensor.checkOpen(shards.tensor(name)));
         try (ShardedDraft draft = begin(number)) {
             sharding.forEach((name, _) -> draft.tensor(name).copyFrom(shards.tensor(name)));
             draft.commit();

@@ -59,6 +59,10 @@ public final class Sharding {
     @JsonCreator(mode = JsonCreator.Mode.PROPERTIES)
     private Sharding(@JsonProperty(value = "groups", required = true) List<Group> groups) {
         this.groups = List.copyOf(groups);
+        // A plan takes tensors with the same box to lie in the same stack.
+        if (groups.stream().map(Group::shard).distinct().count() < groups.size()) {
+            throw misuse("two groups of one rank have the same box");
+        }
         this.positions = HashMap.newHashMap(
                 groups.stream().mapToInt(group -> group.names.size()).sum());
         for (int group = 0; group < groups.size(); group++) {

@@ -42,6 +42,9 @@ public final class VersionSync {
     private volatile Prepared prepared;
     private volatile OptionalLong version = OptionalLong.empty();
 
+    /** The newest version read from these ranks. A slow reader can make them keep an older one in common. */
+    private volatile long newest;
+
     private VersionSync(String name, List<Peer> peers, LocalShards destination) {
         this.name = name;
         this.peers = peers;
@@ -70,11 +73,12 @@ public final class VersionSync {
     /**
      * Reads the newest version that every rank holds, and returns its number. If they have none in common, it waits for
      * those that are behind.
+     * It never goes back before a version that has been read, unless a rank has opened its versions anew.
      *
      * @throws ViceroyException of the kind {@code NOT_FOUND} if a rank has not committed any version yet
      */
     public long latest(Duration deadline) {
-        return sync(deadline, CommonVersion::latest);
+        return sync(deadline, common -> common.latest(newest));
     }
 
     /** Like {@link #latest}, but waits until all have committed a version above the given one. Any is above -1. */
@@ -108,6 +112,7 @@ public final class VersionSync {
                 throw e;
             }
             prepared = prepare(deadline);
+            newest = 0;
             return read(deadline, choice);
         } finally {
             running.set(false);
@@ -119,8 +124,10 @@ public final class VersionSync {
             List<Snapshot> snapshots = choice.apply(common);
             version = OptionalLong.empty();
             prepared.batch.run(snapshots, deadline.left());
-            version = OptionalLong.of(snapshots.getFirst().number());
-            return snapshots.getFirst().number();
+            long number = snapshots.getFirst().number();
+            version = OptionalLong.of(number);
+            newest = Math.max(newest, number);
+            return number;
         }
     }
 

@@ -94,6 +94,8 @@ class ShardTest {
     @ValueSource(
             strings = {
                 "{}",
+                "{'groups':[{'shard':{'dtype':'U8','globalShape':[],'start':[],'shape':[]},'names':['a']},"
+                        + "{'shard':{'dtype':'U8','globalShape':[],'start':[],'shape':[]},'names':['b']}]}",
                 "{'groups':[{'names':['a']}]}",
                 "{'groups':[{'shard':{'dtype':'U8','globalShape':[2],'shape':[2]},'names':['a']}]}",
                 "{'groups':[{'shard':{'dtype':'U8','globalShape':[2],'start':[1],'shape':[2]},'names':['a']}]}",

@@ -5,6 +5,8 @@ import static io.viceroy.wire.DType.I64;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 
+import io.viceroy.RemoteVersions;
+import io.viceroy.Snapshot;
 import io.viceroy.Versions;
 import io.viceroy.Viceroy;
 import io.viceroy.wire.ViceroyException;
@@ -114,6 +116,50 @@ class VersionSyncTest {
         CompletableFuture<Long> next = inBackground(reader, 0);
         commit(3, 1, 2);
         reader.assertHolds(3, next.join());
+    }
+
+    @Test
+    void theLatestIsNeverAnOldVersionThatASlowReaderKeeps() {
+        openTrainers(options -> options.slots(3));
+        Reader reader = reader(nodes.client, 0);
+        commit(1, 0, 1, 2);
+        RemoteVersions leader = nodes.client.peer(nodes.addresses(1).getFirst()).versions("model");
+        try (Snapshot _ = leader.latest()) {
+            commit(2, 0, 1, 2);
+            reader.assertHolds(2, reader.sync.latest(LONG));
+            commit(3, 0);
+            commit(4, 0);
+
+            // The other ranks hold 1 and 2.
+            assertThat(leader.numbers()).containsExactly(1L, 3L, 4L);
+            fails(Kind.TIMEOUT, () -> reader.sync.latest(SHORT));
+            reader.assertHolds(2, reader.sync.version().orElseThrow());
+            commit(4, 1, 2);
+            reader.assertHolds(4, reader.sync.latest(LONG));
+        }
+
+        // Ranks that start again from a checkpoint may go back.
+        trainers.forEach(ShardedVersions::close);
+        trainers.clear();
+        openTrainers(_ -> {});
+        commit(1, 0, 1, 2);
+        commit(2, 0);
+        reader.assertHolds(1, reader.sync.latest(LONG));
+    }
+
+    @Test
+    void publishingClosedShardsCostsNoVersion() {
+        Viceroy node = nodes.ranks.getFirst();
+        trainers.add(ShardedVersions.open(node, "model", MODEL, options -> options.slots(1)));
+        commit(1, 0);
+        LocalShards closed = allocate(node, MODEL);
+        closed.close();
+
+        fails(Kind.CLOSED, () -> trainers.getFirst().publish(2, closed));
+
+        Reader reader = reader(nodes.client, 0);
+        reader.sync.at(1, LONG);
+        reader.assertHolds(1, reader.sync.version().orElseThrow());
     }
 
     @Test

@@ -37,6 +37,13 @@ public final class LocalTensor implements Tensor {
         throw misuse("the tensor was allocated or wrapped by another node");
     }
 
+    /** Throws if a user's tensor, of any node, is closed. */
+    public static void checkOpen(Tensor tensor) {
+        if (tensor instanceof LocalTensor local && local.region.isClosed()) {
+            throw Region.closedError();
+        }
+    }
+
     public Region region() {
         return region;
     }
