@@ -10,6 +10,13 @@
   <name>Viceroy</name>
   <description>An actor-based RDMA buffer manager for Java</description>
 
+  <licenses>
+    <license>
+      <name>Apache-2.0</name>
+      <url>https://www.apache.org/licenses/LICENSE-2.0</url>
+    </license>
+  </licenses>
+
   <modules>
     <module>wire</module>
     <module>rdma-core</module>
@@ -57,6 +64,13 @@
         <groupId>org.slf4j</groupId>
         <artifactId>slf4j-bom</artifactId>
         <version>${slf4j.version}</version>
+        <type>pom</type>
+        <scope>import</scope>
+      </dependency>
+      <dependency>
+        <groupId>io.micrometer</groupId>
+        <artifactId>micrometer-bom</artifactId>
+        <version>1.17.4</version>
         <type>pom</type>
         <scope>import</scope>
       </dependency>
@@ -189,6 +203,8 @@
           <failIfNoSpecifiedTests>false</failIfNoSpecifiedTests>
           <systemPropertyVariables>
             <test.root>${maven.multiModuleProjectDirectory}</test.root>
+            <test.version>${project.version}</test.version>
+            <test.repository>${settings.localRepository}</test.repository>
             <test.samples>${test.samples}</test.samples>
             <test.lab>${test.lab}</test.lab>
             <io.viceroy.trackLeaks>true</io.viceroy.trackLeaks>
@@ -275,6 +291,50 @@
       </build>
     </profile>
     <profile>
+      <!-- What users get besides the jars. -->
+      <id>package</id>
+      <activation>
+        <property>
+          <name>!quick</name>
+        </property>
+      </activation>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-source-plugin</artifactId>
+            <version>3.3.1</version>
+            <executions>
+              <execution>
+                <goals>
+                  <goal>jar-no-fork</goal>
+                </goals>
+              </execution>
+            </executions>
+          </plugin>
+          <plugin>
+            <artifactId>maven-javadoc-plugin</artifactId>
+            <version>3.12.0</version>
+            <configuration>
+              <excludePackageNames>io.viceroy.internal.*</excludePackageNames>
+              <!-- A sentence says what tags would. ManualTest sees that each member has one. -->
+              <doclint>all,-missing</doclint>
+              <failOnWarnings>true</failOnWarnings>
+              <quiet>true</quiet>
+              <detectOfflineLinks>false</detectOfflineLinks>
+              <additionalJOption>-J-XX:TieredStopAtLevel=1</additionalJOption>
+            </configuration>
+            <executions>
+              <execution>
+                <goals>
+                  <goal>jar</goal>
+                </goals>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+    <profile>
       <!-- The formatter parses with the JDK that runs Maven. Mend findings with `mvn spotless:apply`. -->
       <id>format</id>
       <activation>
@@ -291,6 +351,9 @@
             <version>3.11.0</version>
             <configuration>
               <java>
+                <includes>
+                  <include>src/**/*.java</include>
+                </includes>
                 <palantirJavaFormat>
                   <version>2.103.0</version>
                 </palantirJavaFormat>

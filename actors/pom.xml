@@ -22,6 +22,12 @@
       <artifactId>pekko-actor-typed_2.13</artifactId>
     </dependency>
     <dependency>
+      <groupId>io.micrometer</groupId>
+      <artifactId>micrometer-core</artifactId>
+      <!-- Only for ViceroyMetrics, whose user has a registry and so has this. -->
+      <optional>true</optional>
+    </dependency>
+    <dependency>
       <groupId>io.viceroy</groupId>
       <artifactId>viceroy-rdma-core</artifactId>
       <type>test-jar</type>

@@ -12,6 +12,12 @@
   <artifactId>viceroy-examples</artifactId>
   <description>Short programs to copy</description>
 
+  <properties>
+    <maven.install.skip>true</maven.install.skip>
+    <maven.javadoc.skip>true</maven.javadoc.skip>
+    <maven.source.skip>true</maven.source.skip>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>io.viceroy</groupId>
@@ -21,6 +27,12 @@
       <groupId>org.slf4j</groupId>
       <artifactId>slf4j-simple</artifactId>
       <scope>runtime</scope>
+    </dependency>
+    <dependency>
+      <groupId>com.microsoft.onnxruntime</groupId>
+      <artifactId>onnxruntime</artifactId>
+      <version>1.23.2</version>
+      <optional>true</optional>
     </dependency>
     <dependency>
       <groupId>io.viceroy</groupId>

@@ -1,9 +1,12 @@
 # shellcheck shell=bash
 # Sourced by the scripts in bin/. It starts no JVM, and works in the bash 3.2 of macOS.
 
-# Succeeds if the folder holds a JDK, and not just a runtime, of release 25 or later.
+runtime_is_enough=false
+
+# Succeeds if the folder holds Java 25 or later.
 is_jdk() {
-    [[ -x $1/bin/java && -x $1/bin/javac && -r $1/release ]] || return 1
+    [[ -x $1/bin/java && -r $1/release ]] || return 1
+    $runtime_is_enough || [[ -x $1/bin/javac ]] || return 1
     local line
     while IFS= read -r line || [[ -n $line ]]; do
         if [[ $line =~ ^JAVA_VERSION=\"?([0-9]+) ]]; then
@@ -26,14 +29,14 @@ real_path() {
 
 # Exports JAVA_HOME: as it is, or from PATH, or from the usual folders. Exits if there is no JDK 25 or later.
 find_jdk() {
-    local home javac on_path=
+    local home java on_path=
     if [[ -n ${JAVA_HOME:-} ]] && is_jdk "$JAVA_HOME"; then
         export JAVA_HOME
         return
     fi
-    if javac=$(command -v javac); then
-        javac=$(real_path "$javac")
-        on_path=${javac%/bin/javac}
+    if java=$(command -v java); then
+        java=$(real_path "$java")
+        on_path=${java%/bin/java}
     fi
     for home in "$on_path" /usr/lib/jvm/* /usr/lib64/jvm/* /usr/java/* /opt/java/* /opt/*jdk* /usr/local/*jdk* \
         "${SDKMAN_DIR:-${HOME:-}/.sdkman}"/candidates/java/* "${HOME:-}"/.jdks/* \

@@ -5,11 +5,7 @@
 # Maven run in the checkout nor a program that was started earlier. The file "current" names the last whole build, and
 # is as old as the moment that build began.
 
-. "$root/bin/lib/jdk.sh"
-
-# Standard output is for results, so the JVM warns on standard error, and says nothing of an archive it cannot use.
-java_options=(--enable-native-access=ALL-UNNAMED --sun-misc-unsafe-memory-access=allow
-    -Xlog:disable '-Xlog:all=warning,cds*=off,aot*=off:stderr')
+. "$root/bin/lib/java.sh"
 
 die() {
     echo "viceroy: $1" >&2
@@ -19,13 +15,6 @@ die() {
 is_current() {
     [[ -f $builds/current && -d $builds/$(<"$builds/current")/lib ]] &&
         [[ -z $(find "$root"/pom.xml "$root"/*/pom.xml "$root"/*/src/main -newer "$builds/current" -print -quit) ]]
-}
-
-# Sets $class_path to the jars of $build, in an order that stays the same, as the class archive needs.
-set_class_path() {
-    local IFS=: LC_COLLATE=C
-    local jars=("$build"/lib/*.jar)
-    class_path=${jars[*]}
 }
 
 build_module() {
@@ -72,15 +61,4 @@ prepare() {
     fi
     build=$builds/$(<"$builds/current")
     set_class_path
-}
-
-# Replaces the shell with the JVM, so that signals reach it.
-launch() {
-    local user_options
-    read -ra user_options <<<"${VICEROY_JAVA_OPTS:-}"
-    # In the C locale the JVM would lose what is not ASCII in arguments and file names.
-    case ${LC_ALL:-${LC_CTYPE:-${LANG:-C}}} in
-    C | POSIX) [[ $OSTYPE != linux* ]] || export LC_ALL=C.UTF-8 ;;
-    esac
-    exec "$JAVA_HOME/bin/java" "${java_options[@]}" ${user_options[@]+"${user_options[@]}"} -cp "$class_path" "$@"
 }

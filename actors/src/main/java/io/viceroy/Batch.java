@@ -36,10 +36,12 @@ public final class Batch {
         this.signaller = signaller;
     }
 
+    /** Adds a read. The tensor stays the caller's, and must be open whenever the batch runs. */
     public Batch read(RemoteTensor source, Tensor destination) {
         return add(Direction.READ, destination, null, source, null);
     }
 
+    /** Adds a write, which takes what the source holds at each run. */
     public Batch write(Tensor source, RemoteTensor destination) {
         return add(Direction.WRITE, source, null, destination, null);
     }
@@ -94,6 +96,7 @@ public final class Batch {
         runWithin(null);
     }
 
+    /** The same, but it fails with {@code TIMEOUT} unless it has ended by the deadline. */
     public void run(Duration deadline) {
         runWithin(deadline);
     }
@@ -112,6 +115,7 @@ public final class Batch {
         return submitWithin(null);
     }
 
+    /** The same, but it fails with {@code TIMEOUT} unless it has ended by the deadline. */
     public Transfer submit(Duration deadline) {
         return submitWithin(deadline);
     }

@@ -24,6 +24,7 @@ public final class Draft implements AutoCloseable {
         this.number = number;
     }
 
+    /** Returns the number that this version will have once it is committed. */
     public long number() {
         return number;
     }

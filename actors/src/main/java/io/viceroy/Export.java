@@ -21,6 +21,7 @@ public final class Export implements AutoCloseable {
         this.exported = exported;
     }
 
+    /** Returns the value that peers transfer with. It keeps nothing alive. */
     public RemoteTensor handle() {
         return exported.handle();
     }

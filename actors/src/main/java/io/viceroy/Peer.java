@@ -22,6 +22,7 @@ public final class Peer {
         this.address = address;
     }
 
+    /** Returns the {@code host:port} that is dialed. */
     public String address() {
         return address.toString();
     }

@@ -15,6 +15,7 @@ import org.apache.pekko.pattern.StatusReply;
 
 /**
  * The messages of the actor that owns a node's devices, exports and peers. {@link ViceroyExtension} gives its reference.
+ * Any thread may send them.
  *
  * <p>Each does what the {@link Viceroy} method of the same name does, without blocking. A failure comes back as a {@link
  * StatusReply} error that holds a {@link io.viceroy.wire.ViceroyException}. The messages are for this process alone: to
@@ -28,27 +29,34 @@ public final class RdmaManager {
     public record ExportTensor(Tensor tensor, Access access, ActorRef<StatusReply<Export>> replyTo)
             implements Command {}
 
+    /** Exports a tensor under a name by which peers can look it up. */
     public record Publish(String name, Tensor tensor, Access access, ActorRef<StatusReply<Export>> replyTo)
             implements Command {}
 
     /** Is answered once no peer can touch the memory. */
     public record Drop(Export export, ActorRef<StatusReply<Done>> replyTo) implements Command {}
 
+    /** Asks the node at {@code host:port} for the handle of a name. */
     public record Lookup(String peer, String name, ActorRef<StatusReply<RemoteTensor>> replyTo) implements Command {}
 
+    /** Asks the node at {@code host:port} for all that it has published. */
     public record ListTensors(String peer, ActorRef<StatusReply<List<RemoteTensor>>> replyTo) implements Command {}
 
+    /** Reads into a tensor, which the sender leaves alone until the reply has come. */
     public record Read(RemoteTensor source, Tensor destination, ActorRef<StatusReply<Done>> replyTo)
             implements Command {}
 
+    /** Writes a tensor, which the sender leaves unchanged until the reply has come. */
     public record Write(Tensor source, RemoteTensor destination, ActorRef<StatusReply<Done>> replyTo)
             implements Command {}
 
     /** Runs a batch, to which nothing is added until the reply has come. */
     public record Submit(Batch batch, ActorRef<StatusReply<Done>> replyTo) implements Command {}
 
+    /** Adds to a remote integer, and is answered with what it was. */
     public record FetchAndAdd(RemoteTensor word, long addend, ActorRef<StatusReply<Long>> replyTo) implements Command {}
 
+    /** Sets a remote integer if it is as expected, and is answered with what it was. */
     public record CompareAndSwap(RemoteTensor word, long expected, long desired, ActorRef<StatusReply<Long>> replyTo)
             implements Command {}
 

@@ -67,6 +67,7 @@ public final class RemoteVersions {
         return page.tensors().size();
     }
 
+    /** Returns the name under which the owner publishes the set. */
     public String name() {
         return name;
     }

@@ -37,10 +37,12 @@ public final class Snapshot implements AutoCloseable {
         this.unpin = unpin;
     }
 
+    /** Returns the number that the owner gave this version. */
     public long number() {
         return version.number();
     }
 
+    /** Returns the set of which this is a version. */
     public RemoteVersions source() {
         return source;
     }
@@ -62,10 +64,12 @@ public final class Snapshot implements AutoCloseable {
         }
     }
 
+    /** Reads a tensor of this version. After a failure, the destination's contents are undefined. */
     public void read(VersionedTensor tensor, Tensor destination) {
         fetch(tensor, null, destination, null);
     }
 
+    /** The same, but it fails with {@code TIMEOUT} unless it has ended by the deadline. */
     public void read(VersionedTensor tensor, Tensor destination, Duration deadline) {
         fetch(tensor, null, destination, deadline);
     }
@@ -75,6 +79,7 @@ public final class Snapshot implements AutoCloseable {
         fetch(tensor, Objects.requireNonNull(rows, "rows"), destination, null);
     }
 
+    /** The same, but it fails with {@code TIMEOUT} unless it has ended by the deadline. */
     public void gather(VersionedTensor tensor, long[] rows, Tensor destination, Duration deadline) {
         fetch(tensor, Objects.requireNonNull(rows, "rows"), destination, deadline);
     }

@@ -42,6 +42,7 @@ public final class SnapshotBatch {
         this.node = node;
     }
 
+    /** Adds a read. The destination stays the caller's, and must be open whenever the batch runs. */
     public SnapshotBatch read(VersionedTensor source, Tensor destination) {
         return read(source, null, destination, null);
     }
@@ -68,10 +69,12 @@ public final class SnapshotBatch {
         run(List.of(snapshots));
     }
 
+    /** Runs the batch against one snapshot of each set that it reads, which the caller still closes. */
     public void run(Collection<Snapshot> snapshots) {
         runWithin(snapshots, null);
     }
 
+    /** The same, but it fails with {@code TIMEOUT} unless it has ended by the deadline. */
     public void run(Collection<Snapshot> snapshots, Duration deadline) {
         runWithin(snapshots, deadline);
     }
@@ -95,6 +98,7 @@ public final class SnapshotBatch {
         return submitWithin(snapshots, null);
     }
 
+    /** The same, but it fails with {@code TIMEOUT} unless it has ended by the deadline. */
     public Transfer submit(Collection<Snapshot> snapshots, Duration deadline) {
         return submitWithin(snapshots, deadline);
     }

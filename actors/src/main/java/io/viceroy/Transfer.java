@@ -52,6 +52,7 @@ public final class Transfer {
         abort.accept(new ViceroyException(Kind.CANCELLED, "the transfer was cancelled"));
     }
 
+    /** Returns whether it has ended, in whatever way, and so its local memory is safe to reuse. */
     public boolean isDone() {
         return ending.isDone();
     }

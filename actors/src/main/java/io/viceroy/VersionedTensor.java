@@ -25,10 +25,12 @@ public final class VersionedTensor implements Shaped<VersionedTensor> {
         this.handles = new RemoteTensor[source.slotCount()];
     }
 
+    /** Returns the set that holds this tensor. */
     public RemoteVersions source() {
         return source;
     }
 
+    /** Returns this tensor's name within its set. */
     public String name() {
         return name;
     }

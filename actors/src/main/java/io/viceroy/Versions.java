@@ -37,6 +37,7 @@ public final class Versions implements AutoCloseable {
         this.patience = patience;
     }
 
+    /** Returns the name by which peers find the set. */
     public String name() {
         return memory.set().name();
     }
@@ -126,6 +127,7 @@ public final class Versions implements AutoCloseable {
             this.name = name;
         }
 
+        /** Declares a tensor that every version holds. The node allocates it in each slot. */
         public Builder tensor(String name, DType dtype, long... shape) {
             Catalogue.checkName(name);
             if (tensors.size() == Protocol.MAX_VERSIONED_TENSORS) {

@@ -56,6 +56,7 @@ public final class Viceroy implements TensorAllocator, AutoCloseable {
         return builder().start();
     }
 
+    /** Returns a builder that starts from the application's settings. */
     public static Builder builder() {
         return new Builder();
     }
@@ -99,6 +100,7 @@ public final class Viceroy implements TensorAllocator, AutoCloseable {
         return export(tensor, Access.READ);
     }
 
+    /** Exports a contiguous tensor with the given rights. The tensor stays the caller's to close. */
     public Export export(Tensor tensor, Access access) {
         return export(null, tensor, access);
     }
@@ -108,6 +110,7 @@ public final class Viceroy implements TensorAllocator, AutoCloseable {
         return publish(name, tensor, Access.READ);
     }
 
+    /** Publishes a contiguous tensor with the given rights. The tensor stays the caller's to close. */
     public Export publish(String name, Tensor tensor, Access access) {
         return export(Objects.requireNonNull(name, "name"), tensor, access);
     }
@@ -143,6 +146,7 @@ public final class Viceroy implements TensorAllocator, AutoCloseable {
         node.engine().run(Direction.READ, local(destination), source, null, null);
     }
 
+    /** The same, but it fails with {@code TIMEOUT} unless it has ended by the deadline. */
     public void read(RemoteTensor source, Tensor destination, Duration deadline) {
         node.engine().run(Direction.READ, local(destination), source, null, deadline);
     }
@@ -152,6 +156,7 @@ public final class Viceroy implements TensorAllocator, AutoCloseable {
         node.engine().run(Direction.WRITE, local(source), destination, null, null);
     }
 
+    /** The same, but it fails with {@code TIMEOUT} unless it has ended by the deadline. */
     public void write(Tensor source, RemoteTensor destination, Duration deadline) {
         node.engine().run(Direction.WRITE, local(source), destination, null, deadline);
     }
@@ -199,6 +204,7 @@ public final class Viceroy implements TensorAllocator, AutoCloseable {
         signaller.await(Signal.notification(export, tag), null);
     }
 
+    /** The same, but it fails with {@code TIMEOUT} unless it has ended by the deadline. */
     public void sendNotification(RemoteTensor export, long tag, Duration deadline) {
         signaller.await(Signal.notification(export, tag), deadline);
     }
@@ -214,6 +220,7 @@ public final class Viceroy implements TensorAllocator, AutoCloseable {
         return signaller.await(Signal.fetchAndAdd(word, addend), null);
     }
 
+    /** The same, but it fails with {@code TIMEOUT} unless it has ended by the deadline. */
     public long fetchAndAdd(RemoteTensor word, long addend, Duration deadline) {
         return signaller.await(Signal.fetchAndAdd(word, addend), deadline);
     }
@@ -223,6 +230,7 @@ public final class Viceroy implements TensorAllocator, AutoCloseable {
         return signaller.await(Signal.compareAndSwap(word, expected, desired), null);
     }
 
+    /** The same, but it fails with {@code TIMEOUT} unless it has ended by the deadline. */
     public long compareAndSwap(RemoteTensor word, long expected, long desired, Duration deadline) {
         return signaller.await(Signal.compareAndSwap(word, expected, desired), deadline);
     }
@@ -247,7 +255,9 @@ public final class Viceroy implements TensorAllocator, AutoCloseable {
         control.shutDown();
     }
 
-    private LocalTensor local(Tensor tensor) {
+    Node node() { return node; }
+
+private LocalTensor local(Tensor tensor) {
         return LocalTensor.of(tensor, node.memory());
     }
 

@@ -11,6 +11,7 @@ import org.apache.pekko.actor.typed.ExtensionId;
 /**
  * The node inside an application's actor system. It takes its settings from that system's {@code viceroy} section, and
  * closes when the system shuts down.
+ * Thread-safe.
  */
 public final class ViceroyExtension implements Extension {
     private static final ExtensionId<ViceroyExtension> ID = new ExtensionId<>() {
@@ -44,6 +45,7 @@ public final class ViceroyExtension implements Extension {
         return node;
     }
 
+    /** Returns the actor that takes the messages in {@link RdmaManager}. */
     public ActorRef<RdmaManager.Command> manager() {
         return control.manager();
     }

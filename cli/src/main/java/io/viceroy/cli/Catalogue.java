@@ -1,5 +1,6 @@
 package io.viceroy.cli;
 
+import io.viceroy.internal.text.Spelling;
 import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.core.type.TypeReference;
 import com.fasterxml.jackson.databind.json.JsonMapper;
@@ -55,14 +56,24 @@ final class Catalogue {
     RemoteTensor select(String selector) {
         int bracket = selector.lastIndexOf('[');
         if (bracket < 1 || !selector.endsWith("]")) {
-            return peer.lookup(selector);
-        }
-        return find(selector)
-                .orElseGet(() -> peer.lookup(selector.substring(0, bracket))
+            return lookup(selector); } return find(selector)
+                .orElseGet(() -> lookup(selector.substring(0, bracket))
                         .slice(selector.substring(bracket + 1, selector.length() - 1)));
     }
 
-    Map<String, String> metadata() throws IOException {
+    private RemoteTensor lookup(String name) {
+try {
+return peer.lookup(name);
+} catch (ViceroyException e) {
+if (e.kind() != ViceroyException.Kind.NOT_FOUND) {
+throw e;
+}
+List<String> names = tensors().stream().map(RemoteTensor::name).toList();
+throw new ViceroyException(e.kind(), e.reason() + Spelling.suggestion(name, names), e).at(peer.address(), name);
+}
+}
+
+Map<String, String> metadata() throws IOException {
         Optional<RemoteTensor> published = find(METADATA);
         if (published.isEmpty()) {
             return Map.of();

@@ -1,5 +1,6 @@
 package io.viceroy.cli;
 
+import io.viceroy.internal.runtime.Counter;
 import io.viceroy.Viceroy;
 import io.viceroy.file.TensorWriter;
 import io.viceroy.wire.Layout;
@@ -45,8 +46,10 @@ final class GetCommand extends ClientCommand {
                 throw new IOException("'" + tensor.name() + "' is named twice, but a file holds each name once");
             }
         }
-        try (TensorWriter writer = TensorWriter.create(file, layouts, catalogue.metadata());
-                ExitHook _ = new ExitHook(writer)) {
+        long bytes = tensors.stream().mapToLong(RemoteTensor::byteSize).sum();
+try (TensorWriter writer = TensorWriter.create(file, layouts, catalogue.metadata());
+                ExitHook _ = new ExitHook(writer);
+ProgressBar _ = new ProgressBar(node, Counter.BYTES_READ, bytes)) {
             Download.run(node, tensors, writer);
             writer.commit();
         }

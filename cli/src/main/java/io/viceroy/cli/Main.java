@@ -21,6 +21,8 @@ import picocli.CommandLine.UnmatchedArgumentException;
         name = "viceroy",
         description = "Publishes tensors, and moves them between processes and hosts.",
         synopsisSubcommandLabel = "COMMAND",
+versionProvider = Version.class,
+footer = {"%nExamples:", "  viceroy demo", "  viceroy serve my-model/", "  viceroy get 127.0.0.1:7400 -o copy.safetensors", "%n'viceroy COMMAND --help' shows a command's options."},
         subcommands = {
             DemoCommand.class,
             ServeCommand.class,
@@ -40,7 +42,10 @@ public final class Main {
             description = "Show this help.")
     boolean help;
 
-    private Main() {}
+    @Option(names = {"-V", "--version"}, versionHelp = true, description = "Show the version.")
+boolean version;
+
+private Main() {}
 
     public static void main(String[] arguments) {
         System.getProperties().putIfAbsent("org.slf4j.simpleLogger.defaultLogLevel", "warn");

@@ -1,5 +1,6 @@
 package io.viceroy.cli;
 
+import io.viceroy.internal.runtime.Counter;
 import io.viceroy.Viceroy;
 import io.viceroy.file.Checkpoint;
 import io.viceroy.tensor.Tensor;
@@ -36,7 +37,9 @@ final class PutCommand extends ClientCommand {
                 throw new IOException(
                         "%s: the dtype and shape %s are not those of %s".formatted(file, source.layout(), target));
             }
-            node.write(source, target);
+            try (ProgressBar _ = new ProgressBar(node, Counter.BYTES_WRITTEN, source.byteSize())) {
+node.write(source, target);
+}
         }
     }
 }

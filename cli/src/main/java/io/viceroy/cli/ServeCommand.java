@@ -1,5 +1,7 @@
 package io.viceroy.cli;
 
+import org.jspecify.annotations.Nullable;
+import io.viceroy.internal.text.Address;
 import io.viceroy.file.Checkpoint;
 import io.viceroy.wire.Access;
 import java.io.IOException;
@@ -24,8 +26,10 @@ final class ServeCommand implements Callable<Integer> {
     @Option(names = "--writable", description = "Let peers write into the tensors. The files never change.")
     boolean writable;
 
-    @Mixin
-    ListenOptions listening = new ListenOptions();
+    @Option(names = "--metrics", paramLabel = "HOST:PORT", description = "Serve Prometheus metrics there, with no token. Port 0 picks one.")
+@Nullable Address metrics;
+
+@Mixin ListenOptions listening = new ListenOptions();
 
     @Mixin
     NodeOptions options = new NodeOptions();
@@ -33,7 +37,12 @@ final class ServeCommand implements Callable<Integer> {
     @Override
     public Integer call() throws IOException, InterruptedException {
         Access access = writable ? Access.READ_WRITE : Access.READ;
-        // The node closes the checkpoint's tensors.
-        return Owner.run(options, listening, node -> Catalogue.publish(node, Checkpoint.read(node, paths), access));
+        return Owner.run(options, listening, node -> {
+if (metrics != null) {
+System.err.println("metrics " + MetricsEndpoint.start(node, metrics));
+}
+// The node closes the checkpoint's tensors.
+Catalogue.publish(node, Checkpoint.read(node, paths), access);
+});
     }
 }

@@ -1,5 +1,9 @@
 package io.viceroy.cli;
 
+import java.nio.charset.StandardCharsets;
+import java.net.Proxy;
+import java.net.URI;
+import java.io.InputStream;
 import static io.viceroy.testing.Tensors.bytesOf;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -98,8 +102,7 @@ class ServeTest {
 
         try (Run owner = serve()) {
             String address = owner.address();
-            assertThat(Run.failure(folder, "get", address, "absent", "-o", "kept.npy"))
-                    .contains("absent");
+            assertThat(Run.failure(folder, "get", address, "emtpy[0]", "-o", "kept.npy")).contains("'emtpy'", "did you mean 'empty'?");
             assertThat(Run.failure(folder, "get", address, "w[6]", "-o", "kept.npy"))
                     .contains("index 6");
             assertThat(Run.failure(folder, "get", address, "w", "w[1]", "-o", "kept.npy"))
@@ -120,7 +123,8 @@ class ServeTest {
     @Test
     void anOwnerWithATokenAdmitsOnlyThoseWhoHaveIt() throws Exception {
         String token = "0123456789abcdef".repeat(2);
-        Files.writeString(folder.resolve("token"), token + "\n");
+        // As Windows saves it.
+Files.writeString(folder.resolve("token"), "\uFEFF" + token + "\r\n");
 
         try (Run owner = serve("--token-file=token")) {
             String address = owner.address();
@@ -133,7 +137,25 @@ class ServeTest {
         }
     }
 
-    private Run serve(String... options) throws IOException {
+    @Test
+void prometheusSeesWhatWasServed() throws Exception {
+try (Run owner = serve("--metrics=127.0.0.1:0")) {
+Run.ok(folder, "get", owner.address(), "w", "-o", "w.npy", "--transport=tcp");
+
+URI uri = URI.create(owner.errors().strip().substring("metrics ".length()));
+try (InputStream page = uri.toURL().openConnection(Proxy.NO_PROXY).getInputStream()) {
+int served = 6 * 8 * Float.BYTES + "{'format':'pt'}".length();
+assertThat(new String(page.readAllBytes(), StandardCharsets.UTF_8).lines())
+.contains("viceroy_bytes_served_total " + served + ".0", "viceroy_exports 5.0");
+}
+assertThat(Run.failure(folder, "serve", MODEL, "--listen=127.0.0.1:0", "--metrics=" + uri.getAuthority()))
+.contains("cannot serve metrics on " + uri.getAuthority());
+owner.handle().destroy();
+owner.finish(0);
+}
+}
+
+private Run serve(String... options) throws IOException {
         return Run.start(
                 folder,
                 Stream.concat(Stream.of("serve", MODEL, "--listen=127.0.0.1:0"), Stream.of(options))

@@ -1,5 +1,8 @@
 package io.viceroy.cli;
 
+import picocli.CommandLine.Command;
+import picocli.CommandLine;
+import java.time.Duration;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 
@@ -31,9 +34,29 @@ class UsageTest {
     }
 
     @Test
-    void aWrongSettingFailsInOneLine() throws Exception {
+void theVersionIsTheBuilds() throws Exception {
+assertThat(Run.ok(folder, "--version")).matches("viceroy \\d+\\.\\d+\\.\\d+\\S*");
+}
+
+@Test
+void everyCommandsHelpHasAnExample() {
+assertThat(Main.class.getAnnotation(Command.class).subcommands()).allSatisfy(command ->
+assertThat(new CommandLine(command).getUsageMessage()).contains("Example"));
+}
+
+@ParameterizedTest
+@CsvSource(delimiter = '|', textBlock = """
+            0       | [------------------------]   0%  0 B of 4 MiB  0 B/s
+            1048576 | [######------------------]  25%  1 MiB of 4 MiB  512 KiB/s
+            9999999 | [########################] 100%  4 MiB of 4 MiB  2 MiB/s
+            """)
+void progressIsShown(long doneBytes, String line) {
+assertThat(ProgressBar.line(doneBytes, 4 << 20, Duration.ofSeconds(2))).isEqualTo(line);
+}
+
+@Test void aWrongSettingFailsInOneLine() throws Exception {
         assertThat(Run.failure(folder, "demo", "--transport", "pigeon")).contains("pigeon");
-        assertThat(Run.failure(folder, "demo", "--set", "limits.pears=1")).contains("pears");
+        assertThat(Run.failure(folder, "demo", "--set", "limits.pears=1")).contains("limits.pears: did you mean 'limits.peers'?");
         assertThat(folder).isEmptyDirectory();
     }
 

@@ -35,10 +35,9 @@ public final class EmbeddingDemo {
     private EmbeddingDemo() {}
 
     public static void main(String[] arguments) throws Exception {
-        System.getProperties().putIfAbsent("org.slf4j.simpleLogger.defaultLogLevel", "warn");
+        
         System.getProperties().putIfAbsent("sun.net.httpserver.nodelay", "true");
-        // SLF4J warns if Pekko's threads race to start it.
-        var _ = LoggerFactory.getILoggerFactory();
+        
 
         Set<Long> seen = ConcurrentHashMap.newKeySet();
         try (Viceroy trainer = Viceroy.builder().listen("127.0.0.1:0").start();

@@ -57,7 +57,7 @@ public final class ParameterServer {
     private ParameterServer() {}
 
     public static void main(String[] arguments) {
-        System.getProperties().putIfAbsent("org.slf4j.simpleLogger.defaultLogLevel", "warn");
+        
         double[] weights = trainOnWorkers();
         double[] expected = trainAlone();
         for (int i = 0; i < WEIGHTS; i++) {

@@ -25,7 +25,7 @@ public final class PingPong {
     private PingPong() {}
 
     public static void main(String[] arguments) throws Exception {
-        quietLogs();
+        startLogging();
         if (arguments.length == 0) {
             runPing();
         } else {
@@ -33,12 +33,7 @@ public final class PingPong {
         }
     }
 
-    private static void quietLogs() {
-        System.getProperties().putIfAbsent("org.slf4j.simpleLogger.defaultLogLevel", "warn");
-        // Remoting warns that there is no cluster, and of each connection that ends, even in an orderly shutdown.
-        System.getProperties()
-                .putIfAbsent("org.slf4j.simpleLogger.log.org.apache.pekko.remote.RemoteActorRefProvider", "error");
-        System.getProperties().putIfAbsent("org.slf4j.simpleLogger.log.org.apache.pekko.stream.Materializer", "error");
+    private static void startLogging() {
         // SLF4J warns if Pekko's threads race to start it.
         var _ = LoggerFactory.getILoggerFactory();
     }

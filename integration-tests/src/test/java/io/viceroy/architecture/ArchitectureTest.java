@@ -1,5 +1,6 @@
 package io.viceroy.architecture;
 
+import com.tngtech.archunit.core.domain.JavaAccess;
 import static com.tngtech.archunit.base.DescribedPredicate.describe;
 import static com.tngtech.archunit.base.DescribedPredicate.not;
 import static com.tngtech.archunit.core.domain.JavaClass.Predicates.assignableTo;
@@ -105,15 +106,22 @@ class ArchitectureTest {
                 .check(PRODUCT);
     }
 
-    @Test
-    void theApiShowsNoInternalType() {
+    /** A forked worker's process is Viceroy's own, and its output is meant for the controller's console. */
+@Test
+void theLibraryLeavesTheProcessAndItsConsoleToTheApplication() {
+Set<String> forbidden = Set.of("java.lang.System.exit", "java.lang.System.out", "java.lang.System.err", "java.lang.Runtime.exit", "java.lang.Runtime.halt", "java.lang.Runtime.addShutdownHook");
+noClasses().that(in(List.of("wire", "rdma-core", "actors", "mesh"))).and().haveNameNotMatching(".*\\.Forked(Worker|Process)\\b.*")
+.should().accessTargetWhere(describe("is the process's", (JavaAccess<?> access) -> access.getName().equals("printStackTrace") || forbidden.contains(access.getTargetOwner().getName() + "." + access.getName()))).check(PRODUCT);
+}
+
+@Test void theApiShowsNoInternalType() {
         assertThat(api()).allSatisfy(type -> assertThat(shownBy(type)).noneMatch(INTERNAL));
     }
 
     @Test
     void onlyTheApiForActorsShowsPekko() {
         assertThat(api())
-                .filteredOn(not(resideInAPackage("io.viceroy.mesh")))
+                .filteredOn(not(resideInAPackage("io.viceroy.mesh").or(resideInAPackage("io.viceroy.examples"))))
                 .filteredOn(type -> !ACTOR_API.contains(type.getName().split("\\$", 2)[0]))
                 .allSatisfy(type -> assertThat(shownBy(type)).noneMatch(PEKKO));
     }

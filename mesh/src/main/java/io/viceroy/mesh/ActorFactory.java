@@ -5,6 +5,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Makes the behaviour of each member, in that member's process. The class needs a constructor without parameters.
+ * It is called on the thread of the member that it makes.
  *
  * @param <A> the arguments, which travel as a message does; {@link Void} for none
  * @param <M> the messages that the actor takes

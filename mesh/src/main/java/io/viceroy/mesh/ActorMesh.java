@@ -61,6 +61,7 @@ public final class ActorMesh<M> extends Mesh<ActorMesh<M>> {
         this.timeout = timeout;
     }
 
+    /** Returns the name under which the actors were spawned. */
     public String name() {
         return roster.name();
     }
@@ -76,6 +77,7 @@ public final class ActorMesh<M> extends Mesh<ActorMesh<M>> {
         return values(Futures.await(sendToAll(question(request))));
     }
 
+    /** Starts to {@link #call}, and returns at once. */
     public <R> CompletionStage<ValueMesh<R>> callAsync(Function<ActorRef<R>, ? extends M> request) {
         return Futures.forUser(sendToAll(question(request))).thenApply(this::values);
     }
@@ -85,6 +87,7 @@ public final class ActorMesh<M> extends Mesh<ActorMesh<M>> {
         return alone().<R>call(request).get(0);
     }
 
+    /** Starts to {@link #callOne}, and returns at once. */
     public <R> CompletionStage<R> callOneAsync(Function<ActorRef<R>, ? extends M> request) {
         return alone().<R>callAsync(request).thenApply(replies -> replies.get(0));
     }
@@ -104,6 +107,7 @@ public final class ActorMesh<M> extends Mesh<ActorMesh<M>> {
         return value(sendToAny(question(request)).get());
     }
 
+    /** Starts to {@link #choose}, and returns at once. */
     public <R> CompletionStage<R> chooseAsync(Function<ActorRef<R>, ? extends M> request) {
         Supplier<Outcome> outcome = sendToAny(question(request));
         return CompletableFuture.supplyAsync(() -> value(outcome.get()), Thread::startVirtualThread);
@@ -114,6 +118,7 @@ public final class ActorMesh<M> extends Mesh<ActorMesh<M>> {
         Futures.await(sendToAll(notice(message)));
     }
 
+    /** Starts to {@link #broadcast}, and returns at once. */
     public CompletionStage<Void> broadcastAsync(M message) {
         return Futures.forUser(sendToAll(notice(message))).thenAccept(_ -> {});
     }

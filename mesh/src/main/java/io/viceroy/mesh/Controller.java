@@ -34,6 +34,7 @@ public final class Controller implements AutoCloseable {
         return builder().start();
     }
 
+    /** Returns a builder that starts from the application's settings. */
     public static Builder builder() {
         return new Builder();
     }

@@ -5,6 +5,7 @@ import io.viceroy.internal.mesh.Problem;
 /**
  * An actor's exception or a process's death. A mesh's listeners are given it, and it is the cause of the {@link
  * ViceroyException} of each call that it fails.
+ * Immutable.
  */
 public final class MemberFailure extends RuntimeException {
     private static final long serialVersionUID = 1;

@@ -21,11 +21,13 @@ public abstract class Mesh<S extends Mesh<S>> {
     /** Returns the given ranks of this mesh, in a new shape. */
     abstract S view(MeshShape newShape, int[] ranks);
 
+    /** Returns the names and sizes of this view's dimensions. */
     @JsonProperty
     public final MeshShape shape() {
         return shape;
     }
 
+    /** Returns the number of members in this view. */
     public final int size() {
         return shape.size();
     }
@@ -35,6 +37,7 @@ public abstract class Mesh<S extends Mesh<S>> {
         return slice(dimension, from, to, 1);
     }
 
+    /** Narrows a dimension to every {@code step}-th position from {@code from} up to but not including {@code to}. */
     public final S slice(String dimension, int from, int to, int step) {
         int[] ranks = ranksWithin(dimension, from, to, step);
         return view(shape.replace(dimension, MeshShape.of(dimension, Math.ceilDiv(to - from, step))), ranks);
@@ -64,6 +67,7 @@ public abstract class Mesh<S extends Mesh<S>> {
         return reshape(MeshShape.of(dimension, size()));
     }
 
+    /** Returns the same members, with another name for one dimension. */
     public final S rename(String dimension, String newName) {
         return split(dimension, MeshShape.of(newName, shape.size(dimension)));
     }

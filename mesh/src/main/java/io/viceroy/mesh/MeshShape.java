@@ -46,6 +46,7 @@ public final class MeshShape {
         this.size = (int) product;
     }
 
+    /** Returns a shape of one dimension, to which {@link #by} adds more. */
     public static MeshShape of(String dimension, int size) {
         return POINT.by(dimension, size);
     }
@@ -80,6 +81,7 @@ public final class MeshShape {
         return size;
     }
 
+    /** Returns the number of positions along a dimension. */
     public int size(String dimension) {
         return dimensions.get(indexOf(dimension)).size;
     }

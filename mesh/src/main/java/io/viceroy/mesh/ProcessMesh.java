@@ -10,7 +10,10 @@ import java.util.Objects;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** Worker processes, on which actors are spawned. It belongs to its {@link Controller}, and cannot be sent. */
+/**
+ * Worker processes, on which actors are spawned. It belongs to its {@link Controller}, and cannot be sent.
+ * Thread-safe.
+ */
 public final class ProcessMesh extends Mesh<ProcessMesh> {
     private final Owner owner;
     private final Roster roster;
@@ -31,6 +34,7 @@ public final class ProcessMesh extends Mesh<ProcessMesh> {
         return start(name, factory, Objects.requireNonNull(arguments, "arguments"));
     }
 
+    /** Spawns actors that take no arguments. */
     public <M> ActorMesh<M> spawn(String name, Class<? extends ActorFactory<Void, M>> factory) {
         return start(name, factory, null);
     }

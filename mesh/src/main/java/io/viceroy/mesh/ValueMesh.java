@@ -11,7 +11,10 @@ import java.util.Objects;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
-/** A value for each rank, such as the replies to a call. It can be sent in a message if its values can. */
+/**
+ * A value for each rank, such as the replies to a call. It can be sent in a message if its values can.
+ * Immutable, as far as its values are.
+ */
 public final class ValueMesh<T> extends Mesh<ValueMesh<T>> implements Iterable<T> {
     private final List<T> values;
 
@@ -31,6 +34,7 @@ public final class ValueMesh<T> extends Mesh<ValueMesh<T>> implements Iterable<T
         return new ValueMesh<>(shape, values);
     }
 
+    /** Returns the value of a rank of this view. */
     public T get(int rank) {
         return values.get(shape().checkRank(rank));
     }
@@ -41,6 +45,7 @@ public final class ValueMesh<T> extends Mesh<ValueMesh<T>> implements Iterable<T
         return values;
     }
 
+    /** Returns a mesh of the same shape, with a function of each value. It runs on the caller's thread. */
     public <U> ValueMesh<U> map(Function<? super T, ? extends U> function) {
         return new ValueMesh<>(shape(), values.stream().<U>map(function).toList());
     }

@@ -74,10 +74,12 @@ public final class LocalShards implements AutoCloseable {
         return new LocalShards(node, Holding.apart(sharding, name -> Objects.requireNonNull(checked.get(name))));
     }
 
+    /** Returns which box of each global tensor is held here. */
     public Sharding sharding() {
         return holding.sharding();
     }
 
+    /** Returns the memory of one shard, which is not a copy. */
     public Tensor tensor(String name) {
         sharding().position(name);
         return holding.tensors().apply(name);

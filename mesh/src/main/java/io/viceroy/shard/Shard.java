@@ -137,6 +137,7 @@ public final class Shard {
         }
     }
 
+    /** Returns the type of the elements. */
     public DType dtype() {
         return dtype;
     }
@@ -156,6 +157,7 @@ public final class Shard {
         return shape.clone();
     }
 
+    /** Returns the size of the box, not of the global tensor. */
     public long byteSize() {
         return layout.byteSize();
     }

@@ -59,6 +59,7 @@ public final class ShardedVersions implements AutoCloseable {
         return "stack-" + group;
     }
 
+    /** Returns which box of each global tensor this rank publishes. */
     public Sharding sharding() {
         return sharding;
     }

@@ -75,6 +75,7 @@ public final class Sharding {
         }
     }
 
+    /** Returns a sharding with a copy of the given shards, by their tensors' names. */
     public static Sharding of(Map<String, Shard> shards) {
         Map<Shard, List<String>> alike = new LinkedHashMap<>();
         shards.forEach((name, shard) ->
@@ -103,10 +104,12 @@ public final class Sharding {
         return Collections.unmodifiableSet(positions.keySet());
     }
 
+    /** Returns the box that is held of a tensor. */
     public Shard shard(String name) {
         return groups.get(position(name).group).shard;
     }
 
+    /** Visits each tensor's name and shard, on the caller's thread. */
     public void forEach(BiConsumer<String, Shard> action) {
         groups.forEach(group -> group.names.forEach(name -> action.accept(name, group.shard)));
     }
@@ -153,6 +156,7 @@ public final class Sharding {
         return of(mapped);
     }
 
+    /** Returns the size of all the boxes together. */
     public long byteSize() {
         return groups.stream()
                 .mapToLong(group -> group.shard.byteSize() * group.names.size())

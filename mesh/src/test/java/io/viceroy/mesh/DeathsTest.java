@@ -1,5 +1,8 @@
 package io.viceroy.mesh;
 
+import java.util.function.BooleanSupplier;
+import org.apache.pekko.cluster.typed.Cluster;
+import java.time.Duration;
 import static io.viceroy.mesh.Rig.await;
 import static io.viceroy.mesh.Rig.expect;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -44,7 +47,7 @@ class DeathsTest {
 
             ProcessHandle frozen = Puppet.process(puppets, 0);
             CompletionStage<Integer> call = hold(puppets);
-            Command.of("sh", "-c", "kill -STOP " + frozen.pid()).run();
+            signal("STOP", frozen);
             assertThat(expect(Kind.PEER_LOST, () -> await(call))).hasMessageContaining("stopped answering");
             assertThat(ofActors.next().processDied()).isTrue();
             assertThat(ofProcesses.next().reason()).contains("stopped answering");
@@ -70,14 +73,8 @@ class DeathsTest {
         try (Controller controller = Rig.controller().start()) {
             var fork = CompletableFuture.supplyAsync(
                     () -> controller.fork(MeshShape.of("gpus", 2)), Thread::startVirtualThread);
-            Set<ProcessHandle> workers = new HashSet<>();
-            while (workers.size() < 2 && !fork.isDone()) {
-                children().stream()
-                        .filter(child -> !before.contains(child) && isWorker(child))
-                        .forEach(workers::add);
-            }
-
-            workers.iterator().next().destroyForcibly();
+            List<ProcessHandle> workers = twoWorkersBesides(before);
+workers.getFirst().destroyForcibly();
 
             assertThat(expect(Kind.PEER_LOST, () -> await(fork)))
                     .hasMessageMatching("rank [01] of processes: its process exited with status 137");
@@ -86,7 +83,26 @@ class DeathsTest {
     }
 
     @Test
-    void aWorkerWritesToItsControllersConsoleAndDiesWithIt(@TempDir Path folder) throws Exception {
+@Tag("lab")
+void aWorkerThatIsStarvedWhileAnotherStartsIsNotGivenUp() throws Exception {
+Set<ProcessHandle> before = children();
+try (Controller controller = Rig.controller().start()) {
+Cluster cluster = Cluster.get(controller.system());
+var fork = CompletableFuture.supplyAsync(() -> controller.fork(MeshShape.of("gpus", 2)), Thread::startVirtualThread);
+List<ProcessHandle> workers = twoWorkersBesides(before);
+signal("STOP", workers.getLast());
+until(() -> cluster.state().members().size() == 2);
+signal("STOP", workers.getFirst());
+until(() -> !cluster.state().getUnreachable().isEmpty());
+// Twice as long as the controller otherwise doubts.
+Thread.sleep(Duration.ofSeconds(4));
+workers.forEach(worker -> signal("CONT", worker));
+
+assertThat(Puppet.identify(Puppet.spawn(await(fork))).size()).isEqualTo(2);
+}
+}
+
+@Test void aWorkerWritesToItsControllersConsoleAndDiesWithIt(@TempDir Path folder) throws Exception {
         killTheController(folder, Puppet.Trick.PRINT);
     }
 
@@ -107,7 +123,7 @@ class DeathsTest {
         try (BufferedReader output = controller.inputReader()) {
             assertThat(output.readLine()).as(Files.readString(errors)).isEqualTo("[rank 0] a result");
             long deadline = System.nanoTime() + Rig.PATIENCE.toNanos();
-            while (!Files.readString(errors).contains("a warning") && System.nanoTime() - deadline < 0) {
+while (!Files.readString(errors).contains("a warning") && System.nanoTime() - deadline < 0) {
                 Thread.sleep(10);
             }
             assertThat(Files.readAllLines(errors)).anyMatch(line -> line.matches("\\[rank 0] .*WARN.*a warning"));
@@ -140,7 +156,28 @@ class DeathsTest {
         return call;
     }
 
-    private static Set<ProcessHandle> children() {
+    private static List<ProcessHandle> twoWorkersBesides(Set<ProcessHandle> before) throws InterruptedException {
+Set<ProcessHandle> workers = new HashSet<>();
+until(() -> {
+children().stream().filter(child -> !before.contains(child) && isWorker(child)).forEach(workers::add);
+return workers.size() == 2;
+});
+return List.copyOf(workers);
+}
+
+private static void until(BooleanSupplier condition) throws InterruptedException {
+long deadline = System.nanoTime() + Rig.PATIENCE.toNanos();
+while (!condition.getAsBoolean()) {
+assertThat(deadline - System.nanoTime()).as("time left").isPositive();
+Thread.sleep(5);
+}
+}
+
+private static void signal(String name, ProcessHandle process) {
+Command.of("sh", "-c", "kill -" + name + " " + process.pid()).run();
+}
+
+private static Set<ProcessHandle> children() {
         return ProcessHandle.current().children().collect(Collectors.toSet());
     }
 

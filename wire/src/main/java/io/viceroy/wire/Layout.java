@@ -85,6 +85,7 @@ public final class Layout {
         return new Layout(dtype, shape, strides, offset);
     }
 
+    /** Returns the type of the elements. */
     public DType dtype() {
         return dtype;
     }
@@ -94,10 +95,12 @@ public final class Layout {
         return shape.clone();
     }
 
+    /** Returns the number of dimensions, which is zero for a scalar. */
     public int rank() {
         return shape.length;
     }
 
+    /** Returns the number of positions along a dimension. */
     public long size(int dimension) {
         return shape[checked(dimension)];
     }
@@ -112,6 +115,7 @@ public final class Layout {
         return offset;
     }
 
+    /** Returns the product of the dimensions' sizes. */
     public long elementCount() {
         return elementCount;
     }

@@ -119,6 +119,7 @@ public final class RemoteTensor implements Shaped<RemoteTensor> {
         return length;
     }
 
+    /** Returns what the export allows. A read-only token may allow less. */
     public Access access() {
         return access;
     }

@@ -3,15 +3,18 @@ package io.viceroy.wire;
 /**
  * The shape of a local or a remote tensor, and its views. A view shares its tensor's memory and copies nothing. A view
  * that cannot be made is a {@link ViceroyException} of the kind {@code MISUSE}.
+ * Any thread may make and use views.
  *
  * @param <T> the type of the views
  */
 public interface Shaped<T> {
+    /** Returns where the elements lie in the tensor's memory. */
     Layout layout();
 
     /** Returns a view of the same memory with another layout, whose offset counts from the start of that memory. */
     T view(Layout layout);
 
+    /** Returns the type of the elements. */
     default DType dtype() {
         return layout().dtype();
     }

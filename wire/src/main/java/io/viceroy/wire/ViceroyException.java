@@ -7,7 +7,10 @@ import java.util.SortedMap;
 import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
-/** A failure that a caller can act on: its kind, where it happened, and whether a write may have landed. */
+/**
+ * A failure that a caller can act on: its kind, where it happened, and whether a write may have landed.
+ * Immutable.
+ */
 public final class ViceroyException extends RuntimeException {
     private static final long serialVersionUID = 1;
 
@@ -42,10 +45,12 @@ public final class ViceroyException extends RuntimeException {
     private final boolean outcomeUnknown;
     private final SortedMap<Integer, ViceroyException> failedParts;
 
+    /** Makes a failure that is placed nowhere. With {@link #at} and its kin, tests of error handling can make any. */
     public ViceroyException(Kind kind, String reason) {
         this(kind, reason, null);
     }
 
+    /** Makes a failure with an underlying cause. */
     public ViceroyException(Kind kind, String reason, @Nullable Throwable cause) {
         this(kind, reason, cause, null, null, false, Collections.emptySortedMap(), true);
     }
@@ -98,6 +103,7 @@ public final class ViceroyException extends RuntimeException {
         return new ViceroyException(kind, reason, getCause(), peer, buffer, true, failedParts, true);
     }
 
+    /** Returns what went wrong, which says what a caller can do about it. */
     public Kind kind() {
         return kind;
     }

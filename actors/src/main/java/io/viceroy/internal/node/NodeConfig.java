@@ -1,5 +1,7 @@
 package io.viceroy.internal.node;
 
+import java.util.List;
+import io.viceroy.internal.text.Spelling;
 import static io.viceroy.internal.runtime.Failures.misuse;
 
 import com.typesafe.config.Config;
@@ -56,7 +58,8 @@ public record NodeConfig(
                 .getConfig("viceroy");
         for (Map.Entry<String, ?> entry : section.entrySet()) {
             if (!entry.getKey().startsWith("dispatchers.") && !known.hasPath(entry.getKey())) {
-                throw misuse("there is no setting viceroy." + entry.getKey());
+                List<String> keys = known.entrySet().stream().map(Map.Entry::getKey).sorted().toList();
+throw misuse("there is no setting viceroy." + entry.getKey() + Spelling.suggestion(entry.getKey(), keys));
             }
         }
     }

@@ -20,7 +20,7 @@ final class ControllerActor {
     static Behavior<Object> create(Station station, Fleet fleet, Map<UUID, Group> groups, Duration tick) {
         Cluster cluster = Cluster.get(station.system());
         cluster.manager().tell(Join.create(cluster.selfMember().address()));
-        Suspects suspects = new Suspects(cluster);
+        Suspects suspects = new Suspects(cluster, fleet::excuses);
         return Behaviors.withTimers(timers -> {
             timers.startTimerWithFixedDelay(Tick.INSTANCE, tick);
             return Behaviors.receive(Object.class)

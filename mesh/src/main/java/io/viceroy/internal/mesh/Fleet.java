@@ -45,18 +45,21 @@ final class Fleet {
     /** Those that may have missed news of the others. It takes no lock, as the switchboard adds to it under its own. */
     private final Set<Integer> uninformed = ConcurrentHashMap.newKeySet();
 
-    private boolean closed;
+    private final Probation probation;
+private boolean closed;
 
     /** @param onLoss hears of each process that ends, under this object's lock and so before it can be replaced */
     Fleet(Station station, MeshConfig config, BiConsumer<Integer, Problem> onLoss) {
         this.station = station;
         this.config = config;
         this.onLoss = onLoss;
+this.probation = new Probation(station, config.tick());
     }
 
     /** Starts all of the processes, or else none, and throws the error for the position of the first that failed. */
     void start(List<Recruit> recruits, BiFunction<Integer, Problem, RuntimeException> error) {
         List<Life> started = admit(recruits);
+probation.begin(started);
         Outcomes outcomes = new Outcomes(started.size());
         for (int i = 0; i < started.size(); i++) {
             int position = i;
@@ -74,9 +77,7 @@ final class Fleet {
             }
             introduce(started).forEach(Outcomes::settle);
         } catch (RuntimeException e) {
-            dismiss(started, UNSTARTED);
-            throw e;
-        }
+            dismiss(started, UNSTARTED); throw e; } finally { probation.end(started); }
     }
 
     private synchronized List<Life> admit(List<Recruit> recruits) {
@@ -189,7 +190,9 @@ final class Fleet {
         return Objects.requireNonNull(lives.get(process)).origin;
     }
 
-    synchronized void fellSilent(UniqueAddress member) {
+    boolean excuses(UniqueAddress member) { return probation.excuses(member); }
+
+synchronized void fellSilent(UniqueAddress member) {
         // It may be none of the living: one that joined just as it was given up on.
         down(member.address());
         lives.values().stream()

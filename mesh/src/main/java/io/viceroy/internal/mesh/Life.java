@@ -41,7 +41,13 @@ final class Life {
         this.origin = origin;
     }
 
-    boolean isWanted() {
+    /** A forked process may join before it has told the controller as which member. */
+boolean listensAt(Address address) {
+ForkedProcess process = forked;
+return process != null && address.equals(process.address().getNow(null));
+}
+
+boolean isWanted() {
         return dismissal == null && !end.isDone();
     }
 

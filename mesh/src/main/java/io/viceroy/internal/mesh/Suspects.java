@@ -1,5 +1,6 @@
 package io.viceroy.internal.mesh;
 
+import java.util.function.Predicate;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -22,9 +23,10 @@ public final class Suspects {
     static final int TICKS_OF_DOUBT = 8;
 
     private final Cluster cluster;
+private final Predicate<UniqueAddress> excused;
     private Map<UniqueAddress, Integer> ticks = Map.of();
 
-    public Suspects(Cluster cluster) {
+    public Suspects(Cluster cluster, Predicate<UniqueAddress> excused) { this.excused = excused;
         this.cluster = cluster;
     }
 
@@ -32,7 +34,7 @@ public final class Suspects {
     public List<UniqueAddress> tick(int patience) {
         Map<UniqueAddress, Integer> now = new HashMap<>();
         for (org.apache.pekko.cluster.Member member : cluster.state().getUnreachable()) {
-            if (!member.status().equals(MemberStatus.down()) && !member.equals(cluster.selfMember())) {
+            if (!member.status().equals(MemberStatus.down()) && !member.equals(cluster.selfMember()) && !excused.test(member.uniqueAddress())) {
                 now.put(member.uniqueAddress(), ticks.getOrDefault(member.uniqueAddress(), 0) + 1);
             }
         }

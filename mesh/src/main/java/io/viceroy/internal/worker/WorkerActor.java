@@ -1,5 +1,6 @@
 package io.viceroy.internal.worker;
 
+import io.viceroy.internal.mesh.Introductions;
 import io.viceroy.internal.mesh.Envelope;
 import io.viceroy.internal.mesh.Order;
 import io.viceroy.internal.mesh.Problem;
@@ -42,6 +43,7 @@ final class WorkerActor extends AbstractBehavior<Object> {
     private final Cluster cluster;
     private final Suspects suspects;
     private final Members members;
+private final Introductions introductions;
 
     /** The controller's latest request to join, which is answered once this process has. */
     private Envelope.@Nullable Request enlistment;
@@ -51,14 +53,14 @@ final class WorkerActor extends AbstractBehavior<Object> {
     private boolean joined;
     private boolean leaving;
 
-    private WorkerActor(ActorContext<Object> context, Worker.Term term, boolean attached) {
-        super(context);
+    private WorkerActor(ActorContext<Object> context, Worker.Term term, Duration tick, boolean attached) { super(context);
         this.term = term;
         this.station = term.station();
         this.attached = attached;
         this.cluster = Cluster.get(context.getSystem());
-        this.suspects = new Suspects(cluster);
+        this.suspects = new Suspects(cluster, _ -> false);
         this.members = new Members(context, station);
+this.introductions = new Introductions(station, tick);
         cluster.subscriptions().tell(Subscribe.create(context.getSelf().narrow(), ClusterEvent.MemberEvent.class));
     }
 
@@ -66,7 +68,7 @@ final class WorkerActor extends AbstractBehavior<Object> {
     static Behavior<Object> create(Worker.Term term, Duration tick, boolean attached) {
         return Behaviors.withTimers(timers -> {
             timers.startTimerWithFixedDelay(Tick.INSTANCE, tick);
-            return Behaviors.setup(context -> new WorkerActor(context, term, attached));
+            return Behaviors.setup(context -> new WorkerActor(context, term, tick, attached));
         });
     }
 
@@ -107,10 +109,7 @@ final class WorkerActor extends AbstractBehavior<Object> {
         switch (request.order()) {
             case Order.Enlist enlist -> enlist(request, enlist);
             case Order.Dismiss _ -> dismiss(request);
-            case Order.Reroute reroute -> {
-                reroute.routes().forEach(station.switchboard()::reroute);
-                request.succeed();
-            }
+            case Order.Reroute reroute -> Futures.onEnd(introductions.learn(reroute.routes()), (_, _) -> request.succeed());
             case Order.Spawn spawn -> members.spawn(request, spawn);
             case Order.Stop stop -> members.stop(request, stop.group());
             case Order.Tell tell -> members.deliver(request, tell.group(), member -> member.tell(request, tell));

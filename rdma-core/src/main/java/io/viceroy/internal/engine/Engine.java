@@ -1,5 +1,6 @@
 package io.viceroy.internal.engine;
 
+import io.viceroy.internal.engine.Stopwatch.Work;
 import io.viceroy.internal.cache.RegistrationCache;
 import io.viceroy.internal.memory.LocalTensor;
 import io.viceroy.internal.memory.Memory;
@@ -46,7 +47,8 @@ public final class Engine implements AutoCloseable {
     private final Routes routes = new Routes();
     private final Fences fences = new Fences();
     private final Pending pending = new Pending();
-    private final Router router;
+    private final Stopwatch stopwatch = new Stopwatch();
+private final Router router;
     private final Shortcut shortcut;
     private final AtomicReferenceArray<@Nullable Waiter> spares =
             new AtomicReferenceArray<>(SPARE_PLACES * REFERENCES_PER_CACHE_LINE);
@@ -71,9 +73,14 @@ public final class Engine implements AutoCloseable {
             RemoteTensor handle,
             long @Nullable [] remoteRows,
             @Nullable Duration deadline) {
-        if (remoteRows != null || !mayHurry(deadline) || !shortcut.take(direction, tensor, handle)) {
-            runOnLane(direction, tensor, handle, remoteRows, deadline);
-        }
+        long start = stopwatch.start();
+try {
+if (remoteRows != null || !mayHurry(deadline) || !shortcut.take(direction, tensor, handle)) { runOnLane(direction, tensor, handle, remoteRows, deadline); }
+} catch (ViceroyException e) {
+stopwatch.stop(start, Work.of(direction), e);
+throw e;
+}
+stopwatch.stop(start, Work.of(direction), null);
     }
 
     private boolean mayHurry(@Nullable Duration deadline) {
@@ -110,7 +117,14 @@ public final class Engine implements AutoCloseable {
         if (waiter == null) {
             waiter = newWaiter(plan.copies, plan.isBatch);
         }
-        run(waiter, plan.pieceCount, deadline);
+        long start = stopwatch.start();
+try {
+run(waiter, plan.pieceCount, deadline);
+} catch (ViceroyException e) {
+stopwatch.stop(start, Work.of(plan), e);
+throw e;
+}
+stopwatch.stop(start, Work.of(plan), null);
         if (waiter.operation().isReusable()) {
             plan.spare.setRelease(waiter);
         }
@@ -142,7 +156,13 @@ public final class Engine implements AutoCloseable {
             completion.complete(null);
             return new Submitted(operation, completion);
         }
-        start(operation, plan.pieceCount, deadline);
+        long start = stopwatch.start();
+try {
+start(operation, plan.pieceCount, deadline);
+} catch (ViceroyException e) {
+stopwatch.stop(start, Work.of(plan), e);
+throw e;
+}
         if (!operation.firstJob.isEmpty()) {
             operation.firstJob.lane().send(operation.firstJob);
         }
@@ -150,9 +170,7 @@ public final class Engine implements AutoCloseable {
         Watch watch = new Watch(environment, operation);
         watch.check();
         // Whoever sees the end must find the transfer's place free again.
-        return new Submitted(operation, completion.whenComplete((_, _) -> {
-            watch.stop();
-            pending.remove(operation);
+        return new Submitted(operation, completion.whenComplete((_, failure) -> { watch.stop(); pending.remove(operation); stopwatch.stop(start, Work.of(plan), failure);
         }));
     }
 
@@ -201,7 +219,9 @@ public final class Engine implements AutoCloseable {
         environment.counters().add(Counter.CHANNELS, -1);
     }
 
-    public Fences fences() {
+    public Stopwatch stopwatch() { return stopwatch; }
+
+public Fences fences() {
         return fences;
     }
 

@@ -38,7 +38,15 @@ public enum Counter {
     /** Snapshots that were still open when this node overwrote their version. */
     READERS_OVERTAKEN;
 
-    public String label() {
+    /** Returns whether this says how much there is now, and so can fall. */
+public boolean isLevel() {
+return switch (this) {
+case PEERS, CHANNELS, EXPORTS, REGISTERED_BYTES, ALLOCATED_BYTES -> true;
+default -> false;
+};
+}
+
+public String label() {
         return name().toLowerCase(Locale.ROOT);
     }
 }

@@ -1,0 +1,88 @@
+package io.viceroy.manual;
+
+import static java.util.stream.Collectors.joining;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.viceroy.testing.Needs;
+import java.io.IOException;
+import java.io.PrintWriter;
+import java.io.StringWriter;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Locale;
+import java.util.regex.MatchResult;
+import java.util.regex.Pattern;
+import java.util.spi.ToolProvider;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
+
+/** Holds the manual's Java to the API, and its links to the pages. */
+class ManualTest {
+    private static final Pattern SNIPPET = Pattern.compile("(?s)```java\n(.*?)```");
+    private static final Pattern LINK = Pattern.compile("]\\((?!https?:)([^)#]*)(?:#([^)]*))?\\)");
+    private static final String IMPORTS = Stream.of(
+                    "io.viceroy",
+                    "io.viceroy.file",
+                    "io.viceroy.mesh",
+                    "io.viceroy.shard",
+                    "io.viceroy.tensor",
+                    "io.viceroy.wire",
+                    "java.lang.foreign",
+                    "java.nio",
+                    "java.nio.file",
+                    "java.time",
+                    "java.util",
+                    "org.apache.pekko.actor.typed",
+                    "org.apache.pekko.actor.typed.javadsl")
+            .map(name -> "import " + name + ".*;")
+            .collect(joining());
+
+    static List<Path> pages() throws IOException {
+        try (Stream<Path> docs = Files.list(Needs.projectRoot().resolve("docs"))) {
+            return Stream.concat(Stream.of("README.md", "CONTRIBUTING.md").map(Needs.projectRoot()::resolve), docs.sorted())
+                    .toList();
+        }
+    }
+
+    /** Each snippet becomes the body of a method, which takes its free names from {@link Surroundings}. */
+    @ParameterizedTest
+    @MethodSource("pages")
+    void itsJavaCompiles(Path page, @TempDir Path folder) throws IOException {
+        String methods = SNIPPET.matcher(Files.readString(page))
+                .results()
+                .map(snippet -> "void at%d() throws Exception {%n%s}%n".formatted(snippet.start(), snippet.group(1)))
+                .collect(joining());
+        Path source = Files.writeString(
+                folder.resolve("Page.java"),
+                "package io.viceroy.manual; %s abstract class Page extends Surroundings {%n%s}".formatted(IMPORTS, methods));
+
+        StringWriter errors = new StringWriter();
+        int status = ToolProvider.findFirst("javac")
+                .orElseThrow()
+                .run(new PrintWriter(errors), new PrintWriter(errors), "-proc:none", "-cp", System.getProperty("java.class.path"), source.toString());
+
+        assertThat(status).as(errors.toString()).isZero();
+    }
+
+    @ParameterizedTest
+    @MethodSource("pages")
+    void itsLinksLeadSomewhere(Path page) throws IOException {
+        for (MatchResult link : LINK.matcher(Files.readString(page)).results().toList()) {
+            Path target = link.group(1).isEmpty() ? page : page.resolveSibling(link.group(1));
+            assertThat(target).exists();
+            if (link.group(2) != null) {
+                assertThat(anchors(target)).as(link.group()).contains(link.group(2));
+            }
+        }
+    }
+
+    private static List<String> anchors(Path page) throws IOException {
+        return Files.readAllLines(page).stream()
+                .filter(line -> line.startsWith("#"))
+                .map(line -> line.replaceAll("[^\\w -]", "").strip().replace(' ', '-').toLowerCase(Locale.ROOT))
+                .toList();
+    }
+}
