@@ -3,11 +3,13 @@
  * demands, and aborts the process if one is not met:
  *
  *   efa  local descriptors, virtual addresses, its own keys, a largest transfer, an event queue for each endpoint.
- *        Like the real one it offers a descriptor and several ranges in an operation, and neither may be used
+ *        Like the real one it offers a descriptor and several ranges in an operation, and neither may be used.
+ *        It reaches cuda_double.c's memory, if that is named by its iface and device
  *   cxi  regions bound to endpoints, its own keys, one range in an operation, a short queue, not always a descriptor
  *
  * Both report completions out of order. Any call that makes something can be told to fail, and what is open is counted.
  */
+#include "device_double.h"
 #include <dlfcn.h>
 #include <rdma/fi_cm.h>
 #include <rdma/fi_rma.h>
@@ -31,7 +33,7 @@ struct guise {
     int mode;
     union {
         struct { struct fi_ops_fabric ops, *real; } fabric;
-        struct { struct fi_ops_domain ops, *real; struct fi_ops_mr mr, *real_mr; } domain;
+        struct { struct fi_ops_domain ops, *real; struct fi_ops_mr mr, *real_mr; int hmem; } domain;
         struct { struct fi_ops_av ops, *real; } av;
         struct { struct fi_ops_cq ops, *real; struct fi_cq_entry held[BACKLOG]; int count; } cq;
         struct { struct fi_ops_rma rma, *real; struct fi_ops_cm cm, *real_cm; atomic_int regions; struct events *events; } ep;
@@ -48,6 +50,7 @@ struct region {
     struct fid_mr mr;
     struct fid_mr *real;
     struct iovec range;
+    char *bytes;
     uint64_t access;
     struct guise *endpoint;
 };
@@ -137,13 +140,27 @@ static int enable_region(struct fid *fid, int command, void *argument) {
     return 0;
 }
 
+/* Returns where the real library can touch a region's bytes. */
+static char *bytes_of(const struct fi_mr_attr *attr) {
+    if (attr->iface == FI_HMEM_SYSTEM) {
+        return attr->mr_iov->iov_base;
+    }
+    typeof(&double_find) find = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "double_find");
+    struct allocation found;
+    REQUIRE(find((uintptr_t) attr->mr_iov->iov_base, &found) && found.kind == attr->iface && found.device == attr->device.cuda);
+    return found.backing + ((uintptr_t) attr->mr_iov->iov_base - found.address);
+}
+
 static int regattr(struct fid *domain, const struct fi_mr_attr *attr, uint64_t flags, struct fid_mr **made) {
     static struct fi_ops ops = {sizeof ops, close_region, bind_region, enable_region};
     REQUIRE(!(attr->access & ~(FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE)));
-    REQUIRE(attr->iface == FI_HMEM_SYSTEM && attr->iov_count == 1);
+    REQUIRE((attr->iface == FI_HMEM_SYSTEM || guise(domain)->domain.hmem) && attr->iov_count == 1);
     STEP(-FI_ENOMEM);
     struct region *region = calloc(1, sizeof *region);
     struct fi_mr_attr own = *attr;
+    region->bytes = bytes_of(attr);
+    own.mr_iov = &(struct iovec) {region->bytes, attr->mr_iov->iov_len};
+    own.iface = FI_HMEM_SYSTEM;
     own.requested_key = (uint64_t) ++keys << ADDRESS_BITS | (uintptr_t) attr->mr_iov->iov_base;
     REQUIRE(guise(domain)->domain.real_mr->regattr(domain, &own, flags, &region->real) == 0);
     uint64_t key = guise(domain)->mode & FI_MR_ENDPOINT ? FI_KEY_NOTAVAIL : region->real->key;
@@ -160,23 +177,27 @@ static int regattr(struct fid *domain, const struct fi_mr_attr *attr, uint64_t f
 static ssize_t transfer(struct fid_ep *ep, const struct fi_msg_rma *message, uint64_t flags, uint64_t direction) {
     struct guise *own = guise(&ep->fid);
     struct fi_rma_iov remote[message->rma_iov_count];
+    struct iovec near[message->iov_count];
     size_t bytes = 0;
     REQUIRE(direction == FI_READ || flags & FI_DELIVERY_COMPLETE);
     REQUIRE(message->iov_count == message->rma_iov_count && message->iov_count == 1);
     for (size_t i = 0; i < message->iov_count; i++) {
         const struct iovec *local = &message->msg_iov[i];
         remote[i] = message->rma_iov[i];
+        near[i] = *local;
         bytes += local->iov_len;
         if (own->mode == EFA_MODE) {
             struct region *region = message->desc[i];
             REQUIRE(region && region->access & direction && local->iov_base >= region->range.iov_base);
             REQUIRE(local->iov_base + local->iov_len <= region->range.iov_base + region->range.iov_len);
             REQUIRE(bytes <= MAX_RDMA_SIZE);
+            near[i].iov_base = region->bytes + (local->iov_base - region->range.iov_base);
             remote[i].addr -= remote[i].key & ((1ull << ADDRESS_BITS) - 1);
         }
     }
     memset(message->context, 0xFF, sizeof(struct fi_context2));
     struct fi_msg_rma plain = *message;
+    plain.msg_iov = near;
     plain.rma_iov = remote;
     plain.desc = NULL;
     return (direction == FI_READ ? own->ep.real->readmsg : own->ep.real->writemsg)(ep, &plain, flags);
@@ -282,6 +303,7 @@ static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct f
     struct guise *own = disguise(&(*made)->fid, info->domain_attr->mr_mode);
     REPLACE((*made)->mr, own->domain.real_mr, own->domain.mr)->regattr = regattr;
     REPLACE((*made)->ops, own->domain.real, own->domain.ops)->endpoint = open_endpoint;
+    own->domain.hmem = (info->caps & FI_HMEM) != 0;
     own->domain.ops.cq_open = open_cq;
     own->domain.ops.av_open = open_av;
     return 0;
@@ -322,13 +344,17 @@ int fi_getinfo(uint32_t asked, const char *node, const char *service, uint64_t f
         struct fi_info *wanted = REAL(fi_dupinfo)(hints);
         rename_to(&wanted->fabric_attr->prov_name, "tcp");
         wanted->fabric_attr->name = NULL;
+        wanted->caps &= ~FI_HMEM;
         wanted->domain_attr->mr_mode = 0;
         REQUIRE(REAL(fi_getinfo)(REAL(fi_version)(), "127.0.0.1", "0", FI_SOURCE, wanted, &carrier) == 0);
     }
     int accepted = hints->domain_attr->mr_mode;
     if (!strcmp(hints->fabric_attr->prov_name, "efa") && (accepted & EFA_MODE) == EFA_MODE) {
         *list = offer("efa", "rdmap0-rdm", EFA_MODE, offer("efa", "rdmap1-rdm", EFA_MODE, NULL));
-    } else if (!strcmp(hints->fabric_attr->prov_name, "cxi") && (accepted & CXI_MODE) == CXI_MODE) {
+        (*list)->caps |= hints->caps & FI_HMEM;
+        (*list)->next->caps |= hints->caps & FI_HMEM;
+    } else if (!strcmp(hints->fabric_attr->prov_name, "cxi") && (accepted & CXI_MODE) == CXI_MODE
+               && !(hints->caps & FI_HMEM)) {
         *list = offer("cxi", "cxi0", CXI_MODE, NULL);
     } else {
         return -FI_ENODATA;

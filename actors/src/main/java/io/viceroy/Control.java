@@ -111,7 +111,7 @@ final class Control implements Resolver {
         return ask(Address.parse(owner), null, dialer -> dialer.resolve(rail, handles));
     }
 
-    CompletableFuture<Explanation> explain(RemoteTensor handle) {
+    CompletableFuture<Route> route(RemoteTensor handle) {
         return ask(
                 Address.parse(handle.owner()),
                 handle.name(),
@@ -122,7 +122,7 @@ final class Control implements Resolver {
                                 .failures()
                                 .getOrDefault(handle.id(), new ViceroyException(Kind.PEER_LOST, "the channel broke"));
                     }
-                    return new Explanation(route.transport(), route.reason());
+                    return route;
                 }));
     }
 

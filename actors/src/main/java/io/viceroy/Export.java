@@ -45,16 +45,21 @@ public final class Export implements AutoCloseable {
             // Thrown below.
         }
         Futures.awaitUninterruptibly(placed(wait));
+        exported.acquire();
     }
 
     /** Starts to {@link #awaitNotifications}. What depends on the stage runs on a virtual thread, and may block. */
     public CompletionStage<@Nullable Void> awaitNotificationsAsync(long tag, long count, Duration deadline) {
-        return Futures.forUser(placed(taking(tag, count, deadline)));
+        return Futures.forUser(exported.acquiredAfter(placed(taking(tag, count, deadline))));
     }
 
     /** Takes all notifications with this tag that are here, such as those of an aborted request, and counts them. */
     public long takeNotifications(long tag) {
-        return exported.notifications().takeAll(tag);
+        long count = exported.notifications().takeAll(tag);
+        if (count > 0) {
+            exported.acquire();
+        }
+        return count;
     }
 
     private Notifications.Wait taking(long tag, long count, Duration deadline) {

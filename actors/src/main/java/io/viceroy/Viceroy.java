@@ -4,6 +4,7 @@ import com.typesafe.config.ConfigException;
 import com.typesafe.config.ConfigFactory;
 import io.viceroy.internal.engine.Copy;
 import io.viceroy.internal.engine.Plan;
+import io.viceroy.internal.engine.Route;
 import io.viceroy.internal.memory.LocalTensor;
 import io.viceroy.internal.node.Node;
 import io.viceroy.internal.node.NodeConfig;
@@ -11,6 +12,7 @@ import io.viceroy.internal.runtime.Failures;
 import io.viceroy.internal.runtime.Futures;
 import io.viceroy.internal.session.Signal;
 import io.viceroy.internal.transport.Direction;
+import io.viceroy.tensor.Device;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.tensor.TensorAllocator;
 import io.viceroy.wire.Access;
@@ -70,6 +72,24 @@ public final class Viceroy implements TensorAllocator, AutoCloseable {
     @Override
     public Tensor allocate(DType dtype, long... shape) {
         return node.memory().allocate(Layout.of(dtype, shape));
+    }
+
+    /** Returns a row-major tensor of zeros on the host or on a CUDA device. */
+    public Tensor allocate(Device device, DType dtype, long... shape) {
+        return node.devices().allocate(device, Layout.of(dtype, shape));
+    }
+
+    /**
+     * Returns a tensor over a pointer from a native library, and finds out whether it is of CUDA, ROCm, Level Zero or the
+     * host. The caller keeps that memory alive until the tensor's {@code close} has returned.
+     */
+    public Tensor wrapPointer(long address, DType dtype, long... shape) {
+        return node.devices().wrap(address, Layout.of(dtype, shape));
+    }
+
+    /** The same, on a device that the caller declares, as those of Neuron and SynapseAI must be. */
+    public Tensor wrapPointer(Device device, long address, DType dtype, long... shape) {
+        return node.devices().wrap(device, address, Layout.of(dtype, shape));
     }
 
     /** Returns a plain buffer of zeros, which is one dimension of {@link DType#U8}. */
@@ -241,7 +261,14 @@ public final class Viceroy implements TensorAllocator, AutoCloseable {
 
     /** Says how this node reaches a remote tensor, connecting to its owner if need be. */
     public Explanation explain(RemoteTensor handle) {
-        return Futures.await(control.explain(handle));
+        Route route = Futures.await(control.route(handle));
+        return new Explanation(route.transport(), route.reason());
+    }
+
+    /** Says that, and which way a local tensor on an accelerator would take, registering it if need be. */
+    public Explanation explain(RemoteTensor handle, Tensor local) {
+        Route route = Futures.await(control.route(handle));
+        return new Explanation(route.transport(), route.reasonWith(local(local).region()));
     }
 
     /** Returns this node's counters by name. More may be added. */

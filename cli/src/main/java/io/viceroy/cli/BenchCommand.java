@@ -2,7 +2,9 @@ package io.viceroy.cli;
 
 import io.viceroy.Viceroy;
 import io.viceroy.internal.text.Address;
+import io.viceroy.tensor.Device;
 import io.viceroy.wire.Access;
+import io.viceroy.wire.DType;
 import io.viceroy.wire.RemoteTensor;
 import io.viceroy.wire.ViceroyException;
 import java.io.IOException;
@@ -52,6 +54,12 @@ final class BenchCommand implements Callable<Integer> {
     @Option(names = "--depth", paramLabel = "N", description = "Keep N transfers in flight (default: 1, blocking).")
     int depth = 1;
 
+    @Option(
+            names = "--device",
+            paramLabel = "cuda:N",
+            description = "Keep this side's buffers on this GPU, and those of an owner that it starts (default: host).")
+    Device device = Device.HOST;
+
     @Option(names = "--warmup", paramLabel = "DURATION", description = "How long to warm up (default: 2s).")
     Duration warmup = Duration.ofSeconds(2);
 
@@ -79,7 +87,10 @@ final class BenchCommand implements Callable<Integer> {
         if (serve) {
             require(owner == null && operation == null, "--serve takes no --op, and its address as --listen HOST:PORT");
             long bytes = (size != null ? size : DEFAULT_BUFFER_SIZE).bytes();
-            return Owner.run(options, listening, node -> node.publish(BUFFER, node.allocate(bytes), Access.READ_WRITE));
+            return Owner.run(
+                    options,
+                    listening,
+                    node -> node.publish(BUFFER, node.allocate(device, DType.U8, bytes), Access.READ_WRITE));
         }
         Workload.Plan plan = plan();
         try (Viceroy node = options.builder().start()) {
@@ -87,8 +98,8 @@ final class BenchCommand implements Callable<Integer> {
                 measure(node, owner.toString(), plan);
             } else {
                 // The node is closed first, so that it does not see its peer vanish.
-                try (OwnerProcess child =
-                                new OwnerProcess(options, "bench", "--serve", "--size=" + plan.spreadBytes());
+                try (OwnerProcess child = new OwnerProcess(
+                                options, "bench", "--serve", "--size=" + plan.spreadBytes(), "--device=" + device);
                         Viceroy _ = node) {
                     measure(node, child.awaitAddress(), plan);
                 }
@@ -120,7 +131,7 @@ final class BenchCommand implements Callable<Integer> {
             throw new IOException("%s has a buffer of only %s: start it with --size %dB"
                     .formatted(address, new Size(buffer.byteSize()), plan.spreadBytes()));
         }
-        Meter.Result result = Meter.run(new Workload(node, buffer, plan), warmup, duration);
+        Meter.Result result = Meter.run(new Workload(node, buffer, plan, device), warmup, duration);
         report(node.explain(buffer).transport(), plan, result);
     }
 
@@ -155,6 +166,7 @@ final class BenchCommand implements Callable<Integer> {
         Map<String, Object> fields = new LinkedHashMap<>();
         fields.put("transport", transport);
         fields.put("op", op);
+        fields.put("device", device.toString());
         fields.put("size_bytes", plan.bytes());
         fields.put("pieces", plan.pieces());
         fields.put("depth", plan.depth());

@@ -8,6 +8,7 @@ import io.viceroy.Peer;
 import io.viceroy.Viceroy;
 import io.viceroy.file.Checkpoint;
 import io.viceroy.internal.text.Address;
+import io.viceroy.tensor.Device;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.Access;
 import io.viceroy.wire.RemoteTensor;
@@ -33,7 +34,7 @@ final class Catalogue {
         this.peer = node.peer(owner.toString());
     }
 
-    static void publish(Viceroy node, Checkpoint checkpoint, Access access) throws IOException {
+    static void publish(Viceroy node, Checkpoint checkpoint, Device device, Access access) throws IOException {
         if (checkpoint.tensors().containsKey(METADATA)) {
             throw new IOException("a tensor cannot be named '" + METADATA + "'");
         }
@@ -43,7 +44,18 @@ final class Catalogue {
             buffer.copyFrom(json);
             node.publish(METADATA, buffer);
         }
-        checkpoint.tensors().forEach((name, tensor) -> node.publish(name, tensor, access));
+        checkpoint.tensors().forEach((name, tensor) -> node.publish(name, moved(node, tensor, device), access));
+    }
+
+    private static Tensor moved(Viceroy node, Tensor loaded, Device device) {
+        if (device.equals(Device.HOST)) {
+            return loaded;
+        }
+        try (loaded) {
+            Tensor there = node.allocate(device, loaded.dtype(), loaded.shape());
+            there.copyFrom(loaded);
+            return there;
+        }
     }
 
     List<RemoteTensor> tensors() {

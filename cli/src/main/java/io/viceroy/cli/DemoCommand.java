@@ -5,6 +5,7 @@ import io.viceroy.Peer;
 import io.viceroy.Viceroy;
 import io.viceroy.file.TensorWriter;
 import io.viceroy.internal.text.Printable;
+import io.viceroy.tensor.Device;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.DType;
 import io.viceroy.wire.RemoteTensor;
@@ -123,7 +124,8 @@ final class DemoCommand implements Callable<Integer> {
     }
 
     private static Meter.Result timeReads(Viceroy node, RemoteTensor buffer, long bytes) throws IOException {
-        Workload workload = new Workload(node, buffer, new Workload.Plan(Workload.Operation.READ, bytes, 1, 1));
+        Workload workload =
+                new Workload(node, buffer, new Workload.Plan(Workload.Operation.READ, bytes, 1, 1), Device.HOST);
         return Meter.run(workload, TIMING, TIMING);
     }
 

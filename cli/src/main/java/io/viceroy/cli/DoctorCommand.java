@@ -26,6 +26,7 @@ final class DoctorCommand implements Callable<Integer> {
             List<Finding> host,
             List<Finding> limits,
             List<Finding> topology,
+            List<Finding> memory,
             List<Verdict> transports) {}
 
     @Option(names = "--json", description = "Print one JSON object.")
@@ -42,6 +43,7 @@ final class DoctorCommand implements Callable<Integer> {
                 HostFindings.system(),
                 HostFindings.limits(Path.of("/proc/self")),
                 HostFindings.topology(Sysfs.ofHost()),
+                Checkup.memory(options.overrides()),
                 verdicts);
         if (json) {
             Output.json(report);
@@ -55,6 +57,7 @@ final class DoctorCommand implements Callable<Integer> {
         section("Host", report.host());
         section("Limits", report.limits());
         section("Topology", report.topology());
+        section("Memory", report.memory());
         for (Verdict verdict : report.transports()) {
             String state =
                     verdict.used() ? "would be used" : verdict.usable() ? "works, but is not used" : "cannot be used";

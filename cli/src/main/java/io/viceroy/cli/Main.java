@@ -2,6 +2,7 @@ package io.viceroy.cli;
 
 import io.viceroy.internal.text.Address;
 import io.viceroy.internal.text.Printable;
+import io.viceroy.tensor.Device;
 import io.viceroy.wire.ViceroyException;
 import java.io.IOException;
 import java.time.Duration;
@@ -55,6 +56,7 @@ private Main() {}
                 .setUsageHelpWidth(100)
                 .registerConverter(Address.class, converter(Address::parse))
                 .registerConverter(Duration.class, converter(Durations::parse))
+                .registerConverter(Device.class, converter(Device::of))
                 .registerConverter(Size.class, converter(Size::parse))
                 .setParameterExceptionHandler((wrong, _) -> wrongUsage(wrong))
                 .setExecutionExceptionHandler((failure, _, _) -> fail(failure))
@@ -88,7 +90,7 @@ private Main() {}
         return text -> {
             try {
                 return parser.apply(text);
-            } catch (IllegalArgumentException e) {
+            } catch (IllegalArgumentException | ViceroyException e) {
                 throw new TypeConversionException(e.getMessage());
             }
         };

@@ -3,6 +3,7 @@ package io.viceroy.cli;
 import org.jspecify.annotations.Nullable;
 import io.viceroy.internal.text.Address;
 import io.viceroy.file.Checkpoint;
+import io.viceroy.tensor.Device;
 import io.viceroy.wire.Access;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -26,6 +27,9 @@ final class ServeCommand implements Callable<Integer> {
     @Option(names = "--writable", description = "Let peers write into the tensors. The files never change.")
     boolean writable;
 
+    @Option(names = "--device", paramLabel = "cuda:N", description = "Keep the tensors on this GPU (default: host).")
+    Device device = Device.HOST;
+
     @Option(names = "--metrics", paramLabel = "HOST:PORT", description = "Serve Prometheus metrics there, with no token. Port 0 picks one.")
 @Nullable Address metrics;
 
@@ -42,7 +46,7 @@ if (metrics != null) {
 System.err.println("metrics " + MetricsEndpoint.start(node, metrics));
 }
 // The node closes the checkpoint's tensors.
-Catalogue.publish(node, Checkpoint.read(node, paths), access);
+Catalogue.publish(node, Checkpoint.read(node, paths), device, access);
 });
     }
 }

@@ -6,6 +6,7 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 import io.viceroy.Batch;
 import io.viceroy.Transfer;
 import io.viceroy.Viceroy;
+import io.viceroy.tensor.Device;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.DType;
 import io.viceroy.wire.RemoteTensor;
@@ -14,6 +15,7 @@ import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import java.util.SplittableRandom;
 import java.util.stream.LongStream;
+import org.jspecify.annotations.Nullable;
 
 /** One transfer to repeat, against a remote buffer that it may overwrite. The node closes its tensors. */
 final class Workload {
@@ -47,7 +49,10 @@ final class Workload {
     private final Tensor[] locals;
     private final Batch[] batches;
 
-    Workload(Viceroy node, RemoteTensor buffer, Plan plan) {
+    /** Where the processor fills and checks a local tensor that is on an accelerator. */
+    private final @Nullable Tensor shadow;
+
+    Workload(Viceroy node, RemoteTensor buffer, Plan plan, Device device) {
         this.node = node;
         this.plan = plan;
         this.reads = plan.operation == Operation.READ;
@@ -55,9 +60,11 @@ final class Workload {
         this.remote = buffer.bytes(0, places * plan.pieceBytes).reshape(DType.U8, places, plan.pieceBytes);
         this.rows = distinctRows(places);
         this.mirror = node.allocate(DType.U8, places, plan.pieceBytes);
+        this.shadow = device.equals(Device.HOST) ? null : node.allocate(DType.U8, plan.pieces, plan.pieceBytes);
         this.locals = new Tensor[plan.depth];
         Arrays.setAll(
-                locals, slot -> reads || slot == 0 ? node.allocate(DType.U8, plan.pieces, plan.pieceBytes) : locals[0]);
+                locals,
+                slot -> reads || slot == 0 ? node.allocate(device, DType.U8, plan.pieces, plan.pieceBytes) : locals[0]);
         this.batches = plan.pieces == 1
                 ? new Batch[0]
                 : Arrays.stream(locals).map(this::prepare).toArray(Batch[]::new);
@@ -90,8 +97,11 @@ final class Workload {
         if (reads) {
             fill(mirror.segment());
             node.write(mirror, remote);
-        } else {
+        } else if (shadow == null) {
             fill(locals[0].segment());
+        } else {
+            fill(shadow.segment());
+            locals[0].copyFrom(shadow);
         }
     }
 
@@ -102,7 +112,10 @@ final class Workload {
         MemorySegment expected = mirror.segment();
         long bytes = plan.pieceBytes;
         for (int slot = 0; slot < (reads ? locals.length : 1); slot++) {
-            MemorySegment moved = locals[slot].segment();
+            if (shadow != null) {
+                shadow.copyFrom(locals[slot]);
+            }
+            MemorySegment moved = (shadow != null ? shadow : locals[slot]).segment();
             for (int piece = 0; piece < rows.length; piece++) {
                 long wrong = moved.asSlice(piece * bytes, bytes).mismatch(expected.asSlice(rows[piece] * bytes, bytes));
                 if (wrong >= 0) {

@@ -7,6 +7,7 @@ import static org.assertj.core.api.Assertions.withinPercentage;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import io.viceroy.Viceroy;
+import io.viceroy.tensor.Device;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.Access;
 import io.viceroy.wire.RemoteTensor;
@@ -59,7 +60,8 @@ class BenchTest {
                 Viceroy client = Viceroy.start()) {
             Tensor buffer = owner.allocate(1000);
             RemoteTensor handle = owner.export(buffer, Access.READ_WRITE).handle();
-            Workload workload = new Workload(client, handle, new Workload.Plan(operation, 13, pieces, depth));
+            Workload workload =
+                    new Workload(client, handle, new Workload.Plan(operation, 13, pieces, depth), Device.HOST);
 
             assertThat(Meter.run(workload, Duration.ZERO, Duration.ZERO).transfers())
                     .isGreaterThanOrEqualTo(depth);

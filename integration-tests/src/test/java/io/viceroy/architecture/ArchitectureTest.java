@@ -20,6 +20,7 @@ import com.tngtech.archunit.core.domain.JavaClasses;
 import com.tngtech.archunit.core.domain.JavaType;
 import com.tngtech.archunit.core.domain.properties.HasModifiers;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
+import io.viceroy.internal.device.MemoryProvider;
 import io.viceroy.internal.transport.Transport;
 import java.io.ObjectInput;
 import java.io.ObjectOutput;
@@ -89,6 +90,19 @@ class ArchitectureTest {
                 .contains("io.viceroy.internal.shm", "io.viceroy.internal.tcp", "io.viceroy.internal.verbs");
         for (String transport : packages) {
             DescribedPredicate<JavaClass> inside = resideInAPackage(transport + "..");
+            noClasses().that(not(inside)).should().dependOnClassesThat(inside).check(PRODUCT);
+        }
+    }
+
+    @Test
+    void aKindOfMemoryIsKnownOnlyByItsInterface() {
+        Set<String> packages = PRODUCT.get(MemoryProvider.class).getAllSubclasses().stream()
+                .map(JavaClass::getPackageName)
+                .filter(name -> !name.equals(MemoryProvider.class.getPackageName()))
+                .collect(toSet());
+        assertThat(packages).hasSize(5);
+        for (String kind : packages) {
+            DescribedPredicate<JavaClass> inside = resideInAPackage(kind + "..");
             noClasses().that(not(inside)).should().dependOnClassesThat(inside).check(PRODUCT);
         }
     }

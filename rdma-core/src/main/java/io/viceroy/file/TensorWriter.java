@@ -3,6 +3,7 @@ package io.viceroy.file;
 import static io.viceroy.internal.runtime.Failures.misuse;
 
 import io.viceroy.internal.shape.Parts;
+import io.viceroy.tensor.Device;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.Layout;
 import java.io.Closeable;
@@ -166,7 +167,9 @@ public final class TensorWriter implements Closeable {
     }
 
     private static ByteBuffer bytesOf(Tensor chunk) {
-        if (chunk.layout().isContiguous() && chunk.segment().isNative()) {
+        if (chunk.device().equals(Device.HOST)
+                && chunk.layout().isContiguous()
+                && chunk.segment().isNative()) {
             return chunk.byteBuffer();
         }
         byte[] bytes = new byte[(int) chunk.byteSize()];

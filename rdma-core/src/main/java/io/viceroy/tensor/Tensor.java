@@ -3,6 +3,7 @@ package io.viceroy.tensor;
 import io.viceroy.wire.Shaped;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
+import java.util.List;
 
 /**
  * A tensor or a plain buffer in this process, or a view of one. Any thread may use it. Transfers do not lock it: order
@@ -12,7 +13,26 @@ import java.nio.ByteBuffer;
  * {@link #close} one of the kind {@code CLOSED}. Only Viceroy implements this interface, and it may grow.
  */
 public interface Tensor extends Shaped<Tensor>, AutoCloseable {
-    /** Returns a contiguous tensor's bytes. If Viceroy allocated them, the segment throws once the tensor is closed. */
+    Device device();
+
+    /** Returns the address of the first element, for a kernel or a native library. It is valid until the tensor is closed. */
+    long address();
+
+    /**
+     * Waits until the work that is now queued on a CUDA stream has ended. Transfers and copies know nothing of kernels, so
+     * call this before one touches what a kernel uses. For a host tensor it does nothing.
+     *
+     * @param stream a {@code CUstream} or {@code cudaStream_t} of the device's primary context, or 0 for the default one
+     * @throws io.viceroy.wire.ViceroyException of the kind {@code TIMEOUT} after the node's timeout
+     */
+    void awaitStream(long stream);
+
+    /** Makes the bytes of every transfer into this tensor that has succeeded visible to kernels that are launched later. */
+    void acquire();
+
+    /**
+     * Returns a contiguous host tensor's bytes. If Viceroy allocated them, the segment throws once the tensor is closed.
+     */
     MemorySegment segment();
 
     /** Returns {@link #segment} as a little-endian buffer. It holds under 2 GiB: slice a larger tensor first. */
@@ -72,6 +92,15 @@ public interface Tensor extends Shaped<Tensor>, AutoCloseable {
 
     /** Copies the elements of a tensor with the same dtype and shape, which does not overlap this one. */
     void copyFrom(Tensor source);
+
+    /**
+     * Fills this tensor with the bytes of some others, one after another, each in row-major order. They may have any dtypes
+     * and lie on any devices. Unless their sizes add up to this one's, nothing is copied.
+     */
+    void copyFrom(List<? extends Tensor> pieces);
+
+    /** The reverse of {@link #copyFrom(List)}. */
+    void copyTo(List<? extends Tensor> pieces);
 
     /**
      * Ends the tensor's transfers, drops its exports, and returns once nothing can touch its memory. Then allocated

@@ -3,6 +3,10 @@ package io.viceroy.internal.node;
 import com.typesafe.config.Config;
 import com.typesafe.config.ConfigException;
 import com.typesafe.config.ConfigFactory;
+import io.viceroy.internal.device.Devices;
+import io.viceroy.internal.device.Support;
+import io.viceroy.internal.memory.MemoryKind;
+import io.viceroy.internal.memory.PeerToPeer;
 import io.viceroy.internal.runtime.Environment;
 import io.viceroy.internal.runtime.Failures;
 import io.viceroy.internal.runtime.Settings;
@@ -42,9 +46,7 @@ public final class Checkup {
 
     static List<Verdict> run(List<Transport> all, Map<String, Object> overrides) {
         try {
-            Checkup checkup = new Checkup(ConfigFactory.parseMap(overrides, "viceroy")
-                    .withFallback(
-                            ConfigFactory.load(Checkup.class.getClassLoader()).getConfig("viceroy")));
+            Checkup checkup = new Checkup(section(overrides));
             List<Transport> chosen = Transports.chosen(all, checkup.wanted);
             return all.stream()
                     .map(transport -> checkup.judge(transport, chosen.contains(transport)))
@@ -52,6 +54,32 @@ public final class Checkup {
         } catch (ConfigException e) {
             throw Failures.misuse("a setting is wrong: " + e.getMessage());
         }
+    }
+
+    /** Returns what each kind of memory says of itself under those settings. This loads the vendors' libraries. */
+    public static List<Finding> memory(Map<String, Object> overrides) {
+        PeerToPeer setting =
+                NodeConfig.of(section(overrides), null).accelerators().peerToPeer();
+        return Devices.providers().stream()
+                .map(provider -> {
+                    Support support = provider.support();
+                    String subject = provider.kind().label();
+                    if (provider.kind() == MemoryKind.SYSTEM) {
+                        return Finding.fact(subject, support.words());
+                    }
+                    return !support.initialised()
+                            ? Finding.fact(subject, "not initialised: " + support.words())
+                            : Finding.probe(subject, () -> {
+                                support.validate(provider.kind(), setting);
+                                return support.words() + "; " + support.peerToPeer(setting);
+                            });
+                })
+                .toList();
+    }
+
+    private static Config section(Map<String, Object> overrides) {
+        return ConfigFactory.parseMap(overrides, "viceroy")
+                .withFallback(ConfigFactory.load(Checkup.class.getClassLoader()).getConfig("viceroy"));
     }
 
     private Verdict judge(Transport transport, boolean isChosen) {

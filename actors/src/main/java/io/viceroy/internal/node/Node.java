@@ -1,5 +1,6 @@
 package io.viceroy.internal.node;
 
+import io.viceroy.internal.device.Devices;
 import io.viceroy.internal.engine.Engine;
 import io.viceroy.internal.engine.ProgressThreads;
 import io.viceroy.internal.engine.Resolver;
@@ -30,6 +31,7 @@ public final class Node implements AutoCloseable {
     private final @Nullable Listening listening;
     private final Candidates candidates;
     private final Memory memory;
+    private final Devices devices;
     private final Engine engine;
     private final Catalogue catalogue;
     private final Tenants tenants;
@@ -50,6 +52,7 @@ public final class Node implements AutoCloseable {
             throw e;
         }
         memory = new Memory(environment);
+        devices = new Devices(memory, config.accelerators());
         engine = new Engine(environment, memory, resolver, new ProgressThreads(config.settings()));
         catalogue = new Catalogue(environment, memory);
         tenants = new Tenants(environment, candidates.domains());
@@ -84,6 +87,10 @@ public final class Node implements AutoCloseable {
 
     public Memory memory() {
         return memory;
+    }
+
+    public Devices devices() {
+        return devices;
     }
 
     public Engine engine() {

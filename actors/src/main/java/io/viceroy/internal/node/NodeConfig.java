@@ -10,6 +10,8 @@ import com.typesafe.config.ConfigFactory;
 import io.viceroy.internal.link.Links;
 import io.viceroy.internal.link.Tls;
 import io.viceroy.internal.link.Tokens;
+import io.viceroy.internal.memory.DevicePolicy;
+import io.viceroy.internal.memory.PeerToPeer;
 import io.viceroy.internal.protocol.Message;
 import io.viceroy.internal.runtime.Failures;
 import io.viceroy.internal.runtime.Settings;
@@ -24,6 +26,7 @@ import org.jspecify.annotations.Nullable;
 /** A node's settings, read from the {@code viceroy} section of a configuration and checked. */
 public record NodeConfig(
         Settings settings,
+        DevicePolicy accelerators,
         Links.Policy links,
         @Nullable Address listen,
         @Nullable Address advertise,
@@ -44,6 +47,9 @@ public record NodeConfig(
                     duration(section, "silence", Duration.ofMillis(Message.LEAST_SILENCE_MILLIS)));
             return new NodeConfig(
                     settings(section),
+                    new DevicePolicy(
+                            PeerToPeer.of(section.getString("accelerators.peer-to-peer")),
+                            section.getBoolean("accelerators.gdrcopy")),
                     links,
                     address(section, "listen"),
                     address(section, "advertise"),

@@ -6,6 +6,7 @@ import io.viceroy.internal.protocol.Grant;
 import io.viceroy.internal.protocol.Message;
 import io.viceroy.internal.protocol.Problem;
 import io.viceroy.internal.protocol.Protocol;
+import io.viceroy.internal.protocol.RemoteKey;
 import io.viceroy.internal.runtime.Failures;
 import io.viceroy.internal.runtime.Futures;
 import io.viceroy.internal.transport.Channel;
@@ -93,7 +94,14 @@ final class Attachments {
                     grant,
                     grant instanceof Grant.Granted granted ? channel.importKey(granted.key(), granted.length()) : null);
         } catch (IOException | ViceroyException e) {
-            return new Imported(new Grant.Denied(grant.id(), Problem.of(Failures.typed(e, Kind.PEER_LOST))), null);
+            ViceroyException cause = Failures.typed(e, Kind.PEER_LOST);
+            // This process may lack the owner's accelerator or its driver, and still read over the next transport.
+            boolean isIpc = grant instanceof Grant.Granted granted && granted.key() instanceof RemoteKey.Ipc;
+            return new Imported(
+                    isIpc && cause.kind() != Kind.PEER_LOST
+                            ? new Grant.Unreachable(grant.id(), cause.reason())
+                            : new Grant.Denied(grant.id(), Problem.of(cause)),
+                    null);
         }
     }
 

@@ -1,5 +1,6 @@
 package io.viceroy.internal.cache;
 
+import io.viceroy.internal.memory.DeviceMemory;
 import io.viceroy.internal.memory.Region;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -9,7 +10,9 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Finds an entry that covers a region. An address proves nothing, as it may have been freed and used again, so the two
- * must also belong to one arena that is still open. No listed entry lies within another. Not thread-safe.
+ * must also belong to one arena that is still open, or to one allocation of an accelerator's, by its id.
+ *
+ * <p> No listed entry lies within another. Not thread-safe.
  */
 final class RangeIndex {
     private final TreeMap<Long, Entry> byAddress = new TreeMap<>();
@@ -23,7 +26,17 @@ final class RangeIndex {
         }
         MemorySegment held = nearest.getValue().origin.segment();
         boolean hasRights = wanted.isReadOnly() || !held.isReadOnly();
-        return end(wanted) <= end(held) && hasRights && held.scope().equals(wanted.scope()) ? nearest.getValue() : null;
+        return end(wanted) <= end(held) && hasRights && areOfOneLife(nearest.getValue().origin, region)
+                ? nearest.getValue()
+                : null;
+    }
+
+    private static boolean areOfOneLife(Region one, Region other) {
+        DeviceMemory device = one.device();
+        DeviceMemory otherDevice = other.device();
+        return (device != null && otherDevice != null)
+                ? device.sharesAllocationWith(otherDevice)
+                : one.segment().scope().equals(other.segment().scope());
     }
 
     void add(Entry entry) {

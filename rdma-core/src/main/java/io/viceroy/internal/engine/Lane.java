@@ -2,6 +2,7 @@ package io.viceroy.internal.engine;
 
 import io.viceroy.internal.cache.Entry;
 import io.viceroy.internal.cache.Registrations;
+import io.viceroy.internal.memory.DeviceMemory;
 import io.viceroy.internal.memory.Region;
 import io.viceroy.internal.protocol.Grant;
 import io.viceroy.internal.runtime.Futures;
@@ -43,6 +44,7 @@ public final class Lane {
     private final Driver driver;
     private final Registrations registrations;
     private final Staging staging;
+    private final DeviceReach devices;
     private final Traffic traffic;
     private final Map<UUID, Route> routes = new ConcurrentHashMap<>();
 
@@ -61,6 +63,11 @@ public final class Lane {
         this.driver = driver;
         this.registrations = registrations;
         staging = new Staging(engine.memory());
+        devices = new DeviceReach(
+                connection.domain(),
+                registrations,
+                staging,
+                engine.environment().blocking());
         traffic = new Traffic(connection, engine, staging);
         Futures.onEnd(
                 traffic.retirement(), (_, _) -> engine.environment().blocking().execute(this::close));
@@ -158,7 +165,13 @@ public final class Lane {
         if (part.position == part.end) {
             return true;
         }
-        part.staged = domain().reach(part.copy.region()) == Domain.Reach.STAGED;
+        DeviceMemory device = part.copy.region().device();
+        Domain.Reach reach =
+                device == null ? domain().reach(part.copy.region()) : devices.of(part.copy.region(), device);
+        if (device != null && !devices.isReady(reach, device)) {
+            return false;
+        }
+        part.staged = reach == Domain.Reach.STAGED;
         Region memory = part.staged ? staging.region() : part.copy.region();
         boolean direct = memory != null && domain().reach(memory) == Domain.Reach.DIRECT;
         Entry entry = memory == null || direct ? null : registrations.acquire(memory);
@@ -168,11 +181,28 @@ public final class Lane {
 
     /** Allocates and registers what {@link #reaches} needs, in the background, and keeps it until then. */
     CompletableFuture<@Nullable Void> prepare(Region region, CompletableFuture<?> until) {
+        DeviceMemory device = region.device();
+        if (device != null) {
+            return devices.prepare(region, device, until)
+                    .thenCompose(_ -> register(
+                            devices.of(region, device) == Domain.Reach.STAGED ? staging.region() : null, until));
+        }
         if (domain().reach(region) != Domain.Reach.STAGED) {
             return register(region, until);
         }
         return CompletableFuture.runAsync(staging::open, engine.environment().blocking())
                 .thenCompose(_ -> register(staging.region(), until));
+    }
+
+    /** Prepares an accelerator's memory as a transfer would, and says which way it takes. The caller holds a use of it. */
+    String explain(Region region, DeviceMemory device) {
+        CompletableFuture<@Nullable Void> explained = new CompletableFuture<>();
+        try {
+            Futures.await(prepare(region, explained));
+            return devices.explain(region, device);
+        } finally {
+            explained.complete(null);
+        }
     }
 
     private CompletableFuture<@Nullable Void> register(@Nullable Region region, CompletableFuture<?> until) {

@@ -1,5 +1,7 @@
 package io.viceroy.internal.engine;
 
+import io.viceroy.internal.memory.DeviceMemory;
+import io.viceroy.internal.memory.Region;
 import io.viceroy.internal.protocol.Grant;
 import io.viceroy.internal.transport.DirectAccess;
 import io.viceroy.internal.transport.RemoteRegion;
@@ -36,7 +38,7 @@ public final class Route {
         this.direct = target.directAccess();
         this.length = grant.length();
         this.access = grant.access();
-        this.reason = reason;
+        this.reason = grant.way() == null ? reason : reason + "; the owner's " + grant.way();
     }
 
     public String transport() {
@@ -46,6 +48,17 @@ public final class Route {
     /** Says why this transport was chosen. */
     public String reason() {
         return reason;
+    }
+
+    /** Says that, and which way local memory on an accelerator takes. May block. */
+    public String reasonWith(Region local) {
+        DeviceMemory device = local.device();
+        local.acquire();
+        try {
+            return device == null ? reason : reason + "; the local " + lane.explain(local, device);
+        } finally {
+            local.release();
+        }
     }
 
     public boolean isUsable() {

@@ -42,7 +42,7 @@ final class Shortcut {
             return false;
         }
         Region region = tensor.region();
-        if (!Copy.match(local, null, remote, null) || !region.tryAcquire()) {
+        if (region.device() != null || !Copy.match(local, null, remote, null) || !region.tryAcquire()) {
             return false;
         }
         Outcome outcome;

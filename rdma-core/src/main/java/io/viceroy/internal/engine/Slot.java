@@ -1,5 +1,6 @@
 package io.viceroy.internal.engine;
 
+import io.viceroy.internal.memory.DeviceMemory;
 import io.viceroy.internal.memory.Pieces;
 import io.viceroy.internal.transport.Direction;
 import io.viceroy.internal.transport.Registration;
@@ -48,6 +49,11 @@ final class Slot implements Request {
     @Override
     public MemorySegment memory() {
         return buffer != null ? buffer.memory() : part().copy.region().segment();
+    }
+
+    @Override
+    public @Nullable DeviceMemory device() {
+        return buffer != null ? null : part().copy.region().device();
     }
 
     @Override

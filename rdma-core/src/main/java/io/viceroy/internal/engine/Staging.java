@@ -1,6 +1,8 @@
 package io.viceroy.internal.engine;
 
 import io.viceroy.internal.memory.Cursor;
+import io.viceroy.internal.memory.DeviceCopies;
+import io.viceroy.internal.memory.DeviceMemory;
 import io.viceroy.internal.memory.Memory;
 import io.viceroy.internal.memory.Pieces;
 import io.viceroy.internal.memory.Region;
@@ -21,6 +23,7 @@ final class Staging {
     private final Cursor cursor = new Cursor();
     private final ArrayDeque<Buffer> free = new ArrayDeque<>();
     private volatile @Nullable Region region;
+    private volatile @Nullable Runnable unpin;
     private boolean closed;
 
     Staging(Memory memory) {
@@ -47,9 +50,26 @@ final class Staging {
         }
     }
 
+    /** Makes the buffers, and pins them for an accelerator's copies. May block. */
+    synchronized void openFor(DeviceMemory device) {
+        open();
+        Region made = region;
+        if (made != null && unpin == null && !closed) {
+            unpin = device.pin(made.segment());
+        }
+    }
+
+    boolean isOpenForDevices() {
+        return unpin != null;
+    }
+
     /** Frees the buffers of a channel that has been fenced. */
     synchronized void close() {
         closed = true;
+        Runnable pinned = unpin;
+        if (pinned != null) {
+            pinned.run();
+        }
         Region made = region;
         if (made != null) {
             made.release();
@@ -84,7 +104,12 @@ final class Staging {
         Buffer buffer = Objects.requireNonNull(slot.buffer);
         try {
             cursor.start(copy.local, slot.from, slot.length);
-            if (inward) {
+            DeviceMemory device = copy.region().device();
+            if (device != null) {
+                DeviceCopies.Side there = new DeviceCopies.Side(device.segment(), device, cursor);
+                DeviceCopies.Side here = DeviceCopies.Side.run(buffer.memory, buffer.pieces.base(), slot.length);
+                DeviceCopies.copy(inward ? there : here, inward ? here : there, slot.length);
+            } else if (inward) {
                 cursor.gather(copy.region().segment(), buffer.memory, buffer.pieces.base(), slot.length);
             } else {
                 cursor.scatter(

@@ -134,7 +134,12 @@ final class Traffic implements Channel.Completions {
             if (!job.isEmpty()) {
                 jobs.addLast(job);
             }
+            boolean copiedFromDevice = part.staged && part.copy.region().device() != null;
             settle(part);
+            if (copiedFromDevice) {
+                // This buffer travels while the next is filled.
+                channel.flush();
+            }
         }
         if (moved) {
             channel.flush();

@@ -30,9 +30,10 @@ final class Atomic {
 
     /** Returns what the integer was. The caller holds a use of the region. */
     long applyTo(Region region, long offset) {
-        MemorySegment word = switch (region.kind()) {
-            case SYSTEM, HEAP -> region.segment().asSlice(offset, Long.BYTES);
-        };
+        MemorySegment word = region.segment().asSlice(offset, Long.BYTES);
+        if (region.device() != null) {
+            throw misuse("an atomic is applied by the processor, which cannot touch " + region.device());
+        }
         if (word.maxByteAlignment() < Long.BYTES) {
             throw misuse(
                     "an atomic needs an address that is a multiple of 8, which among arrays only long[] and double[] have");

@@ -1,5 +1,6 @@
 package io.viceroy.internal.export;
 
+import io.viceroy.internal.memory.DeviceMemory;
 import io.viceroy.internal.memory.Region;
 import io.viceroy.internal.protocol.Grant;
 import io.viceroy.internal.protocol.Problem;
@@ -103,12 +104,43 @@ public final class Exported implements Region.Holder {
                 holders.add(tenant);
             }
             Access access = tenant.access() == Access.READ ? Access.READ : handle.access();
-            return new Grant.Granted(id, key, handle.length(), access);
+            return new Grant.Granted(id, key, handle.length(), access, wayOn(tenant.domain()));
         } catch (ViceroyException e) {
             return e.kind() == Kind.REFUSED
                     ? new Grant.Unreachable(id, e.reason())
                     : new Grant.Denied(id, Problem.of(e));
         }
+    }
+
+    private @Nullable String wayOn(Domain domain) {
+        synchronized (exposures) {
+            Exposure exposure = exposures.get(domain);
+            return exposure == null ? null : exposure.way();
+        }
+    }
+
+    /** Makes the writes that have been placed visible to kernels, if the memory is an accelerator's and still there. */
+    public void acquire() {
+        DeviceMemory device = region.device();
+        if (device != null && region.tryAcquire()) {
+            try {
+                device.acquire();
+            } finally {
+                region.release();
+            }
+        }
+    }
+
+    /** Returns a wait that ends with {@link #acquire}, which is not for the thread that ends the given one. */
+    public CompletableFuture<@Nullable Void> acquiredAfter(CompletableFuture<@Nullable Void> wait) {
+        return region.device() == null
+                ? wait
+                : wait.<@Nullable Void>thenApplyAsync(
+                        _ -> {
+                            acquire();
+                            return null;
+                        },
+                        Thread::startVirtualThread);
     }
 
     private RemoteKey keyFor(Tenant tenant) {

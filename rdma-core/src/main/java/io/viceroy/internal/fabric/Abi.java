@@ -17,6 +17,7 @@ final class Abi {
     static final long FI_REMOTE_WRITE = 1L << 13;
     static final long FI_COMPLETION = 1L << 24;
     static final long FI_DELIVERY_COMPLETE = 1L << 28;
+    static final long FI_HMEM = 1L << 47;
     static final long FI_CONTEXT2 = 1L << 52;
     static final long FI_CONTEXT = 1L << 59;
 
@@ -25,6 +26,7 @@ final class Abi {
     static final int FI_MR_ALLOCATED = 1 << 5;
     static final int FI_MR_PROV_KEY = 1 << 6;
     static final int FI_MR_ENDPOINT = 1 << 9;
+    static final int FI_MR_HMEM = 1 << 10;
 
     static final int FI_SOCKADDR_IN = 2;
     static final int FI_SOCKADDR_IN6 = 3;
@@ -40,6 +42,11 @@ final class Abi {
     static final int FI_GETWAIT = 5;
     static final int FI_ENABLE = 6;
     static final int FI_HMEM_SYSTEM = 0;
+    static final int FI_HMEM_CUDA = 1;
+    static final int FI_HMEM_ROCR = 2;
+    static final int FI_HMEM_ZE = 3;
+    static final int FI_HMEM_NEURON = 4;
+    static final int FI_HMEM_SYNAPSEAI = 5;
 
     static final int FI_EAGAIN = 11;
     static final int FI_ENOMEM = 12;

@@ -5,6 +5,7 @@ import static io.viceroy.internal.fabric.Abi.FI_MR_LOCAL;
 import io.viceroy.internal.efa.EfaDevice;
 import io.viceroy.internal.linux.Children;
 import io.viceroy.internal.linux.Teardown;
+import io.viceroy.internal.memory.DeviceMemory;
 import io.viceroy.internal.memory.MemoryKind;
 import io.viceroy.internal.memory.Region;
 import io.viceroy.internal.protocol.ConnectionInfo;
@@ -42,6 +43,7 @@ final class FabricDomain implements Domain {
     private final boolean isCooperative;
     private final Optional<InetAddress> ownAddress;
     private final @Nullable Adapter adapter;
+    private final boolean reachesAccelerators;
     private final Probe.Sink sink;
     /** A byte that any dialer may read, to see that the path works. */
     private final FabricExposure beacon;
@@ -55,6 +57,7 @@ final class FabricDomain implements Domain {
     FabricDomain(Device device, @Nullable InetAddress listening, Environment environment, Teardown teardown) {
         this.device = device;
         this.listening = listening;
+        this.reachesAccelerators = device.offer().reachesAccelerators();
         this.settings = environment.settings();
         this.teardown = teardown;
         isCooperative = !device.provider().checksKeys() || !device.provider().keepsRights();
@@ -64,8 +67,7 @@ final class FabricDomain implements Domain {
         teardown.add(services::close);
         MemorySegment bytes = Arena.ofAuto().allocate(2);
         beacon = services.make(
-                "a fabric beacon",
-                child -> new FabricExposure(device, bytes.asSlice(0, 1), MemoryKind.SYSTEM, Access.READ, child));
+                "a fabric beacon", child -> new FabricExposure(device, bytes.asSlice(0, 1), null, Access.READ, child));
         sink = services.make("a fabric sink", child -> sink(bytes.asSlice(1), child));
         teardown.add(children::close);
     }
@@ -85,8 +87,7 @@ final class FabricDomain implements Domain {
         return new Probe.Sink(
                 memory,
                 device.demands(FI_MR_LOCAL)
-                        ? MemoryRegion.local(device, memory, MemoryKind.SYSTEM, child)
-                                .descriptor()
+                        ? MemoryRegion.local(device, memory, null, child).descriptor()
                         : 0);
     }
 
@@ -143,6 +144,12 @@ final class FabricDomain implements Domain {
     /** A mapped file that is cut short would crash a provider that copies in software. */
     @Override
     public Reach reach(Region region) {
+        if (region.device() != null) {
+            // A local region cannot be bound to every endpoint.
+            return reachesAccelerators && !(device.demands(Abi.FI_MR_ENDPOINT) && device.demands(Abi.FI_MR_HMEM))
+                    ? Reach.REGISTERED
+                    : Reach.STAGED;
+        }
         if (region.kind() == MemoryKind.HEAP || (region.segment().isMapped() && region.sharedPlace() == null)) {
             return Reach.STAGED;
         }
@@ -151,11 +158,26 @@ final class FabricDomain implements Domain {
 
     @Override
     public Registration register(Region region) {
-        if (!device.demands(FI_MR_LOCAL) || region.segment().byteSize() == 0) {
+        checkReachable(region.device());
+        boolean needed =
+                device.demands(FI_MR_LOCAL) || (region.device() != null && !device.demands(Abi.FI_MR_ENDPOINT));
+        if (!needed || region.segment().byteSize() == 0) {
             return Registration.NONE;
         }
         return children.make(
-                "a fabric registration", child -> MemoryRegion.local(device, region.segment(), region.kind(), child));
+                "a fabric registration", child -> MemoryRegion.local(device, region.segment(), region.device(), child));
+    }
+
+    /** Without the capability, a provider would take the pointer for the host's. */
+    private void checkReachable(@Nullable DeviceMemory accelerator) {
+        if (accelerator != null) {
+            if (!reachesAccelerators) {
+                throw new ViceroyException(
+                        Kind.REFUSED,
+                        "%s does not offer FI_HMEM, so it cannot reach %s".formatted(device.provider(), accelerator));
+            }
+            accelerator.checkRegistrable();
+        }
     }
 
     @Override
@@ -225,6 +247,7 @@ final class FabricDomain implements Domain {
 
     @Override
     public Exposure expose(Region region, long offset, long length, Access access) {
+        checkReachable(region.device());
         MemorySegment memory = region.segment().asSlice(offset, length);
         if (region.kind() == MemoryKind.HEAP) {
             throw new ViceroyException(
@@ -234,7 +257,7 @@ final class FabricDomain implements Domain {
             throw new ViceroyException(Kind.REFUSED, "read-only memory cannot be exported for writing");
         }
         return children.make(
-                "a fabric exposure", child -> new FabricExposure(device, memory, region.kind(), access, child));
+                "a fabric exposure", child -> new FabricExposure(device, memory, region.device(), access, child));
     }
 
     @Override

@@ -4,7 +4,7 @@ import static io.viceroy.internal.fabric.Abi.FI_MR_ENDPOINT;
 
 import io.viceroy.internal.linux.Children;
 import io.viceroy.internal.linux.Teardown;
-import io.viceroy.internal.memory.MemoryKind;
+import io.viceroy.internal.memory.DeviceMemory;
 import io.viceroy.internal.protocol.RemoteKey;
 import io.viceroy.internal.transport.Exposure;
 import io.viceroy.internal.transport.Responder;
@@ -21,17 +21,18 @@ import org.jspecify.annotations.Nullable;
 final class FabricExposure implements Exposure {
     private final Device device;
     private final MemorySegment memory;
-    private final MemoryKind kind;
+    private final @Nullable DeviceMemory accelerator;
     private final Access access;
     private final Teardown teardown;
     private final Children regions = new Children();
     private final Map<Access, RemoteKey.Fabric> byRights = new ConcurrentHashMap<>(2);
     private final Map<FabricResponder, RemoteKey.Fabric> byResponder = new ConcurrentHashMap<>(2);
 
-    FabricExposure(Device device, MemorySegment memory, MemoryKind kind, Access access, Teardown teardown) {
+    FabricExposure(
+            Device device, MemorySegment memory, @Nullable DeviceMemory accelerator, Access access, Teardown teardown) {
         this.device = device;
         this.memory = memory;
-        this.kind = kind;
+        this.accelerator = accelerator;
         this.access = access;
         this.teardown = teardown;
         teardown.add(regions::close);
@@ -76,7 +77,7 @@ final class FabricExposure implements Exposure {
     }
 
     private RemoteKey.Fabric register(Access rights, @Nullable Endpoint endpoint, Teardown child) {
-        MemoryRegion region = MemoryRegion.remote(device, memory, kind, rights, endpoint, child);
+        MemoryRegion region = MemoryRegion.remote(device, memory, accelerator, rights, endpoint, child);
         return new RemoteKey.Fabric(region.address(), region.key(), memory.byteSize(), rights);
     }
 
@@ -84,5 +85,10 @@ final class FabricExposure implements Exposure {
     @Override
     public void close() {
         teardown.close();
+    }
+
+    @Override
+    public @Nullable String way() {
+        return MemoryRegion.wayTo(device, accelerator);
     }
 }

@@ -1,7 +1,6 @@
 package io.viceroy.internal.fabric;
 
 import static io.viceroy.internal.fabric.Abi.FI_ENABLE;
-import static io.viceroy.internal.fabric.Abi.FI_HMEM_SYSTEM;
 import static io.viceroy.internal.fabric.Abi.FI_MR_PROV_KEY;
 import static io.viceroy.internal.fabric.Abi.FI_MR_VIRT_ADDR;
 import static io.viceroy.internal.fabric.Abi.FI_READ;
@@ -14,6 +13,7 @@ import io.viceroy.internal.fabric.Abi.Mr;
 import io.viceroy.internal.fabric.Abi.MrAttr;
 import io.viceroy.internal.linux.LockedMemory;
 import io.viceroy.internal.linux.Teardown;
+import io.viceroy.internal.memory.DeviceMemory;
 import io.viceroy.internal.memory.MemoryKind;
 import io.viceroy.internal.transport.Registration;
 import io.viceroy.wire.Access;
@@ -22,7 +22,6 @@ import io.viceroy.wire.ViceroyException.Kind;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.security.SecureRandom;
-import java.util.Locale;
 import java.util.OptionalLong;
 import org.jspecify.annotations.Nullable;
 
@@ -32,36 +31,45 @@ import org.jspecify.annotations.Nullable;
  * @param descriptor how an operation names it as its local side
  * @param address what a peer calls its first byte
  */
-record MemoryRegion(long descriptor, long address, long key, Teardown teardown) implements Registration {
+record MemoryRegion(
+        long descriptor,
+        long address,
+        long key,
+        Teardown teardown,
+        @Nullable String way) implements Registration {
     private static final SecureRandom RANDOM = new SecureRandom();
 
     /** Registers the local side of transfers. */
-    static MemoryRegion local(Device device, MemorySegment memory, MemoryKind kind, Teardown teardown) {
-        return register(device, memory, kind, FI_WRITE | (memory.isReadOnly() ? 0 : FI_READ), null, teardown);
+    static MemoryRegion local(
+            Device device, MemorySegment memory, @Nullable DeviceMemory accelerator, Teardown teardown) {
+        return register(device, memory, accelerator, FI_WRITE | (memory.isReadOnly() ? 0 : FI_READ), null, teardown);
     }
 
     /** @param endpoint the only one to serve it, where the provider binds regions to endpoints */
     static MemoryRegion remote(
             Device device,
             MemorySegment memory,
-            MemoryKind kind,
+            @Nullable DeviceMemory accelerator,
             Access access,
             @Nullable Endpoint endpoint,
             Teardown teardown) {
         long rights = FI_REMOTE_READ | (access == Access.READ_WRITE ? FI_REMOTE_WRITE : 0);
-        return register(device, memory, kind, rights, endpoint, teardown);
+        return register(device, memory, accelerator, rights, endpoint, teardown);
     }
 
     private static MemoryRegion register(
             Device device,
             MemorySegment memory,
-            MemoryKind kind,
+            @Nullable DeviceMemory accelerator,
             long rights,
             @Nullable Endpoint endpoint,
             Teardown teardown) {
+        if (!memory.isNative()) {
+            throw new ViceroyException(Kind.REFUSED, "a Java array may move: allocate the tensor instead");
+        }
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment attr = MrAttr.STRUCT.allocate(arena);
-            describeKind(attr, kind);
+            describeKind(attr, accelerator);
             MemorySegment range = Iovec.STRUCT.allocate(arena);
             Iovec.BASE.set(range, memory.address());
             Iovec.LEN.set(range, memory.byteSize());
@@ -78,7 +86,8 @@ record MemoryRegion(long descriptor, long address, long key, Teardown teardown) 
                     Mr.MEM_DESC.get(Mr.STRUCT.at(mr)),
                     device.demands(FI_MR_VIRT_ADDR) ? memory.address() : 0,
                     Mr.KEY.get(Mr.STRUCT.at(mr)),
-                    teardown);
+                    teardown,
+                    wayTo(device, accelerator));
         } catch (ViceroyException e) {
             throw new ViceroyException(
                     e.kind(),
@@ -86,7 +95,7 @@ record MemoryRegion(long descriptor, long address, long key, Teardown teardown) 
                             .formatted(
                                     device.provider(),
                                     memory.byteSize(),
-                                    kind.name().toLowerCase(Locale.ROOT),
+                                    accelerator == null ? "system" : accelerator.device(),
                                     memory.address(),
                                     e.reason(),
                                     mend(device, e)),
@@ -95,13 +104,23 @@ record MemoryRegion(long descriptor, long address, long key, Teardown teardown) 
     }
 
     /** Any {@code iface} but the system's is silently ignored unless {@link Offer} has asked for {@code FI_HMEM}. */
-    private static void describeKind(MemorySegment attr, MemoryKind kind) {
-        int iface = switch (kind) {
-            case SYSTEM -> FI_HMEM_SYSTEM;
-            case HEAP -> throw new ViceroyException(Kind.REFUSED, "a Java array may move: allocate the tensor instead");
+    private static void describeKind(MemorySegment attr, @Nullable DeviceMemory accelerator) {
+        int iface = switch (accelerator == null ? MemoryKind.SYSTEM : accelerator.kind()) {
+            case SYSTEM, HEAP -> Abi.FI_HMEM_SYSTEM;
+            case CUDA -> Abi.FI_HMEM_CUDA;
+            case ROCM -> Abi.FI_HMEM_ROCR;
+            case LEVEL_ZERO -> Abi.FI_HMEM_ZE;
+            case NEURON -> Abi.FI_HMEM_NEURON;
+            case SYNAPSE_AI -> Abi.FI_HMEM_SYNAPSEAI;
         };
         MrAttr.IFACE.set(attr, iface);
-        MrAttr.DEVICE.set(attr, 0);
+        MrAttr.DEVICE.set(attr, accelerator == null ? 0 : accelerator.index());
+    }
+
+    static @Nullable String wayTo(Device device, @Nullable DeviceMemory accelerator) {
+        return accelerator == null
+                ? null
+                : "%s is registered with %s on %s".formatted(accelerator, device.provider(), device.name());
     }
 
     static long randomKey(Device device) {

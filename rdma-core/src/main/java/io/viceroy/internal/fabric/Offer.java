@@ -41,9 +41,16 @@ record Offer(long info) {
 
     /** Returns a provider's offers of one-sided transfers, the best first. They end with the teardown. */
     static List<Offer> of(Provider provider, Teardown teardown) {
+        List<Offer> withDevices = provider.usesSockets() ? List.of() : of(provider, true, teardown);
+        return withDevices.isEmpty() ? of(provider, false, teardown) : withDevices;
+    }
+
+    private static List<Offer> of(Provider provider, boolean withDevices, Teardown teardown) {
         Offer hints = new Offer(teardown.own(Fi.dupInfo(0), Fi::freeInfo));
         // No atomics, which EFA lacks, no messages, and no order.
-        Info.CAPS.set(hints.struct(), FI_RMA | FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE);
+        Info.CAPS.set(
+                hints.struct(),
+                FI_RMA | FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE | (withDevices ? Abi.FI_HMEM : 0));
         Info.MODE.set(hints.struct(), FI_CONTEXT | FI_CONTEXT2);
         EpAttr.TYPE.set(hints.epAttr(), FI_EP_RDM);
         TxAttr.OP_FLAGS.set(hints.txAttr(), FI_DELIVERY_COMPLETE);
@@ -52,7 +59,8 @@ record Offer(long info) {
         DomainAttr.RESOURCE_MGMT.set(hints.domainAttr(), FI_RM_ENABLED);
         DomainAttr.AV_TYPE.set(hints.domainAttr(), FI_AV_TABLE);
         // Anyone can connect to a socket, so its keys must be random. A provider's own would be 1, 2, 3.
-        DomainAttr.MR_MODE.set(hints.domainAttr(), provider.usesSockets() ? 0 : MR_MODES);
+        DomainAttr.MR_MODE.set(
+                hints.domainAttr(), provider.usesSockets() ? 0 : MR_MODES | (withDevices ? Abi.FI_MR_HMEM : 0));
         try (Arena arena = Arena.ofConfined()) {
             long name = arena.allocateFrom(provider.name()).address();
             FabricAttr.PROV_NAME.set(hints.fabricAttr(), name);
@@ -91,6 +99,10 @@ record Offer(long info) {
     /** Returns the bytes of the address that an endpoint will take. They can be changed. */
     MemorySegment source() {
         return MemorySegment.ofAddress(Info.SRC_ADDR.get(struct())).reinterpret(Info.SRC_ADDRLEN.get(struct()));
+    }
+
+    boolean reachesAccelerators() {
+        return (Info.CAPS.get(struct()) & Abi.FI_HMEM) != 0;
     }
 
     int mrMode() {

@@ -34,6 +34,8 @@ final class Libc {
     static final int MAP_ANONYMOUS = 0x20;
     static final int MADV_POPULATE_WRITE = 23;
     static final int MADV_COLLAPSE = 25;
+    static final int RTLD_LAZY = 1;
+    static final int RTLD_NOLOAD = 4;
 
     static final NativeFunction MEMFD_CREATE =
             libc("memfd_create", MINUS_ONE, FunctionDescriptor.of(JAVA_INT, ADDRESS, JAVA_INT));
@@ -57,6 +59,11 @@ final class Libc {
     static final NativeFunction GETPAGESIZE = libc("getpagesize", NEVER, FunctionDescriptor.of(JAVA_INT));
     static final NativeFunction SETENV =
             libc("setenv", MINUS_ONE, FunctionDescriptor.of(JAVA_INT, ADDRESS, ADDRESS, JAVA_INT));
+
+    static final NativeFunction DLOPEN =
+            libc("dlopen", NativeFunction.Failure.NULL, FunctionDescriptor.of(JAVA_LONG, ADDRESS, JAVA_INT));
+    static final NativeFunction DLVSYM =
+            libc("dlvsym", NativeFunction.Failure.NULL, FunctionDescriptor.of(JAVA_LONG, JAVA_LONG, ADDRESS, ADDRESS));
 
     private Libc() {}
 }

@@ -3,8 +3,10 @@ package io.viceroy.internal.linux;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
 import java.lang.foreign.SymbolLookup;
 import java.util.Map;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -44,6 +46,18 @@ public final class NativeLibrary {
             }
         }
         return loaded;
+    }
+
+    /** Loads the library, and finds a function by its version or else by its name alone. */
+    public Optional<MemorySegment> find(String name, String version) {
+        SymbolLookup library = load();
+        try {
+            // It is loaded for good, so the handle needs no closing.
+            long handle = Libc.DLOPEN.call(soname, Libc.RTLD_LAZY | Libc.RTLD_NOLOAD);
+            return Optional.of(MemorySegment.ofAddress(Libc.DLVSYM.call(handle, name, version)));
+        } catch (NativeException notInThatVersion) {
+            return library.find(name);
+        }
     }
 
     private static void setenv(String name, String value, boolean overwrite) {

@@ -4,7 +4,7 @@ import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
 /** A piece of memory and the way to free it. */
-interface Block {
+public interface Block {
     /** Returns the bytes for Viceroy's own use, which a {@link Region}'s use count guards. */
     MemorySegment segment();
 

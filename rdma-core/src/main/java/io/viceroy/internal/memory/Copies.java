@@ -103,10 +103,13 @@ final class Copies {
         });
     }
 
-    static void between(MemorySegment source, Layout from, MemorySegment destination, Layout to) {
+    static void checkAlike(Layout from, Layout to) {
         if (from.dtype() != to.dtype() || !Arrays.equals(from.shape(), to.shape())) {
             throw misuse("cannot copy " + from + " into " + to);
         }
+    }
+
+    static void between(MemorySegment source, Layout from, MemorySegment destination, Layout to) {
         Cursor.copy(source, walk(from), destination, walk(to));
     }
 

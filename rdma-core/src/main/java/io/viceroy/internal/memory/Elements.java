@@ -79,7 +79,7 @@ final class Elements {
         };
     }
 
-    private static long bitPosition(Layout layout, long[] index) {
+    static long bitPosition(Layout layout, long[] index) {
         boolean within = index.length == layout.rank();
         long element = layout.offset();
         for (int dimension = 0; within && dimension < index.length; dimension++) {

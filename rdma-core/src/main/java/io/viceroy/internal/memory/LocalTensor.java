@@ -3,13 +3,17 @@ package io.viceroy.internal.memory;
 import static io.viceroy.internal.runtime.Failures.misuse;
 
 import io.viceroy.internal.memory.Copies.ArrayType;
+import io.viceroy.tensor.Device;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.Layout;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.util.List;
 import java.util.Objects;
+import java.util.function.BiConsumer;
 import java.util.function.Consumer;
+import java.util.function.Supplier;
 
 /** A layout over a region. */
 public final class LocalTensor implements Tensor {
@@ -68,7 +72,44 @@ public final class LocalTensor implements Tensor {
     }
 
     @Override
+    public Device device() {
+        DeviceMemory device = region.device();
+        return device == null ? Device.HOST : device.device();
+    }
+
+    @Override
+    public long address() {
+        if (region.kind() == MemoryKind.HEAP) {
+            throw misuse("a Java array has no address");
+        }
+        return using(() -> region.segment().address() + byteOffset());
+    }
+
+    @Override
+    public void awaitStream(long stream) {
+        onDevice(device -> device.awaitStream(stream, memory.timeout()));
+    }
+
+    @Override
+    public void acquire() {
+        onDevice(DeviceMemory::acquire);
+    }
+
+    private void onDevice(Consumer<DeviceMemory> action) {
+        DeviceMemory device = region.device();
+        use(() -> {
+            if (device != null) {
+                action.accept(device);
+            }
+        });
+    }
+
+    @Override
     public MemorySegment segment() {
+        if (region.device() != null) {
+            throw misuse(
+                    "the host cannot touch " + region.device() + ": copy the tensor, or give its address to a kernel");
+        }
         if (!layout.isContiguous()) {
             throw misuse("this view of " + layout + " has gaps, so no segment shows it: copy it instead");
         }
@@ -92,6 +133,9 @@ public final class LocalTensor implements Tensor {
 
     @Override
     public double getDouble(long... index) {
+        if (region.device() != null) {
+            return using(() -> Shadows.element(region, layout, index, Elements::getDouble));
+        }
         region.acquire();
         try {
             return Elements.getDouble(region.segment(), layout, index);
@@ -102,11 +146,17 @@ public final class LocalTensor implements Tensor {
 
     @Override
     public void setDouble(double value, long... index) {
-        write(bytes -> Elements.setDouble(bytes, layout, index, value));
+        set(index, (bytes, shown, at) -> {
+            Elements.setDouble(bytes, shown, at, value);
+            return true;
+        });
     }
 
     @Override
     public long getLong(long... index) {
+        if (region.device() != null) {
+            return using(() -> Shadows.element(region, layout, index, Elements::getLong));
+        }
         region.acquire();
         try {
             return Elements.getLong(region.segment(), layout, index);
@@ -117,91 +167,160 @@ public final class LocalTensor implements Tensor {
 
     @Override
     public void setLong(long value, long... index) {
-        write(bytes -> Elements.setLong(bytes, layout, index, value));
+        set(index, (bytes, shown, at) -> {
+            Elements.setLong(bytes, shown, at, value);
+            return true;
+        });
     }
 
     @Override
     public void copyTo(byte[] destination) {
-        read(bytes -> Copies.toArray(bytes, layout, ArrayType.BYTE, MemorySegment.ofArray(destination)));
+        read((bytes, shown) -> Copies.toArray(bytes, shown, ArrayType.BYTE, MemorySegment.ofArray(destination)));
     }
 
     @Override
     public void copyTo(short[] destination) {
-        read(bytes -> Copies.toArray(bytes, layout, ArrayType.SHORT, MemorySegment.ofArray(destination)));
+        read((bytes, shown) -> Copies.toArray(bytes, shown, ArrayType.SHORT, MemorySegment.ofArray(destination)));
     }
 
     @Override
     public void copyTo(int[] destination) {
-        read(bytes -> Copies.toArray(bytes, layout, ArrayType.INT, MemorySegment.ofArray(destination)));
+        read((bytes, shown) -> Copies.toArray(bytes, shown, ArrayType.INT, MemorySegment.ofArray(destination)));
     }
 
     @Override
     public void copyTo(long[] destination) {
-        read(bytes -> Copies.toArray(bytes, layout, ArrayType.LONG, MemorySegment.ofArray(destination)));
+        read((bytes, shown) -> Copies.toArray(bytes, shown, ArrayType.LONG, MemorySegment.ofArray(destination)));
     }
 
     @Override
     public void copyTo(float[] destination) {
-        read(bytes -> Copies.toFloats(bytes, layout, destination));
+        read((bytes, shown) -> Copies.toFloats(bytes, shown, destination));
     }
 
     @Override
     public void copyTo(double[] destination) {
-        read(bytes -> Copies.toArray(bytes, layout, ArrayType.DOUBLE, MemorySegment.ofArray(destination)));
+        read((bytes, shown) -> Copies.toArray(bytes, shown, ArrayType.DOUBLE, MemorySegment.ofArray(destination)));
     }
 
     @Override
     public void copyFrom(byte[] source) {
-        write(bytes -> Copies.fromArray(bytes, layout, ArrayType.BYTE, MemorySegment.ofArray(source)));
+        write((bytes, shown) -> Copies.fromArray(bytes, shown, ArrayType.BYTE, MemorySegment.ofArray(source)));
     }
 
     @Override
     public void copyFrom(short[] source) {
-        write(bytes -> Copies.fromArray(bytes, layout, ArrayType.SHORT, MemorySegment.ofArray(source)));
+        write((bytes, shown) -> Copies.fromArray(bytes, shown, ArrayType.SHORT, MemorySegment.ofArray(source)));
     }
 
     @Override
     public void copyFrom(int[] source) {
-        write(bytes -> Copies.fromArray(bytes, layout, ArrayType.INT, MemorySegment.ofArray(source)));
+        write((bytes, shown) -> Copies.fromArray(bytes, shown, ArrayType.INT, MemorySegment.ofArray(source)));
     }
 
     @Override
     public void copyFrom(long[] source) {
-        write(bytes -> Copies.fromArray(bytes, layout, ArrayType.LONG, MemorySegment.ofArray(source)));
+        write((bytes, shown) -> Copies.fromArray(bytes, shown, ArrayType.LONG, MemorySegment.ofArray(source)));
     }
 
     @Override
     public void copyFrom(float[] source) {
-        write(bytes -> Copies.fromFloats(bytes, layout, source));
+        write((bytes, shown) -> Copies.fromFloats(bytes, shown, source));
     }
 
     @Override
     public void copyFrom(double[] source) {
-        write(bytes -> Copies.fromArray(bytes, layout, ArrayType.DOUBLE, MemorySegment.ofArray(source)));
+        write((bytes, shown) -> Copies.fromArray(bytes, shown, ArrayType.DOUBLE, MemorySegment.ofArray(source)));
     }
 
     @Override
     public void copyFrom(Tensor source) {
-        if (!(Objects.requireNonNull(source, "source") instanceof LocalTensor other)) {
-            throw misuse("the source was not allocated or wrapped by a node");
+        LocalTensor other = ofAnyNode(source, "source");
+        Copies.checkAlike(other.layout, layout);
+        if (region.device() != null || other.region.device() != null) {
+            Concatenation.copy(this, List.of(other), true);
+        } else {
+            other.read((from, _) -> write((to, _) -> Copies.between(from, other.layout, to, layout)));
         }
-        other.read(from -> write(to -> Copies.between(from, other.layout, to, layout)));
     }
 
-    private void read(Consumer<MemorySegment> action) {
+    @Override
+    public void copyFrom(List<? extends Tensor> pieces) {
+        Concatenation.copy(this, ofAnyNode(pieces), true);
+    }
+
+    @Override
+    public void copyTo(List<? extends Tensor> pieces) {
+        Concatenation.copy(this, ofAnyNode(pieces), false);
+    }
+
+    private static List<LocalTensor> ofAnyNode(List<? extends Tensor> pieces) {
+        return pieces.stream().map(piece -> ofAnyNode(piece, "piece")).toList();
+    }
+
+    private static LocalTensor ofAnyNode(Tensor tensor, String role) {
+        if (Objects.requireNonNull(tensor, role) instanceof LocalTensor local) {
+            return local;
+        }
+        throw misuse("the " + role + " was not allocated or wrapped by a node");
+    }
+
+    private void set(long[] index, Shadows.ElementAction<Boolean> action) {
+        checkWritable();
         region.acquire();
         try {
-            action.accept(region.segment());
+            Boolean _ = region.device() == null
+                    ? action.apply(region.segment(), layout, index)
+                    : Shadows.element(region, layout, index, action);
         } finally {
             region.release();
         }
     }
 
-    private void write(Consumer<MemorySegment> action) {
+    private void read(BiConsumer<MemorySegment, Layout> action) {
+        region.acquire();
+        try {
+            if (region.device() == null) {
+                action.accept(region.segment(), layout);
+            } else {
+                Shadows.read(region, layout, action);
+            }
+        } finally {
+            region.release();
+        }
+    }
+
+    private void write(BiConsumer<MemorySegment, Layout> action) {
+        checkWritable();
+        if (region.device() == null) {
+            read(action);
+        } else {
+            use(() -> Shadows.write(region, layout, action));
+        }
+    }
+
+    void checkWritable() {
         if (region.segment().isReadOnly()) {
             throw misuse(layout + " wraps read-only memory");
         }
-        read(action);
+    }
+
+    private void use(Runnable action) {
+        region.acquire();
+        try {
+            action.run();
+        } finally {
+            region.release();
+        }
+    }
+
+    private <T> T using(Supplier<T> action) {
+        region.acquire();
+        try {
+            return action.get();
+        } finally {
+            region.release();
+        }
     }
 
     @Override

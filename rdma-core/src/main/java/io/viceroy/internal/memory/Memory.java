@@ -26,7 +26,8 @@ public final class Memory implements AutoCloseable {
     private static final Logger log = LoggerFactory.getLogger(Memory.class);
     private static final Thread STRANGER = Thread.ofPlatform().name("stranger").unstarted(() -> {});
 
-    private record WrappedBlock(MemorySegment segment) implements Block {
+    /** The host's memory, which is somebody else's to free. */
+    public record WrappedBlock(MemorySegment segment) implements Block {
         @Override
         public void free() {}
     }
@@ -68,6 +69,15 @@ public final class Memory implements AutoCloseable {
                     "%s has %d bytes, but the segment has %d".formatted(layout, layout.byteSize(), segment.byteSize()));
         }
         return new LocalTensor(this, admit(new WrappedBlock(segment), 0), layout);
+    }
+
+    /** Returns a tensor over a block that was made elsewhere, and frees that block with it. */
+    public LocalTensor adopt(Block block, Layout layout) {
+        return new LocalTensor(this, admit(block, 0), layout);
+    }
+
+    Duration timeout() {
+        return environment.settings().timeout();
     }
 
     private Region admit(Block block, long bytes) {

@@ -33,6 +33,7 @@ public final class Region {
 
     private final Block block;
     private final MemorySegment segment;
+    private final @Nullable DeviceMemory device;
     private final Leaks.Tracked tracked = Leaks.track("a region");
     private final AtomicInteger state = new AtomicInteger();
     private final CompletableFuture<@Nullable Void> unused = new CompletableFuture<>();
@@ -44,6 +45,7 @@ public final class Region {
     Region(Block block) {
         this.block = block;
         this.segment = block.segment();
+        this.device = block instanceof DeviceMemory memory ? memory : null;
     }
 
     /** Returns the bytes, which may be touched only under a use. */
@@ -51,12 +53,23 @@ public final class Region {
         return segment;
     }
 
+    /** Returns the accelerator's memory, if that is where the bytes are. The segment then only says where. */
+    public @Nullable DeviceMemory device() {
+        return device;
+    }
+
     public MemoryKind kind() {
+        if (device != null) {
+            return device.kind();
+        }
         return segment.isNative() ? MemoryKind.SYSTEM : MemoryKind.HEAP;
     }
 
     /** Returns where the middle of the memory was when this was first asked. The caller holds a use. */
     public Place place() {
+        if (device != null) {
+            return device.place();
+        }
         Place known = place;
         if (known == null) {
             known = segment.isNative() && NativeAccess.isAvailable()

@@ -4,6 +4,7 @@ import static java.lang.foreign.ValueLayout.ADDRESS;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import io.viceroy.internal.memory.Cursor;
+import io.viceroy.internal.memory.DeviceCopies;
 import io.viceroy.internal.memory.Pieces;
 import io.viceroy.internal.transport.Direction;
 import io.viceroy.internal.transport.Request;
@@ -54,6 +55,25 @@ final class Copier {
             here.advance(bytes);
             there.advance(bytes);
         }
+        return true;
+    }
+
+    /** The same, where either side is an accelerator's. The bounds are checked first, as its copies run in the background. */
+    boolean copyWithDevice(Request request, ShmTarget target) {
+        long bytes = request.length();
+        for (there.start(request.remote(), request.remoteFrom(), bytes);
+                there.remaining() > 0;
+                there.advance(there.span())) {
+            if (there.offset() < 0 || there.span() > target.memory.byteSize() - there.offset()) {
+                return false;
+            }
+        }
+        DeviceCopies.Side local = new DeviceCopies.Side(
+                request.memory(), request.device(), here.start(request.local(), request.localFrom(), bytes));
+        DeviceCopies.Side remote = new DeviceCopies.Side(
+                target.memory, target.device, there.start(request.remote(), request.remoteFrom(), bytes));
+        boolean reads = request.direction() == Direction.READ;
+        DeviceCopies.copy(reads ? remote : local, reads ? local : remote, bytes);
         return true;
     }
 

@@ -1,5 +1,7 @@
 package io.viceroy.internal.shm;
 
+import io.viceroy.internal.device.Devices;
+import io.viceroy.internal.memory.DeviceMemory;
 import io.viceroy.internal.memory.SharedPlace;
 import io.viceroy.internal.protocol.ConnectionInfo;
 import io.viceroy.internal.protocol.RemoteKey;
@@ -11,6 +13,7 @@ import io.viceroy.internal.transport.Request;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.io.IOException;
+import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
 import java.nio.channels.ClosedChannelException;
 import java.nio.file.NoSuchFileException;
@@ -81,6 +84,12 @@ final class ShmChannel implements Channel {
     @Override
     public synchronized RemoteRegion importKey(RemoteKey key, long length) throws IOException {
         PeerFlag owner = owner();
+        if (key instanceof RemoteKey.Ipc shared) {
+            DeviceMemory device = Devices.open(
+                    shared, length, owner.pid() == ProcessHandle.current().pid());
+            return keep(
+                    new ShmTarget(busy, owner, device.segment(), device, shared.access(), device::free, this::forget));
+        }
         if (!(key instanceof RemoteKey.Shm place)) {
             throw new ViceroyException(Kind.REFUSED, "the owner's key is not for shm");
         }
@@ -97,7 +106,11 @@ final class ShmChannel implements Channel {
             slab.close();
             throw new ViceroyException(Kind.REFUSED, "the owner's key reaches outside its memory");
         }
-        ShmTarget target = new ShmTarget(busy, owner, slab, place, length, this::forget);
+        MemorySegment export = slab.segment().asSlice(place.offset(), length);
+        return keep(new ShmTarget(busy, owner, export, null, place.access(), slab::close, this::forget));
+    }
+
+    private ShmTarget keep(ShmTarget target) {
         targets.add(target);
         return target;
     }
@@ -142,7 +155,9 @@ final class ShmChannel implements Channel {
                 throw ownerEnded(owner);
             }
             headIsLost = writes;
-            boolean inBounds = copier.copy(request, target.memory);
+            boolean inBounds = (request.device() == null && target.device == null)
+                    ? copier.copy(request, target.memory)
+                    : copier.copyWithDevice(request, target);
             // An owner that has only fenced waits for this copy. One that is gone may have freed the memory under it.
             VarHandle.acquireFence();
             if (owner.isGone()) {

@@ -1,5 +1,6 @@
 package io.viceroy.internal.shm;
 
+import io.viceroy.internal.memory.DeviceMemory;
 import io.viceroy.internal.memory.Region;
 import io.viceroy.internal.memory.SharedPlace;
 import io.viceroy.internal.protocol.ConnectionInfo;
@@ -16,11 +17,12 @@ import io.viceroy.wire.ViceroyException.Kind;
 import java.net.InetSocketAddress;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import org.jspecify.annotations.Nullable;
 
 /** One node's board, its mappings of its peers' files, and its ends of channels. */
 final class ShmDomain implements Domain {
     /** There is nothing to revoke: a dialer lets go, or is fenced. */
-    private record SlabExposure(RemoteKey key) implements Exposure {
+    private record Shared(RemoteKey key, @Nullable String way) implements Exposure {
         @Override
         public void close() {}
     }
@@ -59,6 +61,12 @@ final class ShmDomain implements Domain {
     }
 
     @Override
+    public Reach reach(Region region) {
+        DeviceMemory device = region.device();
+        return device == null || device.isCopyable() ? Reach.DIRECT : Reach.STAGED;
+    }
+
+    @Override
     public Poller newPoller() {
         return new ShmPoller();
     }
@@ -82,12 +90,16 @@ final class ShmDomain implements Domain {
 
     @Override
     public Exposure expose(Region region, long offset, long length, Access access) {
+        DeviceMemory device = region.device();
+        if (device != null) {
+            return new Shared(device.share(offset, access), device + " is shared by its driver's IPC");
+        }
         SharedPlace place = region.sharedPlace();
         if (place == null) {
             throw new ViceroyException(
                     Kind.REFUSED, "shm shares only memory that the node allocated, not wrapped memory");
         }
-        return new SlabExposure(new RemoteKey.Shm(place.descriptor(), place.slab(), place.offset() + offset, access));
+        return new Shared(new RemoteKey.Shm(place.descriptor(), place.slab(), place.offset() + offset, access), null);
     }
 
     private void checkOpen() {

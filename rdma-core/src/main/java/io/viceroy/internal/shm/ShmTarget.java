@@ -1,6 +1,6 @@
 package io.viceroy.internal.shm;
 
-import io.viceroy.internal.protocol.RemoteKey;
+import io.viceroy.internal.memory.DeviceMemory;
 import io.viceroy.internal.transport.DirectAccess;
 import io.viceroy.internal.transport.Direction;
 import io.viceroy.internal.transport.Outcome;
@@ -9,38 +9,44 @@ import io.viceroy.wire.Access;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
 import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /**
- * An export, within this domain's mapping of its slab. A direct copy keeps to the {@linkplain ShmChannel channel's
+ * An export, within this domain's mapping of its slab or of its accelerator's allocation.
+ *
+ * <p> A direct copy keeps to the {@linkplain ShmChannel channel's
  * protocol}, under a spare word of its flag.
  */
 final class ShmTarget implements RemoteRegion, DirectAccess {
     final MemorySegment memory;
+    final @Nullable DeviceMemory device;
     final boolean writable;
     private final Board.Flag busy;
     private final PeerFlag owner;
-    private final PeerFiles.Use slab;
+    private final Runnable unmap;
     private final Consumer<ShmTarget> awaitCopies;
     private volatile boolean closed;
 
     ShmTarget(
             Board.Flag busy,
             PeerFlag owner,
-            PeerFiles.Use slab,
-            RemoteKey.Shm place,
-            long length,
+            MemorySegment memory,
+            @Nullable DeviceMemory device,
+            Access access,
+            Runnable unmap,
             Consumer<ShmTarget> awaitCopies) {
         this.busy = busy;
         this.owner = owner;
-        this.slab = slab;
+        this.unmap = unmap;
         this.awaitCopies = awaitCopies;
-        memory = slab.segment().asSlice(place.offset(), length);
-        writable = place.access() == Access.READ_WRITE;
+        this.memory = memory;
+        this.device = device;
+        writable = access == Access.READ_WRITE;
     }
 
     @Override
-    public DirectAccess directAccess() {
-        return this;
+    public @Nullable DirectAccess directAccess() {
+        return device == null ? this : null;
     }
 
     @Override
@@ -88,6 +94,6 @@ final class ShmTarget implements RemoteRegion, DirectAccess {
     public void close() {
         closed = true;
         awaitCopies.accept(this);
-        slab.close();
+        unmap.run();
     }
 }

@@ -1,5 +1,6 @@
 package io.viceroy.internal.tcp;
 
+import io.viceroy.internal.memory.DeviceMemory;
 import io.viceroy.internal.protocol.RemoteKey;
 import io.viceroy.internal.runtime.Leaks;
 import io.viceroy.internal.transport.Exposure;
@@ -22,13 +23,15 @@ final class KeyTable {
     /** Exposed memory, which is touched only between {@link #enter} and {@link #leave}. */
     final class Key implements Exposure {
         final MemorySegment memory;
+        final @Nullable DeviceMemory device;
         final Access access;
         private final RemoteKey.Tcp key;
         private final StampedLock users = new StampedLock();
         private final Leaks.Tracked tracked = Leaks.track("a tcp key");
         private volatile boolean revoked;
 
-        private Key(int slot, MemorySegment memory, Access access) {
+        private Key(int slot, MemorySegment memory, @Nullable DeviceMemory device, Access access) {
+            this.device = device;
             this.key = new RemoteKey.Tcp(slot, RANDOM.nextLong());
             this.memory = memory;
             this.access = access;
@@ -49,6 +52,11 @@ final class KeyTable {
         }
 
         @Override
+        public @Nullable String way() {
+            return device == null ? null : device + " is staged through a pinned buffer, as a socket cannot reach it";
+        }
+
+        @Override
         public synchronized void close() {
             if (!revoked) {
                 revoked = true;
@@ -60,7 +68,7 @@ final class KeyTable {
         }
     }
 
-    synchronized Key add(MemorySegment memory, Access access) {
+    synchronized Key add(MemorySegment memory, @Nullable DeviceMemory device, Access access) {
         int slot = freeSlots.isEmpty() ? slotsUsed++ : freeSlots.removeLast();
         if (slot == slots.length()) {
             AtomicReferenceArray<@Nullable Key> grown = new AtomicReferenceArray<>(2 * slot);
@@ -69,7 +77,7 @@ final class KeyTable {
             }
             slots = grown;
         }
-        Key key = new Key(slot, memory, access);
+        Key key = new Key(slot, memory, device, access);
         slots.set(slot, key);
         return key;
     }

@@ -1,6 +1,7 @@
 package io.viceroy.internal.tcp;
 
 import io.viceroy.internal.memory.Cursor;
+import io.viceroy.internal.memory.DeviceMemory;
 import io.viceroy.internal.runtime.Counter;
 import io.viceroy.internal.runtime.Counters;
 import io.viceroy.internal.runtime.Failures;
@@ -10,6 +11,7 @@ import java.io.IOException;
 import java.nio.channels.ClosedChannelException;
 import java.nio.channels.SelectionKey;
 import java.nio.channels.Selector;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -38,6 +40,7 @@ final class Service {
     /** The present request's key, or null once the request has been refused. */
     private KeyTable.@Nullable Key key;
 
+    private @Nullable Bounce bounce;
     private long bytesLeft;
     private boolean expectsBulk;
     private boolean needsInput = true;
@@ -128,14 +131,46 @@ final class Service {
         expectsBulk = isWrite && Math.min(frame.length, frame.pieces.runBytes()) >= Pipe.BULK_BYTES;
         key = keyThatAllows(isWrite);
         bytesLeft = frame.length;
-        if (key != null) {
+        if (key != null && key.device != null) {
+            key = beginStaged(key, key.device);
+        } else if (key != null) {
             cursor.start(frame.pieces, frame.from, frame.length);
+        }
+        if (key != null) {
             if (!isWrite) {
                 frame.putStatus(Frame.OK, pipe.out());
             }
         }
         stage = key != null || isWrite ? Stage.BYTES : Stage.STATUS;
         return true;
+    }
+
+    /** Leads the request through the bounce buffer, which a read fills now. Returns null to refuse it. */
+    private KeyTable.@Nullable Key beginStaged(KeyTable.Key shown, DeviceMemory device) {
+        long stamp = shown.enter();
+        if (stamp == 0) {
+            return null;
+        }
+        try {
+            if (bounce == null) {
+                bounce = new Bounce(device);
+            }
+            cursor.start(bounce.pieces(), 0, frame.length);
+            return frame.direction == Direction.WRITE || bounce.copy(frame, shown) ? shown : null;
+        } finally {
+            shown.leave(stamp);
+        }
+    }
+
+    private boolean moveStaged(KeyTable.Key held, Bounce buffer) throws IOException {
+        if (frame.direction == Direction.READ) {
+            return pipe.send(cursor, buffer.memory());
+        }
+        boolean whole = pipe.receive(cursor, buffer.memory());
+        if (whole && !buffer.copy(frame, held)) {
+            key = null;
+        }
+        return whole;
     }
 
     private KeyTable.@Nullable Key keyThatAllows(boolean isWrite) {
@@ -152,6 +187,9 @@ final class Service {
         long stamp = held == null ? 0 : held.enter();
         if (held != null && stamp != 0) {
             try {
+                if (held.device != null) {
+                    return moveStaged(held, Objects.requireNonNull(bounce));
+                }
                 return isWrite ? pipe.receive(cursor, held.memory) : pipe.send(cursor, held.memory);
             } finally {
                 held.leave(stamp);
@@ -172,6 +210,10 @@ final class Service {
         closed = true;
         synchronized (this) {
             pipe.close();
+            if (bounce != null) {
+                bounce.close();
+                bounce = null;
+            }
         }
     }
 }

@@ -1,5 +1,6 @@
 package io.viceroy.internal.tcp;
 
+import io.viceroy.internal.memory.DeviceMemory;
 import io.viceroy.internal.memory.Region;
 import io.viceroy.internal.net.Sockets;
 import io.viceroy.internal.protocol.ConnectionInfo;
@@ -114,7 +115,11 @@ final class TcpDomain implements Domain {
     @Override
     public synchronized Exposure expose(Region region, long offset, long length, Access access) {
         checkOpen();
-        return keys.add(region.segment().asSlice(offset, length), access);
+        DeviceMemory device = region.device();
+        if (device != null) {
+            device.checkStageable("a socket cannot reach an accelerator");
+        }
+        return keys.add(region.segment().asSlice(offset, length), device, access);
     }
 
     private void checkOpen() {

@@ -5,6 +5,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Locale;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
@@ -52,6 +53,11 @@ public record Sysfs(Path root) {
                 .filter(device -> ACCELERATOR_CLASSES.stream().anyMatch(text(device.resolve("class"))::startsWith))
                 .map(Sysfs::placeOf)
                 .toList();
+    }
+
+    /** Returns the place of the device with a PCI address, such as {@code 0000:3b:00.0}. */
+    public Place pciDevice(String address) {
+        return placeOf(root.resolve("bus/pci/devices").resolve(address.toLowerCase(Locale.ROOT)));
     }
 
     private static Place placeOf(Path device) {

@@ -50,8 +50,9 @@ public interface Domain extends AutoCloseable {
     /** Makes the dialer's end of a channel to the owner whose control link answered at that address. */
     Channel open(InetSocketAddress owner);
 
+    /** An accelerator's memory that turns out not to be registrable is staged too. */
     default Reach reach(Region region) {
-        return Reach.DIRECT;
+        return region.device() == null ? Reach.DIRECT : Reach.STAGED;
     }
 
     /** Registers a whole region for local access alone. The caller holds a use of it. */

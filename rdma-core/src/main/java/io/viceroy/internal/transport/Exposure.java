@@ -1,6 +1,7 @@
 package io.viceroy.internal.transport;
 
 import io.viceroy.internal.protocol.RemoteKey;
+import org.jspecify.annotations.Nullable;
 
 /** A range of memory that peers can reach through one domain. */
 public interface Exposure extends AutoCloseable {
@@ -17,4 +18,9 @@ public interface Exposure extends AutoCloseable {
      */
     @Override
     void close();
+
+    /** Says how peers reach an accelerator's memory, in words for people. Null for the host's. */
+    default @Nullable String way() {
+        return null;
+    }
 }

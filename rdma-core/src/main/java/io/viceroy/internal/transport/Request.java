@@ -1,7 +1,9 @@
 package io.viceroy.internal.transport;
 
+import io.viceroy.internal.memory.DeviceMemory;
 import io.viceroy.internal.memory.Pieces;
 import java.lang.foreign.MemorySegment;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A bounded part of a transfer: {@link #length} bytes, at least one, of the local and of the remote pieces. The engine
@@ -17,6 +19,11 @@ public interface Request {
 
     /** Returns the memory that the local pieces' offsets count from. */
     MemorySegment memory();
+
+    /** Returns the accelerator's memory that {@link #memory} stands for, if it does. */
+    default @Nullable DeviceMemory device() {
+        return null;
+    }
 
     /** Returns the registration of {@link #memory}, or {@link Registration#NONE} where the domain needs none. */
     Registration registration();

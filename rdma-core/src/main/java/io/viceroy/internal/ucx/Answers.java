@@ -6,9 +6,11 @@ import java.net.ProtocolException;
 /** Does what a dialer's {@link Questions} ask, in their order. Like UCX's own emulation, it trusts their addresses. */
 final class Answers {
     private final Messages messages;
+    private final DeviceStaging staging;
     private long due;
 
-    Answers(Endpoint endpoint) {
+    Answers(Endpoint endpoint, DeviceStaging staging) {
+        this.staging = staging;
         messages = new Messages(endpoint, this::answer);
     }
 
@@ -17,9 +19,14 @@ final class Answers {
         if (operation != due++ || answerBytes < Messages.NO_ANSWER || answerBytes > Messages.MAX_PAYLOAD_BYTES) {
             throw new ProtocolException("the dialer sent a message that was not due");
         }
-        Messages.copy(payload, address, payloadBytes);
+        boolean staged = DeviceWindows.holds(address);
+        if (staged) {
+            staging.write(address, payload, payloadBytes);
+        } else {
+            Messages.copy(payload, address, payloadBytes);
+        }
         if (answerBytes != Messages.NO_ANSWER) {
-            messages.send(operation, 0, 0, address, answerBytes);
+            messages.send(operation, 0, 0, staged ? staging.read(address, answerBytes) : address, answerBytes);
         }
     }
 }

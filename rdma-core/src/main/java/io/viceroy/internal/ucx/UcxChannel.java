@@ -21,7 +21,7 @@ import org.jspecify.annotations.Nullable;
 
 /** The dialer's end: a worker with one endpoint. */
 final class UcxChannel implements Channel {
-    private static final Limits LIMITS = new Limits(1 << 20, 1024, 8 << 20, Pipeline.MAX_REQUESTS);
+    static final Limits LIMITS = new Limits(1 << 20, 1024, 8 << 20, Pipeline.MAX_REQUESTS);
     /** How soon a connect notices that the node is closing. */
     private static final long CONNECT_SLEEP_MILLIS = 50;
 

@@ -1,6 +1,7 @@
 package io.viceroy.internal.ucx;
 
 import io.viceroy.internal.linux.Children;
+import io.viceroy.internal.memory.DeviceMemory;
 import io.viceroy.internal.memory.MemoryKind;
 import io.viceroy.internal.memory.Region;
 import io.viceroy.internal.protocol.ConnectionInfo;
@@ -38,6 +39,7 @@ final class UcxDomain implements Domain {
     private final Scope scope;
     private final Settings settings;
     private final String description;
+    private final DeviceWindows windows = new DeviceWindows();
     private final Children children = new Children();
 
     private final List<ServerThread> servers = new ArrayList<>();
@@ -135,7 +137,7 @@ final class UcxDomain implements Domain {
                     "the owner's UCX has no such device towards this node (its viceroy.listen and viceroy.devices say where it may listen)");
         }
         return children.make("a ucx responder", child -> {
-            UcxResponder responder = new UcxResponder(context(), id, peer, child);
+            UcxResponder responder = new UcxResponder(context(), id, peer, windows, child);
             nextServer().add(responder.worker());
             return responder;
         });
@@ -143,6 +145,10 @@ final class UcxDomain implements Domain {
 
     @Override
     public Exposure expose(Region region, long offset, long length, Access access) {
+        DeviceMemory device = region.device();
+        if (device != null && !scope.isOneSided()) {
+            return windows.expose(id, device, offset, length, access);
+        }
         MemorySegment memory = reachable(region).asSlice(offset, length);
         if (access == Access.READ_WRITE && memory.isReadOnly()) {
             throw new ViceroyException(Kind.REFUSED, "read-only memory cannot be exported for writing");
@@ -154,6 +160,10 @@ final class UcxDomain implements Domain {
     }
 
     private static MemorySegment reachable(Region region) {
+        if (region.device() != null) {
+            throw new ViceroyException(
+                    Kind.REFUSED, "on a card, ucx cannot export " + region.device() + ": use verbs or fabric");
+        }
         if (region.kind() != MemoryKind.SYSTEM) {
             throw new ViceroyException(
                     Kind.REFUSED, "ucx reaches only the host's native memory: allocate the tensor instead");

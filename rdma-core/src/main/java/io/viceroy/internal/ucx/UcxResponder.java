@@ -11,14 +11,16 @@ final class UcxResponder implements Responder {
     private final Worker worker;
     private final ConnectionInfo info;
 
-    UcxResponder(Context context, UUID domain, ConnectionInfo.Ucx dialer, Teardown teardown) {
+    UcxResponder(Context context, UUID domain, ConnectionInfo.Ucx dialer, DeviceWindows windows, Teardown teardown) {
         this.teardown = teardown;
+        DeviceStaging staging = new DeviceStaging(windows);
+        teardown.add(staging::close);
         worker = new Worker(context, teardown);
         info = new ConnectionInfo.Ucx(domain, context.isOneSided(), "", worker.address());
         // On cards too, where UCX would make one by itself: 1.13 aborts if such an endpoint ends in its handshake.
         Endpoint endpoint = new Endpoint(context, worker, dialer.worker());
         if (!context.isOneSided()) {
-            Answers _ = new Answers(endpoint);
+            Answers _ = new Answers(endpoint, staging);
         }
     }
 

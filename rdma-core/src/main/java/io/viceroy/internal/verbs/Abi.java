@@ -69,6 +69,7 @@ final class Abi {
     /** The header's inline functions call through the table of operations. Only the part before its mutex. */
     static final class Context {
         static final Struct STRUCT = new Struct("ibv_context", 280);
+        static final Field DEVICE = STRUCT.field("device", 0, 8);
         static final Field POLL_CQ = STRUCT.field("ops.poll_cq", 96, 8);
         static final Field REQ_NOTIFY_CQ = STRUCT.field("ops.req_notify_cq", 104, 8);
         static final Field POST_SEND = STRUCT.field("ops.post_send", 208, 8);

@@ -50,11 +50,20 @@ final class Examination {
             Card card = Card.open(device, 1, teardown);
             findings.add(Finding.fact(
                     card.name(), "queues of %d, %d reads at once".formatted(card.maxQueueDepth(), card.readDepth())));
+            findings.add(Finding.fact(card.name() + " Data Direct", dataDirect(card)));
             for (int number = 1; number <= card.ports(); number++) {
                 int port = number;
                 String subject = card.name() + " port " + port;
                 attempt(subject, () -> port(subject, PortState.query(card.context(), port)));
             }
+        }
+    }
+
+    private static String dataDirect(Card card) {
+        try {
+            return "at " + Mlx5.dataDirectPath(card);
+        } catch (ViceroyException e) {
+            return "none: " + e.reason();
         }
     }
 

@@ -12,6 +12,7 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import io.viceroy.internal.linux.NativeException;
 import io.viceroy.internal.linux.NativeFunction;
 import io.viceroy.internal.linux.NativeLibrary;
+import io.viceroy.internal.memory.DeviceMemory;
 import io.viceroy.internal.verbs.Abi.DeviceAttr;
 import io.viceroy.internal.verbs.Abi.GidEntry;
 import io.viceroy.internal.verbs.Abi.PortAttr;
@@ -75,6 +76,8 @@ final class Ibv {
     private static final NativeFunction DEALLOC_PD = doing("ibv_dealloc_pd", ADDRESS);
     private static final NativeFunction REG_MR =
             making("ibv_reg_mr_iova2", ADDRESS, ADDRESS, JAVA_LONG, ADDRESS, JAVA_INT);
+    private static final NativeFunction REG_DMABUF_MR =
+            making("ibv_reg_dmabuf_mr", ADDRESS, JAVA_LONG, JAVA_LONG, ADDRESS, JAVA_INT, JAVA_INT);
     private static final NativeFunction DEREG_MR = doing("ibv_dereg_mr", ADDRESS);
     private static final NativeFunction CREATE_COMP_CHANNEL = making("ibv_create_comp_channel", ADDRESS);
     private static final NativeFunction DESTROY_COMP_CHANNEL = doing("ibv_destroy_comp_channel", ADDRESS);
@@ -175,6 +178,23 @@ final class Ibv {
     /** @param address what the card is to call the first byte */
     static long regMr(long pd, MemorySegment memory, long address, int rights) {
         return call(REG_MR, Mends::pinning, ofAddress(pd), memory, memory.byteSize(), ofAddress(address), rights);
+    }
+
+    /** The kernel hands an address that is not the host's to a module such as nvidia_peermem. */
+    static long regPeerMr(long pd, long memory, long bytes, long address, int rights) {
+        return call(REG_MR, Mends::general, ofAddress(pd), ofAddress(memory), bytes, ofAddress(address), rights);
+    }
+
+    static long regDmabufMr(long pd, DeviceMemory.Dmabuf dmabuf, long bytes, long address, int rights) {
+        return call(
+                REG_DMABUF_MR,
+                Mends::general,
+                ofAddress(pd),
+                dmabuf.offset(),
+                bytes,
+                ofAddress(address),
+                dmabuf.descriptor(),
+                rights);
     }
 
     static void deregMr(long mr) {

@@ -57,6 +57,7 @@ final class SendQueue {
     private int opcode;
     private long localBase;
     private int lkey;
+    private int mostInlineBytes;
     private long remoteBase;
     private int rkey;
 
@@ -183,7 +184,7 @@ final class SendQueue {
         long unsignalledBytes = 0;
         while (links < room && (local.remaining() > 0 || beginNext(posted + links))) {
             long bytes = Math.min(Math.min(local.span(), remote.span()), maxMessageBytes);
-            int flags = opcode == IBV_WR_RDMA_WRITE && bytes <= inlineBytes ? IBV_SEND_INLINE : 0;
+            int flags = bytes <= mostInlineBytes ? IBV_SEND_INLINE : 0;
             unsignalledBytes += bytes;
             if (unsignalledBytes >= SIGNAL_BYTES) {
                 flags |= IBV_SEND_SIGNALED;
@@ -211,7 +212,9 @@ final class SendQueue {
         firsts[slot] = first;
         opcode = request.direction() == Direction.READ ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE;
         localBase = request.memory().address();
-        lkey = ((MemoryRegion.Local) request.registration()).lkey();
+        MemoryRegion.Local registration = (MemoryRegion.Local) request.registration();
+        lkey = registration.lkey();
+        mostInlineBytes = opcode == IBV_WR_RDMA_WRITE && registration.mayInline() ? inlineBytes : 0;
         MemoryRegion.Remote target = (MemoryRegion.Remote) request.target();
         remoteBase = target.address();
         rkey = target.rkey();

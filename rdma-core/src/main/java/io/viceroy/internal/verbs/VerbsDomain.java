@@ -2,6 +2,7 @@ package io.viceroy.internal.verbs;
 
 import io.viceroy.internal.linux.Children;
 import io.viceroy.internal.linux.Teardown;
+import io.viceroy.internal.memory.DeviceMemory;
 import io.viceroy.internal.memory.MemoryKind;
 import io.viceroy.internal.memory.Region;
 import io.viceroy.internal.protocol.ConnectionInfo;
@@ -86,7 +87,9 @@ final class VerbsDomain implements Domain {
     @Override
     public Reach reach(Region region) {
         boolean file = region.segment().isMapped() && region.sharedPlace() == null;
-        return region.kind() == MemoryKind.HEAP || file ? Reach.STAGED : Reach.REGISTERED;
+        return (region.kind() == MemoryKind.SYSTEM && !file) || region.kind() == MemoryKind.CUDA
+                ? Reach.REGISTERED
+                : Reach.STAGED;
     }
 
     @Override
@@ -94,7 +97,8 @@ final class VerbsDomain implements Domain {
         MemorySegment memory = pinnable(region);
         return memory.byteSize() == 0
                 ? Registration.NONE
-                : children.make("a verbs registration", child -> MemoryRegion.register(card, memory, child));
+                : children.make(
+                        "a verbs registration", child -> MemoryRegion.register(card, memory, region.device(), child));
     }
 
     @Override
@@ -138,7 +142,8 @@ final class VerbsDomain implements Domain {
         if (access == Access.READ_WRITE && memory.isReadOnly()) {
             throw new ViceroyException(Kind.REFUSED, "read-only memory cannot be exported for writing");
         }
-        return children.make("a verbs exposure", child -> MemoryRegion.expose(card, memory, access, child));
+        return children.make(
+                "a verbs exposure", child -> MemoryRegion.expose(card, memory, region.device(), access, child));
     }
 
     @Override
@@ -156,6 +161,10 @@ final class VerbsDomain implements Domain {
     private static MemorySegment pinnable(Region region) {
         if (region.kind() == MemoryKind.HEAP) {
             throw new ViceroyException(Kind.REFUSED, "a card cannot reach a Java array: allocate the tensor instead");
+        }
+        DeviceMemory device = region.device();
+        if (device != null && device.kind() != MemoryKind.CUDA) {
+            throw device.onlyThroughFabric();
         }
         return region.segment();
     }

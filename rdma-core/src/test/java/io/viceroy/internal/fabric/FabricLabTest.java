@@ -3,6 +3,7 @@ package io.viceroy.internal.fabric;
 import static org.junit.jupiter.api.Assertions.assertAll;
 
 import io.viceroy.testing.Command;
+import io.viceroy.testing.DeviceDoubles;
 import io.viceroy.testing.GuestTests;
 import io.viceroy.testing.Needs;
 import java.io.IOException;
@@ -43,6 +44,9 @@ class FabricLabTest {
                 cases(TcpCases.class, "EXPECTED_VERSION=1.17"),
                 cases(TcpCases.class, "EXPECTED_VERSION=2.6", "LD_LIBRARY_PATH=" + newer.resolve("lib")),
                 cases(EfaCases.class, sysfs, "LD_LIBRARY_PATH=" + scratch),
+                cases(
+                        AcceleratorCases.class,
+                        "LD_LIBRARY_PATH=" + scratch + ":" + DeviceDoubles.buildVendors(scratch.resolve("vendors"))),
                 cases(BoundRegionCases.class, "LD_LIBRARY_PATH=" + scratch),
                 cases(OldEfaCases.class, sysfs, "LD_LIBRARY_PATH=" + old, "OLD_EFA=1"));
     }

@@ -133,7 +133,8 @@ class LibraryCases {
                 try (Teardown atDialer = Teardown.make("a dialer", made -> made);
                         Teardown atOwner = Teardown.make("an owner", made -> made)) {
                     Worker dialer = new Worker(context, atDialer);
-                    UcxResponder owner = new UcxResponder(context, UUID.randomUUID(), infoOf(dialer), atOwner);
+                    UcxResponder owner =
+                            new UcxResponder(context, UUID.randomUUID(), infoOf(dialer), new DeviceWindows(), atOwner);
                     Endpoint endpoint = new Endpoint(context, dialer, ((ConnectionInfo.Ucx) owner.info()).worker());
                     Questions questions = new Questions(endpoint);
                     questions.probe();
@@ -161,7 +162,8 @@ class LibraryCases {
                 Teardown atDialer = Teardown.make("a dialer", made -> made)) {
             long address = arena.allocate(Messages.MAX_PAYLOAD_BYTES).address();
             Worker dialer = new Worker(context, atDialer);
-            UcxResponder owner = new UcxResponder(context, UUID.randomUUID(), infoOf(dialer), atOwner);
+            UcxResponder owner =
+                    new UcxResponder(context, UUID.randomUUID(), infoOf(dialer), new DeviceWindows(), atOwner);
             Endpoint endpoint = new Endpoint(context, dialer, ((ConnectionInfo.Ucx) owner.info()).worker());
             AtomicInteger answers = new AtomicInteger();
             Messages messages = new Messages(endpoint, (_, _, _, _, _) -> answers.incrementAndGet());

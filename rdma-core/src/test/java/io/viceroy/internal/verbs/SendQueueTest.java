@@ -184,7 +184,7 @@ class SendQueueTest {
     }
 
     private static Part request(Direction direction, Pieces remote) {
-        Buffer buffer = new Buffer(MemorySegment.ofAddress(LOCAL), new MemoryRegion.Local(1, null));
+        Buffer buffer = new Buffer(MemorySegment.ofAddress(LOCAL), new MemoryRegion.Local(1, null, null));
         long bytes = remote.byteSize();
         return new Part(
                 direction, buffer, Bytes.run(0, bytes), new MemoryRegion.Remote(REMOTE, 2), remote, 0, bytes, 1);

@@ -1,9 +1,12 @@
 package io.viceroy.internal.protocol;
 
+import com.fasterxml.jackson.annotation.JsonInclude;
+import com.fasterxml.jackson.annotation.JsonSetter;
 import com.fasterxml.jackson.annotation.JsonSubTypes;
 import com.fasterxml.jackson.annotation.JsonTypeInfo;
 import io.viceroy.wire.Access;
 import java.util.UUID;
+import org.jspecify.annotations.Nullable;
 
 /** The owner's answer for one export that a peer wants to reach over a channel. */
 @JsonTypeInfo(use = JsonTypeInfo.Id.NAME, property = "outcome")
@@ -15,10 +18,26 @@ import java.util.UUID;
 public sealed interface Grant {
     UUID id();
 
-    /** The key, with the export's true length and rights, whatever the peer's handle says. */
-    record Granted(UUID id, RemoteKey key, long length, Access access) implements Grant {
+    /**
+     * The key, with the export's true length and rights, whatever the peer's handle says.
+     *
+     * @param way how the key reaches an accelerator's memory, in words for people. Absent for the host's.
+     */
+    record Granted(
+            UUID id,
+            RemoteKey key,
+            long length,
+            Access access,
+
+            @JsonSetter @JsonInclude(JsonInclude.Include.NON_NULL) @Nullable
+            String way)
+            implements Grant {
         public Granted {
             Checks.range("length", length, 0, Long.MAX_VALUE);
+        }
+
+        public Granted(UUID id, RemoteKey key, long length, Access access) {
+            this(id, key, length, access, null);
         }
     }
 

@@ -9,6 +9,7 @@ import java.util.UUID;
 @JsonTypeInfo(use = JsonTypeInfo.Id.NAME, property = "transport")
 @JsonSubTypes({
     @JsonSubTypes.Type(value = RemoteKey.Shm.class, name = "shm"),
+    @JsonSubTypes.Type(value = RemoteKey.Ipc.class, name = "ipc"),
     @JsonSubTypes.Type(value = RemoteKey.Verbs.class, name = "verbs"),
     @JsonSubTypes.Type(value = RemoteKey.Fabric.class, name = "fabric"),
     @JsonSubTypes.Type(value = RemoteKey.Ucx.class, name = "ucx"),
@@ -58,6 +59,21 @@ public sealed interface RemoteKey {
     record Tcp(int slot, long secret) implements RemoteKey {
         public Tcp {
             Checks.range("slot", slot, 0, Integer.MAX_VALUE);
+        }
+    }
+
+    /**
+     * A place in an allocation on an accelerator, for a channel of shm.
+     *
+     * @param device its PCI address
+     * @param handle the vendor's, in hexadecimal
+     * @param base the allocation's address in the owner's process
+     */
+    record Ipc(String kind, String device, String handle, long base, long offset, Access access) implements RemoteKey {
+        public Ipc {
+            Checks.range("the length of handle", handle.length(), 0, 4096);
+            Checks.hex("handle", handle, handle.length() / 2);
+            Checks.range("offset", offset, 0, Long.MAX_VALUE);
         }
     }
 }

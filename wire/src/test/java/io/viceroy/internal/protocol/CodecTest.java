@@ -46,7 +46,7 @@ class CodecTest {
     void aMissingOrNullFieldIsRefused(String name) throws IOException {
         for (JsonPointer field : places(name)) {
             String path = field.toString();
-            if (path.matches("/handles?(/0)?/name")) {
+            if (path.matches("/handles?(/0)?/name|/grants/0/way")) {
                 continue;
             }
             assertRefused(with(name, field, "null"), "null at " + field);

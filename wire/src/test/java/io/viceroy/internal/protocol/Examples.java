@@ -56,6 +56,16 @@ final class Examples {
         all.put("attached-verbs", granted(new RemoteKey.Verbs(0x7F00_0000_1000L, 0xFFFF_FF01L)));
         all.put("attached-fabric", granted(new RemoteKey.Fabric(0, -4, 1L << 33, Access.READ_WRITE)));
         all.put("attached-ucx", granted(new RemoteKey.Ucx(SECRET, 0x7F00_0000_1000L, "0100", Access.READ)));
+        all.put(
+                "attached-ipc",
+                new Message.Attached(
+                        5,
+                        List.of(new Grant.Granted(
+                                ID,
+                                new RemoteKey.Ipc("cuda", "0000:3B:00.0", "c0da", 0x7F00_0020_0000L, 512, Access.READ),
+                                4096,
+                                Access.READ,
+                                "cuda:0 memory is shared by IPC"))));
         all.put("attached-unreachable", new Message.Attached(5, List.of(new Grant.Unreachable(ID, "on the heap"))));
         all.put("attached-denied", new Message.Attached(5, List.of(new Grant.Denied(ID, PROBLEM))));
         all.put("revoke", new Message.Revoke(CHANNEL, List.of(ID)));

@@ -1,0 +1,38 @@
+package io.viceroy.internal.memory;
+
+import static io.viceroy.internal.runtime.Failures.misuse;
+
+import java.util.ArrayList;
+import java.util.List;
+
+/** Copies between one tensor and a list of others, on any devices. Everything is checked before a byte moves. */
+final class Concatenation {
+    private Concatenation() {}
+
+    /** @param joins whether the pieces are copied into the whole, and not out of it */
+    static void copy(LocalTensor whole, List<LocalTensor> pieces, boolean joins) {
+        long bytes = pieces.stream().mapToLong(LocalTensor::byteSize).sum();
+        if (bytes != whole.byteSize()) {
+            throw misuse("%s has %d bytes, but the pieces have %d".formatted(whole, whole.byteSize(), bytes));
+        }
+        (joins ? List.of(whole) : pieces).forEach(LocalTensor::checkWritable);
+        List<Region> held = new ArrayList<>();
+        try {
+            hold(whole, held);
+            pieces.forEach(piece -> hold(piece, held));
+            DeviceCopies.Side all = DeviceCopies.Side.of(whole.region(), whole.layout());
+            for (LocalTensor piece : pieces) {
+                DeviceCopies.Side part = DeviceCopies.Side.of(piece.region(), piece.layout());
+                DeviceCopies.copy(joins ? part : all, joins ? all : part, piece.byteSize());
+            }
+        } finally {
+            held.forEach(Region::release);
+        }
+    }
+
+    private static void hold(LocalTensor tensor, List<Region> held) {
+        tensor.region().acquire();
+        held.add(tensor.region());
+        DeviceCopies.check(tensor.region().device());
+    }
+}
