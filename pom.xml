@@ -316,7 +316,7 @@
             <version>3.12.0</version>
             <configuration>
               <excludePackageNames>io.viceroy.internal.*</excludePackageNames>
-              <!-- A sentence says what tags would. ManualTest sees that each member has one. -->
+              <!-- A sentence says what tags would. ApiCommentsTest sees that each member has one. -->
               <doclint>all,-missing</doclint>
               <failOnWarnings>true</failOnWarnings>
               <quiet>true</quiet>

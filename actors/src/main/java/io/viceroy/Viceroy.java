@@ -282,9 +282,11 @@ public final class Viceroy implements TensorAllocator, AutoCloseable {
         control.shutDown();
     }
 
-    Node node() { return node; }
+    Node node() {
+        return node;
+    }
 
-private LocalTensor local(Tensor tensor) {
+    private LocalTensor local(Tensor tensor) {
         return LocalTensor.of(tensor, node.memory());
     }
 

@@ -87,8 +87,12 @@ public final class ViceroyMetrics implements MeterBinder, AutoCloseable {
                 ToDoubleFunction<Counters> value = all -> (double) all.get(counter);
                 meters.add(
                         counter.isLevel()
-                                ? Gauge.builder(name, counters, value).tags(tags).register(registry)
-                                : FunctionCounter.builder(name, counters, value).tags(tags).register(registry));
+                                ? Gauge.builder(name, counters, value)
+                                        .tags(tags)
+                                        .register(registry)
+                                : FunctionCounter.builder(name, counters, value)
+                                        .tags(tags)
+                                        .register(registry));
             }
         }
 

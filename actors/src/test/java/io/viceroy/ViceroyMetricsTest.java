@@ -49,9 +49,13 @@ class ViceroyMetricsTest {
             export.drop();
             failure(Kind.STALE_HANDLE, "", () -> client.read(handle, local));
             failure(Kind.STALE_HANDLE, "", () -> client.readAsync(handle, local).await());
-            failure(Kind.STALE_HANDLE, "", () -> client.batch().read(handle, local).run());
+            failure(
+                    Kind.STALE_HANDLE,
+                    "",
+                    () -> client.batch().read(handle, local).run());
 
-            assertThat(value("viceroy.transfer.failures", "node", "client", "kind", "stale_handle")).isEqualTo(3);
+            assertThat(value("viceroy.transfer.failures", "node", "client", "kind", "stale_handle"))
+                    .isEqualTo(3);
             assertThat(timer("read").count()).isEqualTo(3);
             assertThat(value("viceroy.exports", "node", "owner")).isZero();
         }
@@ -59,7 +63,9 @@ class ViceroyMetricsTest {
     }
 
     private Timer timer(String operation) {
-        return registry.get("viceroy.transfers").tags("node", "client", "operation", operation).timer();
+        return registry.get("viceroy.transfers")
+                .tags("node", "client", "operation", operation)
+                .timer();
     }
 
     private double value(String name, String... tags) {

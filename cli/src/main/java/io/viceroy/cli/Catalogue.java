@@ -1,6 +1,5 @@
 package io.viceroy.cli;
 
-import io.viceroy.internal.text.Spelling;
 import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.core.type.TypeReference;
 import com.fasterxml.jackson.databind.json.JsonMapper;
@@ -8,6 +7,7 @@ import io.viceroy.Peer;
 import io.viceroy.Viceroy;
 import io.viceroy.file.Checkpoint;
 import io.viceroy.internal.text.Address;
+import io.viceroy.internal.text.Spelling;
 import io.viceroy.tensor.Device;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.Access;
@@ -68,24 +68,27 @@ final class Catalogue {
     RemoteTensor select(String selector) {
         int bracket = selector.lastIndexOf('[');
         if (bracket < 1 || !selector.endsWith("]")) {
-            return lookup(selector); } return find(selector)
+            return lookup(selector);
+        }
+        return find(selector)
                 .orElseGet(() -> lookup(selector.substring(0, bracket))
                         .slice(selector.substring(bracket + 1, selector.length() - 1)));
     }
 
     private RemoteTensor lookup(String name) {
-try {
-return peer.lookup(name);
-} catch (ViceroyException e) {
-if (e.kind() != ViceroyException.Kind.NOT_FOUND) {
-throw e;
-}
-List<String> names = tensors().stream().map(RemoteTensor::name).toList();
-throw new ViceroyException(e.kind(), e.reason() + Spelling.suggestion(name, names), e).at(peer.address(), name);
-}
-}
+        try {
+            return peer.lookup(name);
+        } catch (ViceroyException e) {
+            if (e.kind() != ViceroyException.Kind.NOT_FOUND) {
+                throw e;
+            }
+            List<String> names = tensors().stream().map(RemoteTensor::name).toList();
+            throw new ViceroyException(e.kind(), e.reason() + Spelling.suggestion(name, names), e)
+                    .at(peer.address(), name);
+        }
+    }
 
-Map<String, String> metadata() throws IOException {
+    Map<String, String> metadata() throws IOException {
         Optional<RemoteTensor> published = find(METADATA);
         if (published.isEmpty()) {
             return Map.of();

@@ -23,7 +23,10 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.ExitCode;
 import picocli.CommandLine.Mixin;
 
-@Command(name = "demo", description = "Moves and verifies tensors between two processes, and shows how fast.", footer = "%nExample: viceroy demo --transport tcp")
+@Command(
+        name = "demo",
+        description = "Moves and verifies tensors between two processes, and shows how fast.",
+        footer = "%nExample: viceroy demo --transport tcp")
 final class DemoCommand implements Callable<Integer> {
     private static final Path FOLDER = Path.of("viceroy-demo");
     private static final Path CHECKPOINT = FOLDER.resolve("model.safetensors");

@@ -1,8 +1,8 @@
 package io.viceroy.cli;
 
-import io.viceroy.internal.runtime.Counter;
 import io.viceroy.Viceroy;
 import io.viceroy.file.TensorWriter;
+import io.viceroy.internal.runtime.Counter;
 import io.viceroy.wire.Layout;
 import io.viceroy.wire.RemoteTensor;
 import java.io.IOException;
@@ -47,9 +47,9 @@ final class GetCommand extends ClientCommand {
             }
         }
         long bytes = tensors.stream().mapToLong(RemoteTensor::byteSize).sum();
-try (TensorWriter writer = TensorWriter.create(file, layouts, catalogue.metadata());
+        try (TensorWriter writer = TensorWriter.create(file, layouts, catalogue.metadata());
                 ExitHook _ = new ExitHook(writer);
-ProgressBar _ = new ProgressBar(node, Counter.BYTES_READ, bytes)) {
+                ProgressBar _ = new ProgressBar(node, Counter.BYTES_READ, bytes)) {
             Download.run(node, tensors, writer);
             writer.commit();
         }

@@ -22,8 +22,14 @@ import picocli.CommandLine.UnmatchedArgumentException;
         name = "viceroy",
         description = "Publishes tensors, and moves them between processes and hosts.",
         synopsisSubcommandLabel = "COMMAND",
-versionProvider = Version.class,
-footer = {"%nExamples:", "  viceroy demo", "  viceroy serve my-model/", "  viceroy get 127.0.0.1:7400 -o copy.safetensors", "%n'viceroy COMMAND --help' shows a command's options."},
+        versionProvider = Version.class,
+        footer = {
+            "%nExamples:",
+            "  viceroy demo",
+            "  viceroy serve my-model/",
+            "  viceroy get 127.0.0.1:7400 -o copy.safetensors",
+            "%n'viceroy COMMAND --help' shows a command's options."
+        },
         subcommands = {
             DemoCommand.class,
             ServeCommand.class,
@@ -43,10 +49,13 @@ public final class Main {
             description = "Show this help.")
     boolean help;
 
-    @Option(names = {"-V", "--version"}, versionHelp = true, description = "Show the version.")
-boolean version;
+    @Option(
+            names = {"-V", "--version"},
+            versionHelp = true,
+            description = "Show the version.")
+    boolean version;
 
-private Main() {}
+    private Main() {}
 
     public static void main(String[] arguments) {
         System.getProperties().putIfAbsent("org.slf4j.simpleLogger.defaultLogLevel", "warn");

@@ -22,7 +22,10 @@ final class ProgressBar implements AutoCloseable {
     ProgressBar(Viceroy node, Counter counter, long totalBytes) {
         LongSupplier count = () -> node.stats().getOrDefault(counter.label(), 0L);
         long before = count.getAsLong();
-        painter = Thread.ofPlatform().daemon().name("viceroy-progress").unstarted(() -> paint(() -> count.getAsLong() - before, totalBytes));
+        painter = Thread.ofPlatform()
+                .daemon()
+                .name("viceroy-progress")
+                .unstarted(() -> paint(() -> count.getAsLong() - before, totalBytes));
         if (totalBytes > 0 && isOnTerminal()) {
             painter.start();
         }

@@ -1,8 +1,8 @@
 package io.viceroy.cli;
 
-import io.viceroy.internal.runtime.Counter;
 import io.viceroy.Viceroy;
 import io.viceroy.file.Checkpoint;
+import io.viceroy.internal.runtime.Counter;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.RemoteTensor;
 import java.io.IOException;
@@ -38,8 +38,8 @@ final class PutCommand extends ClientCommand {
                         "%s: the dtype and shape %s are not those of %s".formatted(file, source.layout(), target));
             }
             try (ProgressBar _ = new ProgressBar(node, Counter.BYTES_WRITTEN, source.byteSize())) {
-node.write(source, target);
-}
+                node.write(source, target);
+            }
         }
     }
 }

@@ -1,13 +1,13 @@
 package io.viceroy.cli;
 
-import org.jspecify.annotations.Nullable;
-import io.viceroy.internal.text.Address;
 import io.viceroy.file.Checkpoint;
+import io.viceroy.internal.text.Address;
 import io.viceroy.tensor.Device;
 import io.viceroy.wire.Access;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.concurrent.Callable;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
@@ -30,10 +30,15 @@ final class ServeCommand implements Callable<Integer> {
     @Option(names = "--device", paramLabel = "cuda:N", description = "Keep the tensors on this GPU (default: host).")
     Device device = Device.HOST;
 
-    @Option(names = "--metrics", paramLabel = "HOST:PORT", description = "Serve Prometheus metrics there, with no token. Port 0 picks one.")
-@Nullable Address metrics;
+    @Option(
+            names = "--metrics",
+            paramLabel = "HOST:PORT",
+            description = "Serve Prometheus metrics there, with no token. Port 0 picks one.")
+    @Nullable
+    Address metrics;
 
-@Mixin ListenOptions listening = new ListenOptions();
+    @Mixin
+    ListenOptions listening = new ListenOptions();
 
     @Mixin
     NodeOptions options = new NodeOptions();
@@ -42,11 +47,11 @@ final class ServeCommand implements Callable<Integer> {
     public Integer call() throws IOException, InterruptedException {
         Access access = writable ? Access.READ_WRITE : Access.READ;
         return Owner.run(options, listening, node -> {
-if (metrics != null) {
-System.err.println("metrics " + MetricsEndpoint.start(node, metrics));
-}
-// The node closes the checkpoint's tensors.
-Catalogue.publish(node, Checkpoint.read(node, paths), device, access);
-});
+            if (metrics != null) {
+                System.err.println("metrics " + MetricsEndpoint.start(node, metrics));
+            }
+            // The node closes the checkpoint's tensors.
+            Catalogue.publish(node, Checkpoint.read(node, paths), device, access);
+        });
     }
 }

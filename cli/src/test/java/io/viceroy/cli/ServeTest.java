@@ -1,9 +1,5 @@
 package io.viceroy.cli;
 
-import java.nio.charset.StandardCharsets;
-import java.net.Proxy;
-import java.net.URI;
-import java.io.InputStream;
 import static io.viceroy.testing.Tensors.bytesOf;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -14,6 +10,10 @@ import io.viceroy.tensor.Tensor;
 import io.viceroy.testing.Tensors;
 import io.viceroy.wire.DType;
 import java.io.IOException;
+import java.io.InputStream;
+import java.net.Proxy;
+import java.net.URI;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.HashMap;
@@ -102,7 +102,8 @@ class ServeTest {
 
         try (Run owner = serve()) {
             String address = owner.address();
-            assertThat(Run.failure(folder, "get", address, "emtpy[0]", "-o", "kept.npy")).contains("'emtpy'", "did you mean 'empty'?");
+            assertThat(Run.failure(folder, "get", address, "emtpy[0]", "-o", "kept.npy"))
+                    .contains("'emtpy'", "did you mean 'empty'?");
             assertThat(Run.failure(folder, "get", address, "w[6]", "-o", "kept.npy"))
                     .contains("index 6");
             assertThat(Run.failure(folder, "get", address, "w", "w[1]", "-o", "kept.npy"))
@@ -124,7 +125,7 @@ class ServeTest {
     void anOwnerWithATokenAdmitsOnlyThoseWhoHaveIt() throws Exception {
         String token = "0123456789abcdef".repeat(2);
         // As Windows saves it.
-Files.writeString(folder.resolve("token"), "\uFEFF" + token + "\r\n");
+        Files.writeString(folder.resolve("token"), "\uFEFF" + token + "\r\n");
 
         try (Run owner = serve("--token-file=token")) {
             String address = owner.address();
@@ -138,24 +139,24 @@ Files.writeString(folder.resolve("token"), "\uFEFF" + token + "\r\n");
     }
 
     @Test
-void prometheusSeesWhatWasServed() throws Exception {
-try (Run owner = serve("--metrics=127.0.0.1:0")) {
-Run.ok(folder, "get", owner.address(), "w", "-o", "w.npy", "--transport=tcp");
+    void prometheusSeesWhatWasServed() throws Exception {
+        try (Run owner = serve("--metrics=127.0.0.1:0")) {
+            Run.ok(folder, "get", owner.address(), "w", "-o", "w.npy", "--transport=tcp");
 
-URI uri = URI.create(owner.errors().strip().substring("metrics ".length()));
-try (InputStream page = uri.toURL().openConnection(Proxy.NO_PROXY).getInputStream()) {
-int served = 6 * 8 * Float.BYTES + "{'format':'pt'}".length();
-assertThat(new String(page.readAllBytes(), StandardCharsets.UTF_8).lines())
-.contains("viceroy_bytes_served_total " + served + ".0", "viceroy_exports 5.0");
-}
-assertThat(Run.failure(folder, "serve", MODEL, "--listen=127.0.0.1:0", "--metrics=" + uri.getAuthority()))
-.contains("cannot serve metrics on " + uri.getAuthority());
-owner.handle().destroy();
-owner.finish(0);
-}
-}
+            URI uri = URI.create(owner.errors().strip().substring("metrics ".length()));
+            try (InputStream page = uri.toURL().openConnection(Proxy.NO_PROXY).getInputStream()) {
+                int served = 6 * 8 * Float.BYTES + "{'format':'pt'}".length();
+                assertThat(new String(page.readAllBytes(), StandardCharsets.UTF_8).lines())
+                        .contains("viceroy_bytes_served_total " + served + ".0", "viceroy_exports 5.0");
+            }
+            assertThat(Run.failure(folder, "serve", MODEL, "--listen=127.0.0.1:0", "--metrics=" + uri.getAuthority()))
+                    .contains("cannot serve metrics on " + uri.getAuthority());
+            owner.handle().destroy();
+            owner.finish(0);
+        }
+    }
 
-private Run serve(String... options) throws IOException {
+    private Run serve(String... options) throws IOException {
         return Run.start(
                 folder,
                 Stream.concat(Stream.of("serve", MODEL, "--listen=127.0.0.1:0"), Stream.of(options))

@@ -1,17 +1,17 @@
 package io.viceroy.cli;
 
-import picocli.CommandLine.Command;
-import picocli.CommandLine;
-import java.time.Duration;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 
 import java.nio.file.Path;
+import java.time.Duration;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
+import picocli.CommandLine;
+import picocli.CommandLine.Command;
 
 class UsageTest {
     @TempDir
@@ -34,29 +34,32 @@ class UsageTest {
     }
 
     @Test
-void theVersionIsTheBuilds() throws Exception {
-assertThat(Run.ok(folder, "--version")).matches("viceroy \\d+\\.\\d+\\.\\d+\\S*");
-}
+    void theVersionIsTheBuilds() throws Exception {
+        assertThat(Run.ok(folder, "--version")).matches("viceroy \\d+\\.\\d+\\.\\d+\\S*");
+    }
 
-@Test
-void everyCommandsHelpHasAnExample() {
-assertThat(Main.class.getAnnotation(Command.class).subcommands()).allSatisfy(command ->
-assertThat(new CommandLine(command).getUsageMessage()).contains("Example"));
-}
+    @Test
+    void everyCommandsHelpHasAnExample() {
+        assertThat(Main.class.getAnnotation(Command.class).subcommands())
+                .allSatisfy(command ->
+                        assertThat(new CommandLine(command).getUsageMessage()).contains("Example"));
+    }
 
-@ParameterizedTest
-@CsvSource(delimiter = '|', textBlock = """
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
             0       | [------------------------]   0%  0 B of 4 MiB  0 B/s
             1048576 | [######------------------]  25%  1 MiB of 4 MiB  512 KiB/s
             9999999 | [########################] 100%  4 MiB of 4 MiB  2 MiB/s
             """)
-void progressIsShown(long doneBytes, String line) {
-assertThat(ProgressBar.line(doneBytes, 4 << 20, Duration.ofSeconds(2))).isEqualTo(line);
-}
+    void progressIsShown(long doneBytes, String line) {
+        assertThat(ProgressBar.line(doneBytes, 4 << 20, Duration.ofSeconds(2))).isEqualTo(line);
+    }
 
-@Test void aWrongSettingFailsInOneLine() throws Exception {
+    @Test
+    void aWrongSettingFailsInOneLine() throws Exception {
         assertThat(Run.failure(folder, "demo", "--transport", "pigeon")).contains("pigeon");
-        assertThat(Run.failure(folder, "demo", "--set", "limits.pears=1")).contains("limits.pears: did you mean 'limits.peers'?");
+        assertThat(Run.failure(folder, "demo", "--set", "limits.pears=1"))
+                .contains("limits.pears: did you mean 'limits.peers'?");
         assertThat(folder).isEmptyDirectory();
     }
 

@@ -22,7 +22,6 @@ import java.util.concurrent.Future;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
-import org.slf4j.LoggerFactory;
 
 /** A trainer rewrites its table without pause, while users call an {@link EmbeddingService} and check each answer. */
 public final class EmbeddingDemo {
@@ -35,9 +34,7 @@ public final class EmbeddingDemo {
     private EmbeddingDemo() {}
 
     public static void main(String[] arguments) throws Exception {
-        
         System.getProperties().putIfAbsent("sun.net.httpserver.nodelay", "true");
-        
 
         Set<Long> seen = ConcurrentHashMap.newKeySet();
         try (Viceroy trainer = Viceroy.builder().listen("127.0.0.1:0").start();

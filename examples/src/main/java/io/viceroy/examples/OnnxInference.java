@@ -31,7 +31,8 @@ public final class OnnxInference {
             OrtEnvironment runtime = OrtEnvironment.getEnvironment();
             // ONNX Runtime keeps the address of a direct buffer, so its tensor must be closed before ours.
             try (Tensor fetched = client.allocate(remote.dtype(), remote.shape());
-                    OnnxTensor weights = OnnxTensor.createTensor(runtime, fetched.byteBuffer().asFloatBuffer(), fetched.shape());
+                    OnnxTensor weights = OnnxTensor.createTensor(
+                            runtime, fetched.byteBuffer().asFloatBuffer(), fetched.shape());
                     OnnxTensor x = OnnxTensor.createTensor(runtime, input);
                     OrtSession session = runtime.createSession(MatMulModel.bytes())) {
                 for (int step = 1; step <= STEPS; step++) {

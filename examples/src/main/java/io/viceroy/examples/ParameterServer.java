@@ -57,7 +57,6 @@ public final class ParameterServer {
     private ParameterServer() {}
 
     public static void main(String[] arguments) {
-        
         double[] weights = trainOnWorkers();
         double[] expected = trainAlone();
         for (int i = 0; i < WEIGHTS; i++) {

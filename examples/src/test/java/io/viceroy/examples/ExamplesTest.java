@@ -39,7 +39,8 @@ class ExamplesTest {
     void bothServersGetEveryVersion() {
         assertThat(run("weight-sync"))
                 .startsWith("both servers have version 1")
-                .endsWith("both servers have version 5", "verified: 5 versions went from 4 ranks by rows to 2 by columns")
+                .endsWith(
+                        "both servers have version 5", "verified: 5 versions went from 4 ranks by rows to 2 by columns")
                 .hasSize(6);
     }
 

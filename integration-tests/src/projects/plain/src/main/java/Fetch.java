@@ -17,7 +17,8 @@ public final class Fetch {
             RemoteTensor remote = client.peer(owner.address().orElseThrow()).lookup("w");
             float[] values = new float[2];
             client.read(remote).copyTo(values);
-            System.out.println(Arrays.toString(values) + " by " + client.explain(remote).transport());
+            System.out.println(
+                    Arrays.toString(values) + " by " + client.explain(remote).transport());
         }
     }
 }

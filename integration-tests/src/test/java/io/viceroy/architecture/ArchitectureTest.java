@@ -1,6 +1,5 @@
 package io.viceroy.architecture;
 
-import com.tngtech.archunit.core.domain.JavaAccess;
 import static com.tngtech.archunit.base.DescribedPredicate.describe;
 import static com.tngtech.archunit.base.DescribedPredicate.not;
 import static com.tngtech.archunit.core.domain.JavaClass.Predicates.assignableTo;
@@ -15,6 +14,7 @@ import static java.util.stream.Collectors.toSet;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.tngtech.archunit.base.DescribedPredicate;
+import com.tngtech.archunit.core.domain.JavaAccess;
 import com.tngtech.archunit.core.domain.JavaClass;
 import com.tngtech.archunit.core.domain.JavaClasses;
 import com.tngtech.archunit.core.domain.JavaType;
@@ -121,14 +121,29 @@ class ArchitectureTest {
     }
 
     /** A forked worker's process is Viceroy's own, and its output is meant for the controller's console. */
-@Test
-void theLibraryLeavesTheProcessAndItsConsoleToTheApplication() {
-Set<String> forbidden = Set.of("java.lang.System.exit", "java.lang.System.out", "java.lang.System.err", "java.lang.Runtime.exit", "java.lang.Runtime.halt", "java.lang.Runtime.addShutdownHook");
-noClasses().that(in(List.of("wire", "rdma-core", "actors", "mesh"))).and().haveNameNotMatching(".*\\.Forked(Worker|Process)\\b.*")
-.should().accessTargetWhere(describe("is the process's", (JavaAccess<?> access) -> access.getName().equals("printStackTrace") || forbidden.contains(access.getTargetOwner().getName() + "." + access.getName()))).check(PRODUCT);
-}
+    @Test
+    void theLibraryLeavesTheProcessAndItsConsoleToTheApplication() {
+        Set<String> forbidden = Set.of(
+                "java.lang.System.exit",
+                "java.lang.System.out",
+                "java.lang.System.err",
+                "java.lang.Runtime.exit",
+                "java.lang.Runtime.halt",
+                "java.lang.Runtime.addShutdownHook");
+        noClasses()
+                .that(in(List.of("wire", "rdma-core", "actors", "mesh")))
+                .and()
+                .haveNameNotMatching(".*\\.Forked(Worker|Process)\\b.*")
+                .should()
+                .accessTargetWhere(describe(
+                        "is the process's",
+                        (JavaAccess<?> access) -> access.getName().equals("printStackTrace")
+                                || forbidden.contains(access.getTargetOwner().getName() + "." + access.getName())))
+                .check(PRODUCT);
+    }
 
-@Test void theApiShowsNoInternalType() {
+    @Test
+    void theApiShowsNoInternalType() {
         assertThat(api()).allSatisfy(type -> assertThat(shownBy(type)).noneMatch(INTERNAL));
     }
 

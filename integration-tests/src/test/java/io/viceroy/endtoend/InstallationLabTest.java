@@ -33,9 +33,11 @@ class InstallationLabTest {
         repository = folder.resolve("repository");
         borrowAllButViceroy(Path.of(System.getProperty("test.repository")));
         Path clone = folder.resolve("clone");
-        Command.of("git", "clone", "--quiet", Needs.projectRoot().toUri().toString(), clone.toString()).run();
+        Command.of("git", "clone", "--quiet", Needs.projectRoot().toUri().toString(), clone.toString())
+                .run();
         maven(clone, "install", "-Dmaven.test.skip", "-P!lint,!format", "-pl", "cli", "-am");
-        Command.of("tar", "-xf", clone + "/cli/target/viceroy-" + VERSION + ".tar.gz", "-C", folder.toString()).run();
+        Command.of("tar", "-xf", clone + "/cli/target/viceroy-" + VERSION + ".tar.gz", "-C", folder.toString())
+                .run();
         Command.of("rm", "-rf", clone.toString()).run();
     }
 
@@ -47,11 +49,15 @@ class InstallationLabTest {
 
     @Test
     void theDistributionRunsThroughALinkInAnotherFolder(@TempDir Path elsewhere) throws IOException {
-        Path link = Files.createSymbolicLink(elsewhere.resolve("viceroy"), folder.resolve("viceroy-" + VERSION + "/bin/viceroy"));
+        Path link = Files.createSymbolicLink(
+                elsewhere.resolve("viceroy"), folder.resolve("viceroy-" + VERSION + "/bin/viceroy"));
         Command viceroy = Command.of("env", "-C", elsewhere.toString(), link.toString());
 
         assertThat(viceroy.with(List.of("--version")).run()).isEqualToIgnoringNewLines("viceroy " + VERSION);
-        assertThat(viceroy.with(List.of("demo")).run()).startsWith("owner").contains("verified").doesNotContain("WARN");
+        assertThat(viceroy.with(List.of("demo")).run())
+                .startsWith("owner")
+                .contains("verified")
+                .doesNotContain("WARN");
     }
 
     @Test
@@ -70,18 +76,31 @@ class InstallationLabTest {
 
         String output = java("--enable-native-access=ALL-UNNAMED", "-jar", project + "/target/service.jar");
 
-        assertThat(output.lines()).containsExactly("read [0.0, 42.0] by shm in 1 timed transfer, and my actors still run");
+        assertThat(output.lines())
+                .containsExactly("read [0.0, 42.0] by shm in 1 timed transfer, and my actors still run");
     }
 
     private static Path build(String name, String... goals) {
         Path project = folder.resolve(name);
-        Command.of("cp", "-R", Needs.projectRoot() + "/integration-tests/src/projects/" + name, project.toString()).run();
-        maven(project, Stream.concat(Stream.of("-Dviceroy.version=" + VERSION, "package"), Stream.of(goals)).toArray(String[]::new));
+        Command.of("cp", "-R", Needs.projectRoot() + "/integration-tests/src/projects/" + name, project.toString())
+                .run();
+        maven(
+                project,
+                Stream.concat(Stream.of("-Dviceroy.version=" + VERSION, "package"), Stream.of(goals))
+                        .toArray(String[]::new));
         return project;
     }
 
     private static void maven(Path project, String... arguments) {
-        Command.of("env", "JAVA_HOME=" + System.getProperty("java.home"), "mvn", "-B", "-q", "-f", project.toString(), "-Dmaven.repo.local=" + repository)
+        Command.of(
+                        "env",
+                        "JAVA_HOME=" + System.getProperty("java.home"),
+                        "mvn",
+                        "-B",
+                        "-q",
+                        "-f",
+                        project.toString(),
+                        "-Dmaven.repo.local=" + repository)
                 .with(List.of(arguments))
                 .run();
     }
@@ -105,7 +124,8 @@ class InstallationLabTest {
     }
 
     private static List<String> entries(String classifier) throws IOException {
-        Path jar = repository.resolve("io/viceroy/viceroy-actors/%1$s/viceroy-actors-%1$s-%2$s.jar".formatted(VERSION, classifier));
+        Path jar = repository.resolve(
+                "io/viceroy/viceroy-actors/%1$s/viceroy-actors-%1$s-%2$s.jar".formatted(VERSION, classifier));
         try (ZipFile zip = new ZipFile(jar.toFile())) {
             return zip.stream().map(ZipEntry::getName).toList();
         }

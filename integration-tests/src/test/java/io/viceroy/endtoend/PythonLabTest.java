@@ -1,7 +1,5 @@
 package io.viceroy.endtoend;
 
-import java.nio.charset.StandardCharsets;
-import java.nio.ByteBuffer;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.viceroy.Viceroy;
@@ -10,6 +8,8 @@ import io.viceroy.file.Checkpoint;
 import io.viceroy.testing.Command;
 import io.viceroy.testing.Needs;
 import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import org.junit.jupiter.api.Tag;
@@ -40,12 +40,16 @@ class PythonLabTest {
                         np.lib.format.write_array(file, np.asfortranarray(grid.astype(">f4")), (major, 0))
                 """);
         try (Viceroy owner = Viceroy.builder().listen("127.0.0.1:0").start()) {
-            Checkpoint.read(owner, Files.createSymbolicLink(folder.resolve("link"), model)).tensors().forEach(owner::publish);
+            Checkpoint.read(owner, Files.createSymbolicLink(folder.resolve("link"), model))
+                    .tensors()
+                    .forEach(owner::publish);
             byte[] metadata = "{\"format\":\"pt\"}".getBytes(StandardCharsets.UTF_8);
             owner.publish("__metadata__", owner.wrap(ByteBuffer.wrap(metadata)));
             String address = owner.address().orElseThrow();
-            Command.java(Command.JVM_FLAGS, Main.class, "get", address, "-o", folder + "/all.safetensors").run();
-            Command.java(Command.JVM_FLAGS, Main.class, "get", address, "f2[1, ::-1, 1:]", "-o", folder + "/part.npy").run();
+            Command.java(Command.JVM_FLAGS, Main.class, "get", address, "-o", folder + "/all.safetensors")
+                    .run();
+            Command.java(Command.JVM_FLAGS, Main.class, "get", address, "f2[1, ::-1, 1:]", "-o", folder + "/part.npy")
+                    .run();
         }
 
         String output = python("""
@@ -63,6 +67,7 @@ class PythonLabTest {
 
     private String python(String program) {
         Path python = Needs.condaPackage("safetensors-0.8").resolve("bin/python");
-        return Command.of("env", "-C", folder.toString(), python.toString(), "-c", ARRAYS + program).run();
+        return Command.of("env", "-C", folder.toString(), python.toString(), "-c", ARRAYS + program)
+                .run();
     }
 }

@@ -38,10 +38,12 @@ class ApiCommentsTest {
         Path root = Needs.projectRoot().resolve(module).resolve("src/main/java");
         try (Stream<Path> all = Files.walk(root);
                 StandardJavaFileManager files = compiler.getStandardFileManager(null, null, null)) {
-            List<Path> api = all.filter(file -> file.toString().endsWith(".java") && !file.startsWith(root.resolve("io/viceroy/internal")))
+            List<Path> api = all.filter(file ->
+                            file.toString().endsWith(".java") && !file.startsWith(root.resolve("io/viceroy/internal")))
                     .toList();
             assertThat(api).isNotEmpty();
-            JavacTask task = (JavacTask) compiler.getTask(null, files, null, null, null, files.getJavaFileObjectsFromPaths(api));
+            JavacTask task =
+                    (JavacTask) compiler.getTask(null, files, null, null, null, files.getJavaFileObjectsFromPaths(api));
             trees = DocTrees.instance(task);
             for (CompilationUnitTree unit : task.parse()) {
                 unit.getTypeDecls().forEach(type -> check(new TreePath(new TreePath(unit), type)));
@@ -52,11 +54,13 @@ class ApiCommentsTest {
 
     private void check(TreePath path) {
         String comment = trees.getDocComment(path);
-        String file = Path.of(path.getCompilationUnit().getSourceFile().getName()).getFileName() + ": ";
+        String file =
+                Path.of(path.getCompilationUnit().getSourceFile().getName()).getFileName() + ": ";
         Tree parent = path.getParentPath().getLeaf();
         if (path.getLeaf() instanceof ClassTree type && isVisible(type.getModifiers(), parent)) {
             boolean needsThreading = parent instanceof CompilationUnitTree && type.getKind() != Tree.Kind.ENUM;
-            if (comment == null || (needsThreading && !THREADING.matcher(comment).find())) {
+            if (comment == null
+                    || (needsThreading && !THREADING.matcher(comment).find())) {
                 faults.add(file + type.getSimpleName());
             }
             type.getMembers().forEach(member -> check(new TreePath(path, member)));
@@ -71,6 +75,7 @@ class ApiCommentsTest {
     private static boolean isVisible(ModifiersTree modifiers, Tree parent) {
         return parent.getKind() == Tree.Kind.INTERFACE
                 ? !modifiers.getFlags().contains(Modifier.PRIVATE)
-                : modifiers.getFlags().contains(Modifier.PUBLIC) || modifiers.getFlags().contains(Modifier.PROTECTED);
+                : modifiers.getFlags().contains(Modifier.PUBLIC)
+                        || modifiers.getFlags().contains(Modifier.PROTECTED);
     }
 }

@@ -42,7 +42,8 @@ class ManualTest {
 
     static List<Path> pages() throws IOException {
         try (Stream<Path> docs = Files.list(Needs.projectRoot().resolve("docs"))) {
-            return Stream.concat(Stream.of("README.md", "CONTRIBUTING.md").map(Needs.projectRoot()::resolve), docs.sorted())
+            return Stream.concat(
+                            Stream.of("README.md", "CONTRIBUTING.md").map(Needs.projectRoot()::resolve), docs.sorted())
                     .toList();
         }
     }
@@ -57,12 +58,19 @@ class ManualTest {
                 .collect(joining());
         Path source = Files.writeString(
                 folder.resolve("Page.java"),
-                "package io.viceroy.manual; %s abstract class Page extends Surroundings {%n%s}".formatted(IMPORTS, methods));
+                "package io.viceroy.manual; %s abstract class Page extends Surroundings {%n%s}"
+                        .formatted(IMPORTS, methods));
 
         StringWriter errors = new StringWriter();
         int status = ToolProvider.findFirst("javac")
                 .orElseThrow()
-                .run(new PrintWriter(errors), new PrintWriter(errors), "-proc:none", "-cp", System.getProperty("java.class.path"), source.toString());
+                .run(
+                        new PrintWriter(errors),
+                        new PrintWriter(errors),
+                        "-proc:none",
+                        "-cp",
+                        System.getProperty("java.class.path"),
+                        source.toString());
 
         assertThat(status).as(errors.toString()).isZero();
     }
@@ -82,7 +90,10 @@ class ManualTest {
     private static List<String> anchors(Path page) throws IOException {
         return Files.readAllLines(page).stream()
                 .filter(line -> line.startsWith("#"))
-                .map(line -> line.replaceAll("[^\\w -]", "").strip().replace(' ', '-').toLowerCase(Locale.ROOT))
+                .map(line -> line.replaceAll("[^\\w -]", "")
+                        .strip()
+                        .replace(' ', '-')
+                        .toLowerCase(Locale.ROOT))
                 .toList();
     }
 }

@@ -43,6 +43,8 @@ abstract class Surroundings {
     long[] remotePages;
     long[] localPages;
     long step;
+    long stream;
+    long pointer;
     long requestId;
     long myId;
     int rank;
@@ -55,6 +57,8 @@ abstract class Surroundings {
     MeterRegistry registry;
     ActorRef<RdmaManager.Command> manager;
     ActorRef<StatusReply<Done>> replyTo;
+
+    abstract void launchKernel(long address, long stream);
 
     abstract void send(RemoteTensor handle);
 

@@ -1,6 +1,7 @@
 package io.viceroy.mesh;
 
 import io.viceroy.internal.mesh.Problem;
+import io.viceroy.wire.ViceroyException;
 
 /**
  * An actor's exception or a process's death. A mesh's listeners are given it, and it is the cause of the {@link

@@ -1,8 +1,5 @@
 package io.viceroy.mesh;
 
-import java.util.function.BooleanSupplier;
-import org.apache.pekko.cluster.typed.Cluster;
-import java.time.Duration;
 import static io.viceroy.mesh.Rig.await;
 import static io.viceroy.mesh.Rig.expect;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -13,13 +10,16 @@ import io.viceroy.wire.ViceroyException.Kind;
 import java.io.BufferedReader;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
+import java.util.function.BooleanSupplier;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.apache.pekko.cluster.typed.Cluster;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -74,7 +74,7 @@ class DeathsTest {
             var fork = CompletableFuture.supplyAsync(
                     () -> controller.fork(MeshShape.of("gpus", 2)), Thread::startVirtualThread);
             List<ProcessHandle> workers = twoWorkersBesides(before);
-workers.getFirst().destroyForcibly();
+            workers.getFirst().destroyForcibly();
 
             assertThat(expect(Kind.PEER_LOST, () -> await(fork)))
                     .hasMessageMatching("rank [01] of processes: its process exited with status 137");
@@ -83,26 +83,28 @@ workers.getFirst().destroyForcibly();
     }
 
     @Test
-@Tag("lab")
-void aWorkerThatIsStarvedWhileAnotherStartsIsNotGivenUp() throws Exception {
-Set<ProcessHandle> before = children();
-try (Controller controller = Rig.controller().start()) {
-Cluster cluster = Cluster.get(controller.system());
-var fork = CompletableFuture.supplyAsync(() -> controller.fork(MeshShape.of("gpus", 2)), Thread::startVirtualThread);
-List<ProcessHandle> workers = twoWorkersBesides(before);
-signal("STOP", workers.getLast());
-until(() -> cluster.state().members().size() == 2);
-signal("STOP", workers.getFirst());
-until(() -> !cluster.state().getUnreachable().isEmpty());
-// Twice as long as the controller otherwise doubts.
-Thread.sleep(Duration.ofSeconds(4));
-workers.forEach(worker -> signal("CONT", worker));
+    @Tag("lab")
+    void aWorkerThatIsStarvedWhileAnotherStartsIsNotGivenUp() throws Exception {
+        Set<ProcessHandle> before = children();
+        try (Controller controller = Rig.controller().start()) {
+            Cluster cluster = Cluster.get(controller.system());
+            var fork = CompletableFuture.supplyAsync(
+                    () -> controller.fork(MeshShape.of("gpus", 2)), Thread::startVirtualThread);
+            List<ProcessHandle> workers = twoWorkersBesides(before);
+            signal("STOP", workers.getLast());
+            until(() -> cluster.state().members().size() == 2);
+            signal("STOP", workers.getFirst());
+            until(() -> !cluster.state().getUnreachable().isEmpty());
+            // Twice as long as the controller otherwise doubts.
+            Thread.sleep(Duration.ofSeconds(4));
+            workers.forEach(worker -> signal("CONT", worker));
 
-assertThat(Puppet.identify(Puppet.spawn(await(fork))).size()).isEqualTo(2);
-}
-}
+            assertThat(Puppet.identify(Puppet.spawn(await(fork))).size()).isEqualTo(2);
+        }
+    }
 
-@Test void aWorkerWritesToItsControllersConsoleAndDiesWithIt(@TempDir Path folder) throws Exception {
+    @Test
+    void aWorkerWritesToItsControllersConsoleAndDiesWithIt(@TempDir Path folder) throws Exception {
         killTheController(folder, Puppet.Trick.PRINT);
     }
 
@@ -123,7 +125,7 @@ assertThat(Puppet.identify(Puppet.spawn(await(fork))).size()).isEqualTo(2);
         try (BufferedReader output = controller.inputReader()) {
             assertThat(output.readLine()).as(Files.readString(errors)).isEqualTo("[rank 0] a result");
             long deadline = System.nanoTime() + Rig.PATIENCE.toNanos();
-while (!Files.readString(errors).contains("a warning") && System.nanoTime() - deadline < 0) {
+            while (!Files.readString(errors).contains("a warning") && System.nanoTime() - deadline < 0) {
                 Thread.sleep(10);
             }
             assertThat(Files.readAllLines(errors)).anyMatch(line -> line.matches("\\[rank 0] .*WARN.*a warning"));
@@ -157,27 +159,29 @@ while (!Files.readString(errors).contains("a warning") && System.nanoTime() - de
     }
 
     private static List<ProcessHandle> twoWorkersBesides(Set<ProcessHandle> before) throws InterruptedException {
-Set<ProcessHandle> workers = new HashSet<>();
-until(() -> {
-children().stream().filter(child -> !before.contains(child) && isWorker(child)).forEach(workers::add);
-return workers.size() == 2;
-});
-return List.copyOf(workers);
-}
+        Set<ProcessHandle> workers = new HashSet<>();
+        until(() -> {
+            children().stream()
+                    .filter(child -> !before.contains(child) && isWorker(child))
+                    .forEach(workers::add);
+            return workers.size() == 2;
+        });
+        return List.copyOf(workers);
+    }
 
-private static void until(BooleanSupplier condition) throws InterruptedException {
-long deadline = System.nanoTime() + Rig.PATIENCE.toNanos();
-while (!condition.getAsBoolean()) {
-assertThat(deadline - System.nanoTime()).as("time left").isPositive();
-Thread.sleep(5);
-}
-}
+    private static void until(BooleanSupplier condition) throws InterruptedException {
+        long deadline = System.nanoTime() + Rig.PATIENCE.toNanos();
+        while (!condition.getAsBoolean()) {
+            assertThat(deadline - System.nanoTime()).as("time left").isPositive();
+            Thread.sleep(5);
+        }
+    }
 
-private static void signal(String name, ProcessHandle process) {
-Command.of("sh", "-c", "kill -" + name + " " + process.pid()).run();
-}
+    private static void signal(String name, ProcessHandle process) {
+        Command.of("sh", "-c", "kill -" + name + " " + process.pid()).run();
+    }
 
-private static Set<ProcessHandle> children() {
+    private static Set<ProcessHandle> children() {
         return ProcessHandle.current().children().collect(Collectors.toSet());
     }
 

@@ -1,7 +1,5 @@
 package io.viceroy.internal.node;
 
-import java.util.List;
-import io.viceroy.internal.text.Spelling;
 import static io.viceroy.internal.runtime.Failures.misuse;
 
 import com.typesafe.config.Config;
@@ -16,9 +14,11 @@ import io.viceroy.internal.protocol.Message;
 import io.viceroy.internal.runtime.Failures;
 import io.viceroy.internal.runtime.Settings;
 import io.viceroy.internal.text.Address;
+import io.viceroy.internal.text.Spelling;
 import io.viceroy.internal.topology.Rails;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.List;
 import java.util.Map;
 import javax.net.ssl.SSLContext;
 import org.jspecify.annotations.Nullable;
@@ -64,8 +64,12 @@ public record NodeConfig(
                 .getConfig("viceroy");
         for (Map.Entry<String, ?> entry : section.entrySet()) {
             if (!entry.getKey().startsWith("dispatchers.") && !known.hasPath(entry.getKey())) {
-                List<String> keys = known.entrySet().stream().map(Map.Entry::getKey).sorted().toList();
-throw misuse("there is no setting viceroy." + entry.getKey() + Spelling.suggestion(entry.getKey(), keys));
+                List<String> keys = known.entrySet().stream()
+                        .map(Map.Entry::getKey)
+                        .sorted()
+                        .toList();
+                throw misuse(
+                        "there is no setting viceroy." + entry.getKey() + Spelling.suggestion(entry.getKey(), keys));
             }
         }
     }

@@ -46,20 +46,20 @@ final class Fleet {
     private final Set<Integer> uninformed = ConcurrentHashMap.newKeySet();
 
     private final Probation probation;
-private boolean closed;
+    private boolean closed;
 
     /** @param onLoss hears of each process that ends, under this object's lock and so before it can be replaced */
     Fleet(Station station, MeshConfig config, BiConsumer<Integer, Problem> onLoss) {
         this.station = station;
         this.config = config;
         this.onLoss = onLoss;
-this.probation = new Probation(station, config.tick());
+        this.probation = new Probation(station, config.tick());
     }
 
     /** Starts all of the processes, or else none, and throws the error for the position of the first that failed. */
     void start(List<Recruit> recruits, BiFunction<Integer, Problem, RuntimeException> error) {
         List<Life> started = admit(recruits);
-probation.begin(started);
+        probation.begin(started);
         Outcomes outcomes = new Outcomes(started.size());
         for (int i = 0; i < started.size(); i++) {
             int position = i;
@@ -77,7 +77,11 @@ probation.begin(started);
             }
             introduce(started).forEach(Outcomes::settle);
         } catch (RuntimeException e) {
-            dismiss(started, UNSTARTED); throw e; } finally { probation.end(started); }
+            dismiss(started, UNSTARTED);
+            throw e;
+        } finally {
+            probation.end(started);
+        }
     }
 
     private synchronized List<Life> admit(List<Recruit> recruits) {
@@ -190,9 +194,11 @@ probation.begin(started);
         return Objects.requireNonNull(lives.get(process)).origin;
     }
 
-    boolean excuses(UniqueAddress member) { return probation.excuses(member); }
+    boolean excuses(UniqueAddress member) {
+        return probation.excuses(member);
+    }
 
-synchronized void fellSilent(UniqueAddress member) {
+    synchronized void fellSilent(UniqueAddress member) {
         // It may be none of the living: one that joined just as it was given up on.
         down(member.address());
         lives.values().stream()

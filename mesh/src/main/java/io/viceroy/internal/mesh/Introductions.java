@@ -36,7 +36,8 @@ public final class Introductions {
         CompletableFuture<Order.Route> used = new CompletableFuture<>();
         ActorRef<Envelope> inbox = route.inbox();
         if (inbox != null && inbox.path().address().hasGlobalScope()) {
-Address address = Station.plain(inbox.path().address()); if (!firstSeen.computeIfAbsent(address, _ -> inbox).equals(inbox)) {
+            Address address = Station.plain(inbox.path().address());
+            if (!firstSeen.computeIfAbsent(address, _ -> inbox).equals(inbox)) {
                 greet(address, GREETINGS, () -> use(route, used));
                 return used;
             }

@@ -42,12 +42,12 @@ final class Life {
     }
 
     /** A forked process may join before it has told the controller as which member. */
-boolean listensAt(Address address) {
-ForkedProcess process = forked;
-return process != null && address.equals(process.address().getNow(null));
-}
+    boolean listensAt(Address address) {
+        ForkedProcess process = forked;
+        return process != null && address.equals(process.address().getNow(null));
+    }
 
-boolean isWanted() {
+    boolean isWanted() {
         return dismissal == null && !end.isDone();
     }
 

@@ -1,9 +1,9 @@
 package io.viceroy.internal.mesh;
 
-import java.util.function.Predicate;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Predicate;
 import org.apache.pekko.cluster.MemberStatus;
 import org.apache.pekko.cluster.UniqueAddress;
 import org.apache.pekko.cluster.typed.Cluster;
@@ -23,10 +23,11 @@ public final class Suspects {
     static final int TICKS_OF_DOUBT = 8;
 
     private final Cluster cluster;
-private final Predicate<UniqueAddress> excused;
+    private final Predicate<UniqueAddress> excused;
     private Map<UniqueAddress, Integer> ticks = Map.of();
 
-    public Suspects(Cluster cluster, Predicate<UniqueAddress> excused) { this.excused = excused;
+    public Suspects(Cluster cluster, Predicate<UniqueAddress> excused) {
+        this.excused = excused;
         this.cluster = cluster;
     }
 
@@ -34,7 +35,9 @@ private final Predicate<UniqueAddress> excused;
     public List<UniqueAddress> tick(int patience) {
         Map<UniqueAddress, Integer> now = new HashMap<>();
         for (org.apache.pekko.cluster.Member member : cluster.state().getUnreachable()) {
-            if (!member.status().equals(MemberStatus.down()) && !member.equals(cluster.selfMember()) && !excused.test(member.uniqueAddress())) {
+            if (!member.status().equals(MemberStatus.down())
+                    && !member.equals(cluster.selfMember())
+                    && !excused.test(member.uniqueAddress())) {
                 now.put(member.uniqueAddress(), ticks.getOrDefault(member.uniqueAddress(), 0) + 1);
             }
         }

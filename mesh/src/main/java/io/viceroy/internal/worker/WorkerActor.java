@@ -1,7 +1,7 @@
 package io.viceroy.internal.worker;
 
-import io.viceroy.internal.mesh.Introductions;
 import io.viceroy.internal.mesh.Envelope;
+import io.viceroy.internal.mesh.Introductions;
 import io.viceroy.internal.mesh.Order;
 import io.viceroy.internal.mesh.Problem;
 import io.viceroy.internal.mesh.Station;
@@ -43,7 +43,7 @@ final class WorkerActor extends AbstractBehavior<Object> {
     private final Cluster cluster;
     private final Suspects suspects;
     private final Members members;
-private final Introductions introductions;
+    private final Introductions introductions;
 
     /** The controller's latest request to join, which is answered once this process has. */
     private Envelope.@Nullable Request enlistment;
@@ -53,14 +53,15 @@ private final Introductions introductions;
     private boolean joined;
     private boolean leaving;
 
-    private WorkerActor(ActorContext<Object> context, Worker.Term term, Duration tick, boolean attached) { super(context);
+    private WorkerActor(ActorContext<Object> context, Worker.Term term, Duration tick, boolean attached) {
+        super(context);
         this.term = term;
         this.station = term.station();
         this.attached = attached;
         this.cluster = Cluster.get(context.getSystem());
         this.suspects = new Suspects(cluster, _ -> false);
         this.members = new Members(context, station);
-this.introductions = new Introductions(station, tick);
+        this.introductions = new Introductions(station, tick);
         cluster.subscriptions().tell(Subscribe.create(context.getSelf().narrow(), ClusterEvent.MemberEvent.class));
     }
 
@@ -109,7 +110,8 @@ this.introductions = new Introductions(station, tick);
         switch (request.order()) {
             case Order.Enlist enlist -> enlist(request, enlist);
             case Order.Dismiss _ -> dismiss(request);
-            case Order.Reroute reroute -> Futures.onEnd(introductions.learn(reroute.routes()), (_, _) -> request.succeed());
+            case Order.Reroute reroute ->
+                Futures.onEnd(introductions.learn(reroute.routes()), (_, _) -> request.succeed());
             case Order.Spawn spawn -> members.spawn(request, spawn);
             case Order.Stop stop -> members.stop(request, stop.group());
             case Order.Tell tell -> members.deliver(request, tell.group(), member -> member.tell(request, tell));

@@ -1,7 +1,7 @@
 package io.viceroy.internal.engine;
 
-import io.viceroy.internal.engine.Stopwatch.Work;
 import io.viceroy.internal.cache.RegistrationCache;
+import io.viceroy.internal.engine.Stopwatch.Work;
 import io.viceroy.internal.memory.LocalTensor;
 import io.viceroy.internal.memory.Memory;
 import io.viceroy.internal.runtime.Counter;
@@ -48,7 +48,7 @@ public final class Engine implements AutoCloseable {
     private final Fences fences = new Fences();
     private final Pending pending = new Pending();
     private final Stopwatch stopwatch = new Stopwatch();
-private final Router router;
+    private final Router router;
     private final Shortcut shortcut;
     private final AtomicReferenceArray<@Nullable Waiter> spares =
             new AtomicReferenceArray<>(SPARE_PLACES * REFERENCES_PER_CACHE_LINE);
@@ -74,13 +74,15 @@ private final Router router;
             long @Nullable [] remoteRows,
             @Nullable Duration deadline) {
         long start = stopwatch.start();
-try {
-if (remoteRows != null || !mayHurry(deadline) || !shortcut.take(direction, tensor, handle)) { runOnLane(direction, tensor, handle, remoteRows, deadline); }
-} catch (ViceroyException e) {
-stopwatch.stop(start, Work.of(direction), e);
-throw e;
-}
-stopwatch.stop(start, Work.of(direction), null);
+        try {
+            if (remoteRows != null || !mayHurry(deadline) || !shortcut.take(direction, tensor, handle)) {
+                runOnLane(direction, tensor, handle, remoteRows, deadline);
+            }
+        } catch (ViceroyException e) {
+            stopwatch.stop(start, Work.of(direction), e);
+            throw e;
+        }
+        stopwatch.stop(start, Work.of(direction), null);
     }
 
     private boolean mayHurry(@Nullable Duration deadline) {
@@ -118,13 +120,13 @@ stopwatch.stop(start, Work.of(direction), null);
             waiter = newWaiter(plan.copies, plan.isBatch);
         }
         long start = stopwatch.start();
-try {
-run(waiter, plan.pieceCount, deadline);
-} catch (ViceroyException e) {
-stopwatch.stop(start, Work.of(plan), e);
-throw e;
-}
-stopwatch.stop(start, Work.of(plan), null);
+        try {
+            run(waiter, plan.pieceCount, deadline);
+        } catch (ViceroyException e) {
+            stopwatch.stop(start, Work.of(plan), e);
+            throw e;
+        }
+        stopwatch.stop(start, Work.of(plan), null);
         if (waiter.operation().isReusable()) {
             plan.spare.setRelease(waiter);
         }
@@ -157,12 +159,12 @@ stopwatch.stop(start, Work.of(plan), null);
             return new Submitted(operation, completion);
         }
         long start = stopwatch.start();
-try {
-start(operation, plan.pieceCount, deadline);
-} catch (ViceroyException e) {
-stopwatch.stop(start, Work.of(plan), e);
-throw e;
-}
+        try {
+            start(operation, plan.pieceCount, deadline);
+        } catch (ViceroyException e) {
+            stopwatch.stop(start, Work.of(plan), e);
+            throw e;
+        }
         if (!operation.firstJob.isEmpty()) {
             operation.firstJob.lane().send(operation.firstJob);
         }
@@ -170,7 +172,10 @@ throw e;
         Watch watch = new Watch(environment, operation);
         watch.check();
         // Whoever sees the end must find the transfer's place free again.
-        return new Submitted(operation, completion.whenComplete((_, failure) -> { watch.stop(); pending.remove(operation); stopwatch.stop(start, Work.of(plan), failure);
+        return new Submitted(operation, completion.whenComplete((_, failure) -> {
+            watch.stop();
+            pending.remove(operation);
+            stopwatch.stop(start, Work.of(plan), failure);
         }));
     }
 
@@ -219,9 +224,11 @@ throw e;
         environment.counters().add(Counter.CHANNELS, -1);
     }
 
-    public Stopwatch stopwatch() { return stopwatch; }
+    public Stopwatch stopwatch() {
+        return stopwatch;
+    }
 
-public Fences fences() {
+    public Fences fences() {
         return fences;
     }
 

@@ -54,7 +54,8 @@ public final class Stopwatch {
     }
 
     private void report(Work work, long nanos, @Nullable Throwable failure) {
-        Kind kind = failure == null ? null : Failures.typed(failure, Kind.PEER_LOST).kind();
+        Kind kind =
+                failure == null ? null : Failures.typed(failure, Kind.PEER_LOST).kind();
         for (Listener listener : listeners) {
             listener.ended(work, nanos, kind);
         }

@@ -39,14 +39,14 @@ public enum Counter {
     READERS_OVERTAKEN;
 
     /** Returns whether this says how much there is now, and so can fall. */
-public boolean isLevel() {
-return switch (this) {
-case PEERS, CHANNELS, EXPORTS, REGISTERED_BYTES, ALLOCATED_BYTES -> true;
-default -> false;
-};
-}
+    public boolean isLevel() {
+        return switch (this) {
+            case PEERS, CHANNELS, EXPORTS, REGISTERED_BYTES, ALLOCATED_BYTES -> true;
+            default -> false;
+        };
+    }
 
-public String label() {
+    public String label() {
         return name().toLowerCase(Locale.ROOT);
     }
 }

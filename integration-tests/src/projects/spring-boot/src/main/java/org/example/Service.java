@@ -52,19 +52,26 @@ public class Service {
             weights.setDouble(42, 1);
 
             ObjectMapper mapper = context.getBean(ObjectMapper.class);
-            String json = mapper.writeValueAsString(new Job(owner.export(weights).handle()));
+            String json =
+                    mapper.writeValueAsString(new Job(owner.export(weights).handle()));
             RemoteTensor remote = mapper.readValue(json, Job.class).modelWeights();
 
             Viceroy client = context.getBean(Viceroy.class);
             float[] values = new float[2];
             client.read(remote).copyTo(values);
             String transport = client.explain(remote).transport();
-            long timed = context.getBean(MeterRegistry.class).get("viceroy.transfers").tag("operation", "read").timer().count();
+            long timed = context.getBean(MeterRegistry.class)
+                    .get("viceroy.transfers")
+                    .tag("operation", "read")
+                    .timer()
+                    .count();
             client.close();
 
             CompletableFuture<String> answer = new CompletableFuture<>();
             actors.tell(() -> answer.complete("my actors still run"));
-            System.out.printf("read %s by %s in %d timed transfer, and %s%n", Arrays.toString(values), transport, timed, answer.join());
+            System.out.printf(
+                    "read %s by %s in %d timed transfer, and %s%n",
+                    Arrays.toString(values), transport, timed, answer.join());
         }
     }
 }
