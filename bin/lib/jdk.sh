@@ -48,7 +48,9 @@ find_jdk() {
             return
         fi
     done
-    echo "Viceroy needs a JDK 25 or later, and found none in JAVA_HOME, PATH or the usual folders." >&2
+    local wanted="a JDK"
+    ! $runtime_is_enough || wanted=Java
+    echo "Viceroy needs $wanted 25 or later, and found none in JAVA_HOME, PATH or the usual folders." >&2
     echo "Install one from https://adoptium.net (or 'apt install openjdk-25-jdk', 'brew install openjdk')," >&2
     echo "or set JAVA_HOME to one that you have." >&2
     exit 1

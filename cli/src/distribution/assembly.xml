@@ -17,7 +17,12 @@
       <outputDirectory>.</outputDirectory>
       <includes>
         <include>LICENSE</include>
+        <include>README.md</include>
+        <include>CONTRIBUTING.md</include>
         <include>docs/*.md</include>
+        <include>actors/src/main/resources/reference.conf</include>
+        <include>mesh/src/main/resources/reference.conf</include>
+        <include>wire/src/test/resources/vectors.txt</include>
         <include>bin/lib/jdk.sh</include>
         <include>bin/lib/java.sh</include>
       </includes>

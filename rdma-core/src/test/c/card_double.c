@@ -55,6 +55,7 @@ struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *address, size_t length,
         return add_region(NEW(struct region, {.length = length}, iova, address, .access = access));
     }
     if (found.kind != CUDA || !double_has(PEER_MEMORY)) FAIL(EFAULT);
+    if (!double_has(ROOM)) FAIL(ENOMEM);
     return map_region(found.file, (uintptr_t) address - found.address, length, iova, access, PEER_REGIONS);
 }
 

@@ -38,6 +38,7 @@ void double_lack(long features) { lacking = features; }
 int double_has(enum feature feature) { return !(lacking >> feature & 1); }
 void double_add(enum tally tally, long amount) { tallies[tally] += amount; }
 long double_tally(long tally) { return tallies[tally]; }
+int double_in_context(void) { return depth > 0; }
 
 static struct allocation **link_to(uintptr_t address) {
     struct allocation **link = &allocations;
@@ -148,7 +149,7 @@ CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes) {
 CUresult cuMemFree(CUdeviceptr address) { IN_CONTEXT; return release(address, 0); }
 CUresult cuPointerSetAttribute(const void *value, CUpointer_attribute attribute, CUdeviceptr address) { IN_CONTEXT; return CUDA_SUCCESS; }
 
-/* As in the real driver, this needs no context. */
+/* This needs no context. The manual does not promise that of the range, so without one the range is empty. */
 CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **answers, CUdeviceptr address) {
     struct allocation found;
     if (!double_find(address, &found) || (found.kind != CUDA && found.kind != MANAGED)) {
@@ -160,8 +161,8 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes,
             case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: *(int *) answers[i] = found.device; break;
             case CU_POINTER_ATTRIBUTE_BUFFER_ID: *(unsigned long long *) answers[i] = found.id; break;
             case CU_POINTER_ATTRIBUTE_IS_MANAGED: *(unsigned *) answers[i] = found.kind == MANAGED; break;
-            case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR: *(CUdeviceptr *) answers[i] = found.address; break;
-            case CU_POINTER_ATTRIBUTE_RANGE_SIZE: *(size_t *) answers[i] = found.bytes; break;
+            case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR: *(CUdeviceptr *) answers[i] = depth ? found.address : 0; break;
+            case CU_POINTER_ATTRIBUTE_RANGE_SIZE: *(size_t *) answers[i] = depth ? found.bytes : 0; break;
             default: return CUDA_ERROR_INVALID_VALUE;
         }
     }
@@ -282,7 +283,7 @@ CUresult cuMemGetHandleForAddressRange(void *handle, CUdeviceptr address, size_t
 CUresult cuIpcGetMemHandle(CUipcMemHandle *handle, CUdeviceptr address) {
     IN_CONTEXT;
     struct allocation found;
-    if (!double_find(address, &found) || found.kind != CUDA || found.address != address) {
+    if (!double_find(address, &found) || found.kind != CUDA || found.address != address || !double_has(IPC_HANDLES)) {
         return CUDA_ERROR_INVALID_VALUE;
     }
     memcpy(handle, &(struct ipc_handle) {getpid(), found.file, found.device, found.bytes}, sizeof(struct ipc_handle));

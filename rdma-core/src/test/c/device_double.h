@@ -9,7 +9,7 @@
 enum kind { CUDA = 1, ROCM, LEVEL_ZERO, NEURON, SYNAPSE_AI, MANAGED };
 
 /* DeviceDoubles.java has both lists too. */
-enum feature { DATA_DIRECT, PCIE_MAPPING, DMABUF, PEER_MEMORY, IPC, IDLE_STREAMS, GDR_PINNING };
+enum feature { DATA_DIRECT, PCIE_MAPPING, DMABUF, PEER_MEMORY, IPC, IDLE_STREAMS, GDR_PINNING, ROOM, IPC_HANDLES };
 enum tally { ALLOCATIONS, PINS, EVENTS, GDR_MAPPINGS, REGIONS, FLUSHES, GDR_COPIES, PINNED_COPIES, DATA_DIRECT_REGIONS,
              DMABUF_REGIONS, PEER_REGIONS, TALLIES };
 
@@ -23,6 +23,7 @@ struct allocation {
 };
 
 int double_has(enum feature feature);
+int double_in_context(void);
 void double_add(enum tally tally, long amount);
 
 /* Copies out the allocation that an address lies in, and returns whether there is one. */

@@ -145,7 +145,10 @@ static char *bytes_of(const struct fi_mr_attr *attr) {
     if (attr->iface == FI_HMEM_SYSTEM) {
         return attr->mr_iov->iov_base;
     }
-    typeof(&double_find) find = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "double_find");
+    void *cuda = dlopen("libcuda.so.1", RTLD_NOW);
+    typeof(&double_find) find = dlsym(cuda, "double_find");
+    typeof(&double_in_context) in_context = dlsym(cuda, "double_in_context");
+    REQUIRE(attr->iface != FI_HMEM_CUDA || in_context());
     struct allocation found;
     REQUIRE(find((uintptr_t) attr->mr_iov->iov_base, &found) && found.kind == attr->iface && found.device == attr->device.cuda);
     return found.backing + ((uintptr_t) attr->mr_iov->iov_base - found.address);

@@ -17,7 +17,7 @@ import org.apache.pekko.pattern.StatusReply;
  * The messages of the actor that owns a node's devices, exports and peers. {@link ViceroyExtension} gives its reference.
  * Any thread may send them.
  *
- * <p>Each does what the {@link Viceroy} method of the same name does, without blocking. A failure comes back as a {@link
+ * <p>Each does the work of a call of {@link Viceroy} or {@link Peer}, without blocking. A failure comes back as a {@link
  * StatusReply} error that holds a {@link io.viceroy.wire.ViceroyException}. The messages are for this process alone: to
  * other processes, send handles.
  */

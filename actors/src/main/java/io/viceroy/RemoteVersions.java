@@ -180,7 +180,7 @@ public final class RemoteVersions {
 
     private RemoteTensor asDialed(RemoteTensor export, String label, Layout layout) {
         return new RemoteTensor(
-                owner(), export.incarnation(), export.id(), label, export.length(), export.access(), layout);
+                owner(), export.incarnation(), export.id(), label, export.exportByteSize(), export.access(), layout);
     }
 
     @Override

@@ -1,7 +1,6 @@
 package io.viceroy;
 
 import com.typesafe.config.ConfigException;
-import com.typesafe.config.ConfigFactory;
 import io.viceroy.internal.engine.Copy;
 import io.viceroy.internal.engine.Plan;
 import io.viceroy.internal.engine.Route;
@@ -359,11 +358,7 @@ public final class Viceroy implements TensorAllocator, AutoCloseable {
          */
         public Viceroy start() {
             try {
-                return Control.startOwnSystem(
-                        ConfigFactory.parseMap(overrides, "viceroy")
-                                .withFallback(ConfigFactory.load(Viceroy.class.getClassLoader())
-                                        .getConfig("viceroy")),
-                        tls);
+                return Control.startOwnSystem(NodeConfig.section(overrides), tls);
             } catch (ConfigException e) {
                 throw Failures.misuse("a setting is wrong: " + e.getMessage());
             }

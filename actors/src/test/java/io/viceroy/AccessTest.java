@@ -178,6 +178,10 @@ class AccessTest {
         failure(Kind.MISUSE, "viceroy.limits.peer", Viceroy.builder().set("limits.peer", 1)::start);
         failure(Kind.MISUSE, "timeout", Viceroy.builder().set("timeout", "soon")::start);
         failure(Kind.MISUSE, "viceroy.timeout", Viceroy.builder().timeout(Duration.ZERO)::start);
+        failure(
+                Kind.MISUSE,
+                "no setting viceroy.dispatchers.actor.type",
+                Viceroy.builder().set("dispatchers.actor.type", "Dispatcher")::start);
         failure(Kind.MISUSE, "no transport 'pigeon'", listening().transport("pigeon")::start);
         try (Viceroy first = listening().start()) {
             failure(

@@ -19,7 +19,11 @@ final class StatsCommand extends ClientCommand {
             Output.json(stats);
         } else {
             Output.table(stats.entrySet().stream()
-                    .map(each -> List.of(each.getKey(), each.getValue().toString()))
+                    .map(each -> List.of(
+                            each.getKey(),
+                            each.getKey().contains("bytes")
+                                    ? new Size(each.getValue()).toString()
+                                    : each.getValue().toString()))
                     .toList());
         }
     }

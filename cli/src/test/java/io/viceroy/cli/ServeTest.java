@@ -17,6 +17,7 @@ import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AutoClose;
@@ -134,7 +135,18 @@ class ServeTest {
             assertThat(Run.json(folder, "ls", address, "--json", "--token-file=token", "--timeout=20s"))
                     .hasSize(4);
             assertThat(Run.ok(folder, "stats", address, "--set=tokens=[" + token + ", x" + token + "]"))
-                    .contains("exports");
+                    .containsPattern("exports +5")
+                    .containsPattern("registered_bytes +\\d+ B");
+        }
+    }
+
+    @Test
+    void aConfigurationFileIsReadAsWindowsSavesIt() throws Exception {
+        Files.writeString(folder.resolve("hand.conf"), "\uFEFFviceroy {\r\n  timeuot = 5s\r\n}\r\n");
+
+        try (Run run = new Run(folder, Run.command(List.of("-Dconfig.file=hand.conf"), "ls", "127.0.0.1:1"))) {
+            run.finish(1);
+            assertThat(run.errors()).contains("no setting viceroy.timeuot", "did you mean 'timeout'?");
         }
     }
 

@@ -184,7 +184,7 @@ class NamespacesLabTest {
 
     private static String read(Viceroy node, RemoteTensor handle) {
         try (Tensor tensor = node.read(handle)) {
-            byte[] name = new byte[(int) handle.length()];
+            byte[] name = new byte[(int) handle.exportByteSize()];
             tensor.copyTo(name);
             return new String(name, UTF_8);
         }

@@ -51,7 +51,7 @@ enum Handles implements Parser {
         if (handle == null) {
             return false;
         }
-        Layouts.checkWithin(handle.layout(), handle.length());
+        Layouts.checkWithin(handle.layout(), handle.exportByteSize());
         check(Printable.of(handle.toString()).equals(handle.toString()), "a handle is printable");
         for (Handles form : values()) {
             RemoteTensor copy = form.mapper.readValue(form.mapper.writeValueAsBytes(handle), RemoteTensor.class);

@@ -53,7 +53,7 @@ class ShardedSyncTest {
 
     @BeforeEach
     void syncOnce() {
-        weights = ShardedVersions.open(rank0, "model", MODEL.rows(0, 2), options -> options.patience(Duration.ZERO));
+        weights = ShardedVersions.open(rank0, "model", MODEL.rows(0, 2), 2, Duration.ZERO);
         startRank1();
         mine = LocalShards.allocate(reader, MODEL);
         sync = VersionSync.plan("model", List.of(rank0.address().orElseThrow(), proxy.address()), mine);

@@ -7,7 +7,7 @@ import io.viceroy.Viceroy;
 import io.viceroy.internal.memory.LocalTensor;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.Layout;
-import java.util.function.Consumer;
+import java.time.Duration;
 
 /**
  * One rank's part of a model that is published in versions. Ranks do not talk to each other: each commits its part under
@@ -30,18 +30,20 @@ public final class ShardedVersions implements AutoCloseable {
 
     /** Allocates two slots for this rank's shards and lets readers plan. There is no version yet. */
     public static ShardedVersions open(Viceroy node, String name, Sharding sharding) {
-        return open(node, name, sharding, _ -> {});
+        return open(node, name, sharding, node.versions(name));
     }
 
-    /** @param options sets the slots or the patience */
-    public static ShardedVersions open(
-            Viceroy node, String name, Sharding sharding, Consumer<Versions.Builder> options) {
-        Versions.Builder builder = node.versions(name);
+    /** The same, with the {@linkplain Versions.Builder#slots slots} and the {@linkplain Versions.Builder#patience patience} given. */
+    public static ShardedVersions open(Viceroy node, String name, Sharding sharding, int slots, Duration patience) {
+        return open(node, name, sharding, node.versions(name).slots(slots).patience(patience));
+    }
+
+    private static ShardedVersions open(Viceroy node, String name, Sharding sharding, Versions.Builder builder) {
         for (int group = 0; group < sharding.groups().size(); group++) {
             Layout stack = sharding.groups().get(group).stackLayout();
             builder.tensor(stackName(group), stack.dtype(), stack.shape());
         }
-        options.accept(builder);
+
         Versions versions = builder.open();
         try {
             return new ShardedVersions(sharding, versions, Manifests.publish(node, manifestName(name), sharding));

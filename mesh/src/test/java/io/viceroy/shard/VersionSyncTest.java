@@ -7,7 +7,6 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 
 import io.viceroy.RemoteVersions;
 import io.viceroy.Snapshot;
-import io.viceroy.Versions;
 import io.viceroy.Viceroy;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
@@ -24,7 +23,6 @@ import java.util.concurrent.Phaser;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.LockSupport;
-import java.util.function.Consumer;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.AutoClose;
@@ -68,7 +66,7 @@ class VersionSyncTest {
 
     @Test
     void aVersionShowsOnceEveryRankHasCommittedIt() {
-        openTrainers(_ -> {});
+        openTrainers();
         Reader reader = reader(nodes.client, 0);
         commit(1, 0, 1);
         fails(Kind.NOT_FOUND, () -> reader.sync.latest(LONG));
@@ -92,7 +90,7 @@ class VersionSyncTest {
 
     @Test
     void aVersionThatOneRankSkippedNeverShows() {
-        openTrainers(_ -> {});
+        openTrainers();
         Reader reader = reader(nodes.client, 1);
         commit(3, 0, 1, 2);
         commit(4, 0, 1);
@@ -106,7 +104,7 @@ class VersionSyncTest {
 
     @Test
     void withNoVersionInCommonAReaderWaitsForTheRanksThatAreBehind() {
-        openTrainers(_ -> {});
+        openTrainers();
         Reader reader = reader(nodes.tcpClient, 0);
         commit(1, 0, 1, 2);
         commit(2, 0);
@@ -120,7 +118,7 @@ class VersionSyncTest {
 
     @Test
     void theLatestIsNeverAnOldVersionThatASlowReaderKeeps() {
-        openTrainers(options -> options.slots(3));
+        openTrainers(3, Duration.ofSeconds(5));
         Reader reader = reader(nodes.client, 0);
         commit(1, 0, 1, 2);
         RemoteVersions leader = nodes.client.peer(nodes.addresses(1).getFirst()).versions("model");
@@ -141,7 +139,7 @@ class VersionSyncTest {
         // Ranks that start again from a checkpoint may go back.
         trainers.forEach(ShardedVersions::close);
         trainers.clear();
-        openTrainers(_ -> {});
+        openTrainers();
         commit(1, 0, 1, 2);
         commit(2, 0);
         reader.assertHolds(1, reader.sync.latest(LONG));
@@ -150,7 +148,7 @@ class VersionSyncTest {
     @Test
     void publishingClosedShardsCostsNoVersion() {
         Viceroy node = nodes.ranks.getFirst();
-        trainers.add(ShardedVersions.open(node, "model", MODEL, options -> options.slots(1)));
+        trainers.add(ShardedVersions.open(node, "model", MODEL, 1, Duration.ofSeconds(5)));
         commit(1, 0);
         LocalShards closed = allocate(node, MODEL);
         closed.close();
@@ -164,7 +162,7 @@ class VersionSyncTest {
 
     @Test
     void aSyncMovesOnlyTheBytesNeededAndAStampOfEachRank() {
-        openTrainers(_ -> {});
+        openTrainers();
         Reader reader = reader(nodes.tcpClient, 1);
         commit(1, 0, 1, 2);
         long before = nodes.tcpClient.stats().get("bytes_read");
@@ -177,7 +175,7 @@ class VersionSyncTest {
 
     @Test
     void aFailedSyncHoldsNoRankUp() {
-        openTrainers(options -> options.patience(LONG.multipliedBy(100)));
+        openTrainers(2, LONG.multipliedBy(100));
         Reader reader = reader(nodes.client, 0);
         commit(1, 0, 1);
         fails(Kind.TIMEOUT, () -> reader.sync.after(0, SHORT));
@@ -191,7 +189,7 @@ class VersionSyncTest {
 
     @Test
     void anInterruptEndsTheWait() {
-        openTrainers(_ -> {});
+        openTrainers();
         Reader reader = reader(nodes.client, 0);
         Thread.currentThread().interrupt();
         fails(Kind.CANCELLED, () -> reader.sync.after(0, LONG));
@@ -200,7 +198,7 @@ class VersionSyncTest {
 
     @Test
     void plansAgainWhenTheRanksHaveOpenedAnotherLayout() {
-        openTrainers(_ -> {});
+        openTrainers();
         Reader reader = reader(nodes.client, 0);
         commit(1, 0, 1, 2);
         reader.sync.latest(LONG);
@@ -235,7 +233,7 @@ class VersionSyncTest {
 
     @Test
     void aForgottenRankIsAGapAtPlanning() {
-        openTrainers(_ -> {});
+        openTrainers();
         assertMisuse(
                 () -> VersionSync.plan("model", nodes.addresses(RANKS - 1), allocate(nodes.client, MODEL)),
                 "no rank holds [34:50, 0:64] of I64[50, 64], of 'matrix'");
@@ -245,7 +243,7 @@ class VersionSyncTest {
     @ParameterizedTest
     @CsvSource({"2, 0, true", "2, 0, false", "2, 60, true", "2, 60, false", "1, 60, true", "3, 60, false"})
     void noReaderSeesAMixtureWhileRanksCommit(int slots, int patienceSeconds, boolean inStep) throws Exception {
-        openTrainers(options -> options.slots(slots).patience(Duration.ofSeconds(patienceSeconds)));
+        openTrainers(slots, Duration.ofSeconds(patienceSeconds));
         List<Reader> readers = List.of(reader(nodes.client, 0), reader(nodes.tcpClient, 1));
         Phaser steps = new Phaser(RANKS);
         CountDownLatch reading = new CountDownLatch(readers.size());
@@ -316,9 +314,14 @@ class VersionSyncTest {
         }
     }
 
-    private void openTrainers(Consumer<Versions.Builder> options) {
+    private void openTrainers() {
+        openTrainers(2, Duration.ofSeconds(5));
+    }
+
+    private void openTrainers(int slots, Duration patience) {
         for (int rank = 0; rank < RANKS; rank++) {
-            trainers.add(ShardedVersions.open(nodes.ranks.get(rank), "model", MODEL.rows(rank, RANKS), options));
+            trainers.add(
+                    ShardedVersions.open(nodes.ranks.get(rank), "model", MODEL.rows(rank, RANKS), slots, patience));
         }
     }
 

@@ -9,6 +9,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Where a tensor's bytes live: the host's memory, or one accelerator's. Immutable. */
 public final class Device {
+    /** Ordinary memory, which the processor reads and writes. */
     public static final Device HOST = new Device("host", 0);
 
     private static final Pattern NAME = Pattern.compile("(cuda|rocm|level-zero|neuron|synapse-ai):(\\d{1,9})");
@@ -21,6 +22,7 @@ public final class Device {
         this.index = index;
     }
 
+    /** Returns the NVIDIA GPU with that number. Whether it exists shows when it is first used. */
     public static Device cuda(int index) {
         return of("cuda:" + index);
     }

@@ -13,6 +13,7 @@ import java.util.List;
  * {@link #close} one of the kind {@code CLOSED}. Only Viceroy implements this interface, and it may grow.
  */
 public interface Tensor extends Shaped<Tensor>, AutoCloseable {
+    /** Returns where the bytes live. A view has its tensor's device. */
     Device device();
 
     /** Returns the address of the first element, for a kernel or a native library. It is valid until the tensor is closed. */

@@ -20,7 +20,9 @@ public final class DeviceDoubles {
         PEER_MEMORY,
         IPC,
         IDLE_STREAMS,
-        GDR_PINNING
+        GDR_PINNING,
+        ROOM,
+        IPC_HANDLES
     }
 
     /** As in {@code device_double.h}. The first five count what is open. */

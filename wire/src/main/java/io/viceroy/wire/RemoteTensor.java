@@ -115,7 +115,7 @@ public final class RemoteTensor implements Shaped<RemoteTensor> {
     }
 
     /** Returns the size in bytes of the whole export, of which this handle may show a part. */
-    public long length() {
+    public long exportByteSize() {
         return length;
     }
 

@@ -75,6 +75,9 @@ public final class ViceroyException extends RuntimeException {
 
     /** Returns the failure of a batch, which takes its kind from the part with the lowest index. */
     public static ViceroyException ofBatch(SortedMap<Integer, ViceroyException> failedParts) {
+        if (failedParts.isEmpty()) {
+            throw new ViceroyException(Kind.MISUSE, "a failed batch has at least one failed part");
+        }
         ViceroyException first = failedParts.firstEntry().getValue();
         return new ViceroyException(
                 first.kind,

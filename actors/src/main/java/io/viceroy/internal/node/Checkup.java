@@ -46,7 +46,7 @@ public final class Checkup {
 
     static List<Verdict> run(List<Transport> all, Map<String, Object> overrides) {
         try {
-            Checkup checkup = new Checkup(section(overrides));
+            Checkup checkup = new Checkup(NodeConfig.section(overrides));
             List<Transport> chosen = Transports.chosen(all, checkup.wanted);
             return all.stream()
                     .map(transport -> checkup.judge(transport, chosen.contains(transport)))
@@ -58,8 +58,9 @@ public final class Checkup {
 
     /** Returns what each kind of memory says of itself under those settings. This loads the vendors' libraries. */
     public static List<Finding> memory(Map<String, Object> overrides) {
-        PeerToPeer setting =
-                NodeConfig.of(section(overrides), null).accelerators().peerToPeer();
+        PeerToPeer setting = NodeConfig.of(NodeConfig.section(overrides), null)
+                .accelerators()
+                .peerToPeer();
         return Devices.providers().stream()
                 .map(provider -> {
                     Support support = provider.support();
@@ -75,11 +76,6 @@ public final class Checkup {
                             });
                 })
                 .toList();
-    }
-
-    private static Config section(Map<String, Object> overrides) {
-        return ConfigFactory.parseMap(overrides, "viceroy")
-                .withFallback(ConfigFactory.load(Checkup.class.getClassLoader()).getConfig("viceroy"));
     }
 
     private Verdict judge(Transport transport, boolean isChosen) {

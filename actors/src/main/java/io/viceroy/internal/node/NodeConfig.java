@@ -20,6 +20,8 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
+import java.util.regex.Pattern;
 import javax.net.ssl.SSLContext;
 import org.jspecify.annotations.Nullable;
 
@@ -33,6 +35,20 @@ public record NodeConfig(
         boolean insecure) {
     private static final Duration LONGEST = Duration.ofDays(20);
     private static final int MAX_AUTOMATIC_THREADS = 4;
+
+    /** What lies within a dispatcher is for Pekko to judge. */
+    private static final Pattern OF_PEKKO = Pattern.compile("dispatchers\\.(actors|blocking|members)\\.");
+
+    /** Returns the {@code viceroy} section: some overrides, then system properties, the application's file and the defaults. */
+    public static Config section(Map<String, Object> overrides) {
+        ClassLoader own = NodeConfig.class.getClassLoader();
+        // In a container the application's loader is a child of the library's. On a shared pool's thread it is neither.
+        ClassLoader caller = Objects.requireNonNullElse(Thread.currentThread().getContextClassLoader(), own);
+        Config application =
+                ConfigFactory.defaultApplication(caller).withFallback(ConfigFactory.defaultApplication(own));
+        return ConfigFactory.parseMap(overrides, "viceroy")
+                .withFallback(ConfigFactory.load(own, application).getConfig("viceroy"));
+    }
 
     /** @param tls a context that stands in for the {@code tls} settings */
     public static NodeConfig of(Config section, @Nullable SSLContext tls) {
@@ -63,7 +79,7 @@ public record NodeConfig(
         Config known = ConfigFactory.parseResources(NodeConfig.class.getClassLoader(), "reference.conf")
                 .getConfig("viceroy");
         for (Map.Entry<String, ?> entry : section.entrySet()) {
-            if (!entry.getKey().startsWith("dispatchers.") && !known.hasPath(entry.getKey())) {
+            if (!OF_PEKKO.matcher(entry.getKey()).lookingAt() && !known.hasPath(entry.getKey())) {
                 List<String> keys = known.entrySet().stream()
                         .map(Map.Entry::getKey)
                         .sorted()

@@ -118,7 +118,7 @@ public final class Dialer {
                 handle.incarnation(),
                 handle.id(),
                 handle.name(),
-                handle.length(),
+                handle.exportByteSize(),
                 handle.access(),
                 handle.layout());
     }

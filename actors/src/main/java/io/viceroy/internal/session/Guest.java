@@ -146,7 +146,7 @@ public final class Guest implements Link.Listener {
                         handle.incarnation(),
                         handle.id(),
                         handle.name(),
-                        handle.length(),
+                        handle.exportByteSize(),
                         Access.READ,
                         handle.layout());
     }

@@ -1,5 +1,7 @@
 package io.viceroy.benchmark.program;
 
+import java.time.Duration;
+
 import io.viceroy.Viceroy;
 import io.viceroy.shard.Shard;
 import io.viceroy.shard.ShardedDraft;
@@ -33,7 +35,7 @@ public final class Trainers {
         try {
             for (int rank = 0; rank < RANKS; rank++) {
                 nodes.add(Viceroy.builder().listen("127.0.0.1:0").start());
-                commit(ShardedVersions.open(nodes.getLast(), NAME, MODEL.rows(rank, RANKS), set -> set.slots(1)));
+                commit(ShardedVersions.open(nodes.getLast(), NAME, MODEL.rows(rank, RANKS), 1, Duration.ZERO));
             }
             Tensor buffer = nodes.getFirst().allocate(BYTES);
             Words.fill(buffer.segment(), 0);

@@ -7,7 +7,7 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
-/** What the driver knows of the allocation that an address lies in. Asking needs no context. */
+/** What the driver knows of the allocation that an address lies in. Only its range may need a context. */
 record Allocation(int device, long id, boolean managed, long base, long bytes) {
     private static final int[] ATTRIBUTES = {
         Cu.CU_POINTER_ATTRIBUTE_MEMORY_TYPE,

@@ -18,6 +18,7 @@ import java.time.Duration;
 import java.util.HexFormat;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Consumer;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -65,6 +66,11 @@ final class CudaMemory extends DeviceMemory {
             return "managed memory may move";
         }
         return gpu.hasPeerMemory || gpu.hasDmabuf ? super.whyNoCard() : "the GPU has no GPUDirect RDMA";
+    }
+
+    @Override
+    public <T> T inContext(Supplier<T> work) {
+        return gpu.get(work);
     }
 
     @Override

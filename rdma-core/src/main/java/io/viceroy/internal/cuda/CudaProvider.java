@@ -16,12 +16,15 @@ import io.viceroy.wire.ViceroyException.Kind;
 import java.lang.foreign.Arena;
 import java.util.HexFormat;
 import java.util.List;
+import java.util.Optional;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** Finds the GPUs, and makes ranges of their memory. */
 public final class CudaProvider implements MemoryProvider {
+    private static final long PAGE_BYTES = 64 << 10;
+
     /** Another process's memory is only ever copied by the driver. */
     private static final DevicePolicy OF_IMPORTS = new DevicePolicy(PeerToPeer.DISABLED, false);
 
@@ -63,7 +66,8 @@ public final class CudaProvider implements MemoryProvider {
             throw misuse("there is no cuda:%d: the last GPU is cuda:%d".formatted(index, gpus.size() - 1));
         }
         Gpu gpu = gpus.get(index);
-        long room = Math.max(1, bytes);
+        // A dmabuf holds whole pages, which must lie within the allocation.
+        long room = bytes < PAGE_BYTES ? Math.max(1, bytes) : Math.max(bytes, (bytes + PAGE_BYTES - 1) & -PAGE_BYTES);
         long address;
         try {
             address = gpu.get(() -> Cu.get("cuMemAlloc_v2", room));
@@ -74,7 +78,7 @@ public final class CudaProvider implements MemoryProvider {
         try {
             gpu.onStream(stream -> Cu.call("cuMemsetD8Async", address, 0, room, stream));
             keepInOrder(gpu, address);
-            return new CudaMemory(gpu, known(address), address, bytes, CudaMemory.Origin.ALLOCATED, policy);
+            return new CudaMemory(gpu, known(gpu, address), address, bytes, CudaMemory.Origin.ALLOCATED, policy);
         } catch (ViceroyException e) {
             int _ = gpu.get(() -> Cu.LIBRARY.attempt("cuMemFree_v2", address));
             throw e;
@@ -83,13 +87,14 @@ public final class CudaProvider implements MemoryProvider {
 
     @Override
     public @Nullable Block detect(long address, long bytes, DevicePolicy policy) {
-        Allocation allocation = Allocation.at(address);
-        if (allocation == null) {
+        Allocation glimpse = Allocation.at(address);
+        if (glimpse == null) {
             return null;
         }
-        MemoryProvider.checkWithin(address, bytes, allocation.base(), allocation.bytes());
         // Managed memory may belong to no device.
-        Gpu gpu = gpus.get(Math.max(0, allocation.device()));
+        Gpu gpu = gpus.get(Math.max(0, glimpse.device()));
+        Allocation allocation = known(gpu, address);
+        MemoryProvider.checkWithin(address, bytes, allocation.base(), allocation.bytes());
         keepInOrder(gpu, address);
         return new CudaMemory(gpu, allocation, address, bytes, CudaMemory.Origin.WRAPPED, policy);
     }
@@ -120,7 +125,7 @@ public final class CudaProvider implements MemoryProvider {
                 .orElse(gpus.getFirst());
         // The driver opens no handle in the process that made it.
         long base = sameProcess ? key.base() : gpu.get(() -> Cu.openIpcHandle(handle));
-        Allocation found = Allocation.at(base);
+        Allocation found = allocationAt(gpu, base).orElse(null);
         if (found == null || bytes > found.bytes() - (base - found.base()) - key.offset()) {
             if (!sameProcess) {
                 gpu.run(() -> Cu.call("cuIpcCloseMemHandle", base));
@@ -137,11 +142,13 @@ public final class CudaProvider implements MemoryProvider {
                 OF_IMPORTS);
     }
 
-    private static Allocation known(long address) {
-        Allocation allocation = Allocation.at(address);
-        if (allocation == null) {
-            throw new ViceroyException(Kind.REFUSED, "the driver does not know the memory that it has just given");
-        }
-        return allocation;
+    private static Optional<Allocation> allocationAt(Gpu gpu, long address) {
+        return gpu.get(() -> Optional.ofNullable(Allocation.at(address)));
+    }
+
+    private static Allocation known(Gpu gpu, long address) {
+        return allocationAt(gpu, address)
+                .orElseThrow(() ->
+                        new ViceroyException(Kind.REFUSED, "the driver has no allocation at 0x%x".formatted(address)));
     }
 }

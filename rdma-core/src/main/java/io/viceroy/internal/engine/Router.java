@@ -126,7 +126,7 @@ final class Router {
 
     /** Holds a part to what the owner said of the export. A cooperative transport has no other check of rights. */
     private static boolean isAllowed(Part part, Route route) {
-        long claimed = part.copy.handle().length();
+        long claimed = part.copy.handle().exportByteSize();
         if (claimed != route.length) {
             part.fail(new ViceroyException(
                     Kind.REFUSED,

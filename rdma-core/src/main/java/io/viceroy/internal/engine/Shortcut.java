@@ -63,7 +63,7 @@ final class Shortcut {
     }
 
     private static boolean isAllowed(Direction direction, LocalTensor tensor, RemoteTensor handle, Route route) {
-        return handle.length() == route.length
+        return handle.exportByteSize() == route.length
                 && (direction == Direction.READ
                         ? !tensor.region().segment().isReadOnly()
                         : handle.access() == Access.READ_WRITE && route.access == Access.READ_WRITE);

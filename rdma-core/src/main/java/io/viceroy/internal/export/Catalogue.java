@@ -113,7 +113,7 @@ public final class Catalogue implements AutoCloseable {
     void forget(RemoteTensor handle) {
         byId.remove(handle.id());
         environment.counters().add(Counter.EXPORTS, -1);
-        environment.counters().add(Counter.REGISTERED_BYTES, -handle.length());
+        environment.counters().add(Counter.REGISTERED_BYTES, -handle.exportByteSize());
     }
 
     public RemoteTensor lookup(String name) {

@@ -104,7 +104,7 @@ public final class Exported implements Region.Holder {
                 holders.add(tenant);
             }
             Access access = tenant.access() == Access.READ ? Access.READ : handle.access();
-            return new Grant.Granted(id, key, handle.length(), access, wayOn(tenant.domain()));
+            return new Grant.Granted(id, key, handle.exportByteSize(), access, wayOn(tenant.domain()));
         } catch (ViceroyException e) {
             return e.kind() == Kind.REFUSED
                     ? new Grant.Unreachable(id, e.reason())
@@ -148,21 +148,32 @@ public final class Exported implements Region.Holder {
             if (revoked) {
                 throw dropped();
             }
-            return environment
-                    .relief()
-                    .retrying(() -> tenant.keyTo(exposures.computeIfAbsent(
-                            tenant.domain(),
-                            domain -> domain.expose(range.region, range.offset, range.length, range.access))));
+            DeviceMemory device = region.device();
+            if (device != null && !device.isCurrent()) {
+                throw new ViceroyException(Kind.STALE_HANDLE, "its owner has freed the " + device);
+            }
+            try {
+                return environment
+                        .relief()
+                        .retrying(() -> tenant.keyTo(exposures.computeIfAbsent(
+                                tenant.domain(),
+                                domain -> domain.expose(range.region, range.offset, range.length, range.access))));
+            } catch (ViceroyException e) {
+                // A card's window onto a device is small. What does not fit there can go by the next transport.
+                boolean goesOn = e.kind() == Kind.OUT_OF_RESOURCES && device != null && device.mayBeStaged();
+                throw goesOn ? new ViceroyException(Kind.REFUSED, e.reason(), e) : e;
+            }
         }
     }
 
     /** Runs an atomic on the eight bytes at an offset. A drop waits for it, and none begins after one. */
     synchronized long apply(long offset, Atomic atomic) {
         checkWritable();
-        if (offset < 0 || offset > handle.length() - Long.BYTES) {
+        if (offset < 0 || offset > handle.exportByteSize() - Long.BYTES) {
             throw new ViceroyException(
                     Kind.REFUSED,
-                    "the 8 bytes at %d are not within an export of %d bytes".formatted(offset, handle.length()));
+                    "the 8 bytes at %d are not within an export of %d bytes"
+                            .formatted(offset, handle.exportByteSize()));
         }
         return atomic.applyTo(region, range.offset + offset);
     }

@@ -23,6 +23,7 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.security.SecureRandom;
 import java.util.OptionalLong;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -67,6 +68,17 @@ record MemoryRegion(
         if (!memory.isNative()) {
             throw new ViceroyException(Kind.REFUSED, "a Java array may move: allocate the tensor instead");
         }
+        Supplier<MemoryRegion> opening = () -> open(device, memory, accelerator, rights, endpoint, teardown);
+        return accelerator == null ? opening.get() : accelerator.inContext(opening);
+    }
+
+    private static MemoryRegion open(
+            Device device,
+            MemorySegment memory,
+            @Nullable DeviceMemory accelerator,
+            long rights,
+            @Nullable Endpoint endpoint,
+            Teardown teardown) {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment attr = MrAttr.STRUCT.allocate(arena);
             describeKind(attr, accelerator);

@@ -41,8 +41,13 @@ record Offer(long info) {
 
     /** Returns a provider's offers of one-sided transfers, the best first. They end with the teardown. */
     static List<Offer> of(Provider provider, Teardown teardown) {
-        List<Offer> withDevices = provider.usesSockets() ? List.of() : of(provider, true, teardown);
-        return withDevices.isEmpty() ? of(provider, false, teardown) : withDevices;
+        List<Offer> offers = new ArrayList<>();
+        if (!provider.usesSockets()) {
+            offers.addAll(of(provider, true, teardown));
+        }
+        // Some cards of a host may reach accelerators, and others not.
+        offers.addAll(of(provider, false, teardown));
+        return offers;
     }
 
     private static List<Offer> of(Provider provider, boolean withDevices, Teardown teardown) {

@@ -15,6 +15,7 @@ import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Consumer;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -144,6 +145,11 @@ public class DeviceMemory implements Block {
 
     public final DevicePolicy policy() {
         return policy;
+    }
+
+    /** Does work in which another library calls the device's driver, which may want a context on the thread. */
+    public <T> T inContext(Supplier<T> work) {
+        return work.get();
     }
 
     public boolean isCopyable() {

@@ -60,6 +60,9 @@ final class Copier {
 
     /** The same, where either side is an accelerator's. The bounds are checked first, as its copies run in the background. */
     boolean copyWithDevice(Request request, ShmTarget target) {
+        if (target.device != null && !target.device.isCurrent()) {
+            return false;
+        }
         long bytes = request.length();
         for (there.start(request.remote(), request.remoteFrom(), bytes);
                 there.remaining() > 0;

@@ -1,5 +1,7 @@
 package io.viceroy.internal.shm;
 
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
 import io.viceroy.internal.protocol.ConnectionInfo;
 import io.viceroy.internal.runtime.Failures;
 import io.viceroy.wire.ViceroyException;
@@ -7,13 +9,18 @@ import io.viceroy.wire.ViceroyException.Kind;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.nio.file.AccessDeniedException;
+import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Optional;
 
-/** The other end's {@linkplain Board.Flag flag}. A dead process has none. Reading it takes no system call. */
+/** The other end's {@linkplain Board.Flag flag}. A dead process has none. Reading a living one's takes no system call. */
 final class PeerFlag implements AutoCloseable {
     private final PeerFiles.Use board;
     private final MemorySegment memory;
     private final long pid;
+    private final Optional<ProcessHandle> process;
     private final long offset;
     private final long ticket;
 
@@ -21,6 +28,7 @@ final class PeerFlag implements AutoCloseable {
         this.board = board;
         memory = board.segment();
         pid = info.pid();
+        process = ProcessHandle.of(pid);
         offset = Board.offset(info.slot());
         ticket = info.ticket();
     }
@@ -59,13 +67,25 @@ final class PeerFlag implements AutoCloseable {
         return word() == ticket && isAlive();
     }
 
+    /** A process that is killed drops its lifeline at once, but what it has queued on a GPU runs until it has exited. */
     boolean isRaised() {
         for (int word = 0; word < Board.WORDS; word++) {
             if ((long) Board.WORD.getVolatile(memory, offset + word * Board.WORD_SPACING) == ticket + 1) {
-                return isAlive();
+                return isAlive() || process.filter(PeerFlag::isExiting).isPresent();
             }
         }
         return false;
+    }
+
+    /** To the JDK a process lives until its parent has reaped it, which may be never. */
+    private static boolean isExiting(ProcessHandle process) {
+        try {
+            List<String> status =
+                    Files.readAllLines(Path.of("/proc", Long.toString(process.pid()), "status"), ISO_8859_1);
+            return process.isAlive() && !status.containsAll(List.of("State:\tZ (zombie)", "Threads:\t1"));
+        } catch (IOException reaped) {
+            return false;
+        }
     }
 
     boolean isGone() {
