@@ -107,15 +107,17 @@ class FallbackCases {
     }
 
     @Test
-void anExportThatTheCardHasNoRoomForIsStagedOverTcp() {
-DeviceDoubles.lack(Feature.DATA_DIRECT, Feature.DMABUF, Feature.ROOM, Feature.IPC_HANDLES);
-try (Pair pair = Pair.on("auto")) {
-assertThat(pair.assertMoves(on(pair.client(), Device.HOST), on(pair.owner(), GPU))).startsWith("tcp").contains("double0 cannot register");
-}
-}
+    void anExportThatTheCardHasNoRoomForIsStagedOverTcp() {
+        DeviceDoubles.lack(Feature.DATA_DIRECT, Feature.DMABUF, Feature.ROOM, Feature.IPC_HANDLES);
+        try (Pair pair = Pair.on("auto")) {
+            assertThat(pair.assertMoves(on(pair.client(), Device.HOST), on(pair.owner(), GPU)))
+                    .startsWith("tcp")
+                    .contains("double0 cannot register");
+        }
+    }
 
-@Test
-void aProcessThatCannotOpenTheHandleTakesTheNextTransport() {
+    @Test
+    void aProcessThatCannotOpenTheHandleTakesTheNextTransport() {
         DeviceDoubles.lack(EVERY_RUNG);
         try (Viceroy owner = Viceroy.builder().listen("127.0.0.1:0").start();
                 ChildJvm other = new ChildJvm(List.of(), List.of())) {
@@ -190,15 +192,15 @@ void aProcessThatCannotOpenTheHandleTakesTheNextTransport() {
     }
 
     @ParameterizedTest
-@ValueSource(strings = {"tcp", "shm"})
-void aRequestToFreedMemoryIsRefusedAndTheNextIsServed(String transport) {
+    @ValueSource(strings = {"tcp", "shm"})
+    void aRequestToFreedMemoryIsRefusedAndTheNextIsServed(String transport) {
         long pointer = DeviceDoubles.allocate("cuda", 0, BYTES);
         try (Pair pair = Pair.on(transport)) {
-RemoteTensor handle = pair.export(pair.owner().wrapPointer(pointer, DType.U8, BYTES));
-RemoteTensor unused = pair.export(pair.owner().wrapPointer(pointer, DType.U8, BYTES));
-Tensor local = pair.client().read(handle);
-DeviceDoubles.reallocate(pointer);
-assertFails(Kind.STALE_HANDLE, "has freed", () -> pair.client().read(unused, local));
+            RemoteTensor handle = pair.export(pair.owner().wrapPointer(pointer, DType.U8, BYTES));
+            RemoteTensor unused = pair.export(pair.owner().wrapPointer(pointer, DType.U8, BYTES));
+            Tensor local = pair.client().read(handle);
+            DeviceDoubles.reallocate(pointer);
+            assertFails(Kind.STALE_HANDLE, "has freed", () -> pair.client().read(unused, local));
             assertFails(Kind.STALE_HANDLE, "refused", () -> pair.client().read(handle, local));
             assertFails(Kind.STALE_HANDLE, "refused", () -> pair.client().write(local, handle));
             pair.assertMoves(local, on(pair.owner(), GPU));

@@ -1,7 +1,5 @@
 package io.viceroy.benchmark.program;
 
-import java.time.Duration;
-
 import io.viceroy.Viceroy;
 import io.viceroy.shard.Shard;
 import io.viceroy.shard.ShardedDraft;
@@ -11,6 +9,7 @@ import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.DType;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
