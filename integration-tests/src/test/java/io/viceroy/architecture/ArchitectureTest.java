@@ -137,7 +137,7 @@ class ArchitectureTest {
                 .should()
                 .accessTargetWhere(describe(
                         "is the process's",
-                        (JavaAccess<?> access) -> access.getName().equals("printStackTrace")
+                        (JavaAccess<?> access) -> access.getTarget().getFullName().endsWith(".printStackTrace()")
                                 || forbidden.contains(access.getTargetOwner().getName() + "." + access.getName())))
                 .check(PRODUCT);
     }

@@ -39,7 +39,12 @@ class VerbsLabTest {
 
     @Test
     void onOneHost() {
-        SoftRoce.ONE_HOST.test(ContractCases.class, OneHostCases.class, VerbsProviderCases.class);
+        SoftRoce.ONE_HOST.test(ContractCases.class, OneHostCases.class);
+    }
+
+    @Test
+    void throughLibfabric() {
+        SoftRoce.ONE_HOST.test(VerbsProviderCases.class);
     }
 
     @Test
