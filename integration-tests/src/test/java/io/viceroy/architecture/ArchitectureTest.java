@@ -137,8 +137,10 @@ class ArchitectureTest {
                 .should()
                 .accessTargetWhere(describe(
                         "is the process's",
-                        (JavaAccess<?> access) -> access.getTarget().getFullName().endsWith(".printStackTrace()")
-                                || forbidden.contains(access.getTargetOwner().getName() + "." + access.getName())))
+                        (JavaAccess<?> access) ->
+                                access.getTarget().getFullName().endsWith(".printStackTrace()")
+                                        || forbidden.contains(
+                                                access.getTargetOwner().getName() + "." + access.getName())))
                 .check(PRODUCT);
     }
 
