@@ -46,6 +46,7 @@ class FabricLabTest {
                 cases(EfaCases.class, sysfs, "LD_LIBRARY_PATH=" + scratch),
                 cases(
                         AcceleratorCases.class,
+                        sysfs,
                         "LD_LIBRARY_PATH=" + scratch + ":" + DeviceDoubles.buildVendors(scratch.resolve("vendors"))),
                 cases(BoundRegionCases.class, "LD_LIBRARY_PATH=" + scratch),
                 cases(OldEfaCases.class, sysfs, "LD_LIBRARY_PATH=" + old, "OLD_EFA=1"));
