@@ -45,7 +45,7 @@ public final class GuestTests implements TestExecutionListener {
         LauncherFactory.create()
                 .execute(
                         LauncherDiscoveryRequestBuilder.request()
-                                .selectors(selectClass(className))
+                                .selectors(selectClass(initialised(className)))
                                 .configurationParameter("junit.jupiter.extensions.autodetection.enabled", "true")
                                 .configurationParameter("junit.jupiter.execution.timeout.default", "4m")
                                 .configurationParameter("jqwik.database", "")
@@ -53,6 +53,14 @@ public final class GuestTests implements TestExecutionListener {
                         results);
         System.out.printf("%s: %d passed, %d did not%n", className, results.passed, results.notPassed);
         return results.passed > 0 && results.notPassed == 0;
+    }
+
+    private static Class<?> initialised(String className) {
+        try {
+            return Class.forName(className);
+        } catch (ClassNotFoundException e) {
+            throw new IllegalArgumentException(e);
+        }
     }
 
     @Override

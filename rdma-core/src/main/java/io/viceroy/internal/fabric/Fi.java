@@ -62,6 +62,8 @@ final class Fi {
         // ofi_rxm gives each endpoint thousands of buffers for messages, and none is ever sent.
         Map<String, String> defaults = new HashMap<>(
                 Map.of("FI_OFI_RXM_BUFFER_SIZE", "256", "FI_OFI_RXM_MSG_RX_SIZE", "16", "FI_OFI_RXM_RX_SIZE", "16"));
+        // It sizes a card's completion queue for this many peers: 1,024 by default, which some cards refuse.
+        defaults.put("FI_UNIVERSE_SIZE", "64");
         // libfabric 1.17 needs telling, and every version aborts the process if it is told so of a device that cannot.
         if (!EfaDevice.all().isEmpty() && EfaDevice.all().stream().allMatch(EfaDevice::reads)) {
             defaults.put("FI_EFA_USE_DEVICE_RDMA", "1");

@@ -2,6 +2,11 @@ package io.viceroy.internal.fabric;
 
 /** The real library's verbs provider. Runs inside Soft-RoCE. */
 public class VerbsProviderCases extends FabricContract {
+    static {
+        // librdmacm keeps a device open for good from its first use, which must come before the leak check starts.
+        Nodes.describe("fabric:verbs");
+    }
+
     VerbsProviderCases() {
         super("fabric:verbs");
     }
