@@ -24,6 +24,8 @@
     <dependency>
       <groupId>io.micrometer</groupId>
       <artifactId>micrometer-core</artifactId>
+      <!-- The oldest that is supported: against a newer one, the compiler picks overloads that this lacks. -->
+      <version>1.12.13</version>
       <!-- Only for ViceroyMetrics, whose user has a registry and so has this. -->
       <optional>true</optional>
     </dependency>
