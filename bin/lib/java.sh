@@ -3,11 +3,11 @@
 
 . "$root/bin/lib/jdk.sh"
 
-# Standard output is for results, so the JVM warns on standard error, and says nothing of an archive it cannot use.
+# Standard output is for results, so the JVM warns on standard error, and says nothing of a cache it cannot use.
 java_options=(--enable-native-access=ALL-UNNAMED --sun-misc-unsafe-memory-access=allow
     -Xlog:disable '-Xlog:all=warning,cds*=off,aot*=off:stderr')
 
-# Sets $class_path to the jars of $build, in an order that stays the same, as the class archive needs.
+# Sets $class_path to the jars of $build, in an order that stays the same, as the class cache needs.
 set_class_path() {
     local IFS=: LC_COLLATE=C
     local jars=("$build"/lib/*.jar)
@@ -26,7 +26,7 @@ launch() {
 }
 
 # Pekko reads the settings and starts the extensions of each module that it finds, so only a worker gets the cluster's.
-# They go last, which keeps the class archive valid.
+# They go last, which keeps the class cache valid.
 set_aside_the_cluster() {
     local IFS=: jar jars
     read -ra jars <<<"$class_path"
@@ -42,8 +42,12 @@ set_aside_the_cluster() {
 
 launch_command() {
     set_aside_the_cluster
-    [[ ${1:-} != worker ]] || class_path+=$cluster_path
-    [[ ! -f $build/classes.jsa ]] || java_options+=(-XX:SharedArchiveFile="$build/classes.jsa")
+    case ${1:-} in
+    worker) class_path+=$cluster_path ;;
+    # These end before the optimising compiler could pay for itself.
+    ls | stats | doctor) java_options+=(-XX:TieredStopAtLevel=1) ;;
+    esac
+    [[ ! -f $build/classes.aot ]] || java_options+=(-XX:AOTCache="$build/classes.aot")
     export VICEROY_COMMAND=$0
     launch io.viceroy.cli.Main "$@"
 }

@@ -21,7 +21,7 @@ final class OwnerProcess implements AutoCloseable {
 
     /** Options that name a port or an output file, which two JVMs cannot share. */
     private static final Pattern EXCLUSIVE =
-            Pattern.compile("-agent|-XX:StartFlightRecording|-XX:ArchiveClassesAtExit");
+            Pattern.compile("-agent|-XX:StartFlightRecording|-XX:ArchiveClassesAtExit|-XX:AOTCacheOutput");
 
     private final Process process;
 

@@ -24,8 +24,9 @@ public final class ForkedProcess {
     private static final Duration TIME_TO_DIE = Duration.ofSeconds(10);
 
     /** Options that name a port or an output file, which two JVMs cannot share. */
-    private static final Pattern EXCLUSIVE = Pattern.compile(
-            "-agent|-Xrunjdwp|-XX:StartFlightRecording|-XX:ArchiveClassesAtExit|-Dcom\\.sun\\.management\\.jmxremote");
+    private static final Pattern EXCLUSIVE =
+            Pattern.compile("-agent|-Xrunjdwp|-XX:StartFlightRecording|-XX:ArchiveClassesAtExit|-XX:AOTCacheOutput"
+                    + "|-Dcom\\.sun\\.management\\.jmxremote");
 
     private final Process process;
     private final CompletableFuture<Address> address = new CompletableFuture<>();
