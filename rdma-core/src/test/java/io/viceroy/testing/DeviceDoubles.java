@@ -22,7 +22,9 @@ public final class DeviceDoubles {
         IDLE_STREAMS,
         GDR_PINNING,
         ROOM,
-        IPC_HANDLES
+        IPC_HANDLES,
+        COPIES,
+        PROGRESS
     }
 
     /** As in {@code device_double.h}. The first five count what is open. */
@@ -37,7 +39,8 @@ public final class DeviceDoubles {
         PINNED_COPIES,
         DATA_DIRECT_REGIONS,
         DMABUF_REGIONS,
-        PEER_REGIONS;
+        PEER_REGIONS,
+        STALLS;
 
         @SuppressWarnings("EnumOrdinal") // The order is C's.
         public long get() {
@@ -62,8 +65,9 @@ public final class DeviceDoubles {
 
     /** Builds the vendors' libraries into a folder for {@code LD_LIBRARY_PATH}. */
     public static Path buildVendors(Path folder) throws IOException {
-        Path cuda = compile(folder, "libcuda.so.1", "cuda_double.c", "-I" + cudaHeaders(), "-Wl,-soname,libcuda.so.1");
-        Path vendors = compile(folder, "libgdrapi.so.2", "vendors_double.c", cuda.toString());
+        Path cuda = CLibrary.compile(
+                folder, "libcuda.so.1", "cuda_double.c", "-I" + cudaHeaders(), "-Wl,-soname,libcuda.so.1");
+        Path vendors = CLibrary.compile(folder, "libgdrapi.so.2", "vendors_double.c", cuda.toString());
         for (String name : List.of("libhsa-runtime64.so.1", "libze_loader.so.1", "libnrt.so.1", "libSynapse.so")) {
             Files.createSymbolicLink(folder.resolve(name), vendors);
         }
@@ -72,7 +76,7 @@ public final class DeviceDoubles {
 
     /** Builds libibverbs and libmlx5 into a folder that serves as {@code SYSFS_PATH} too. */
     public static Path buildCard(Path folder, Path vendors) throws IOException {
-        Path card = compile(
+        Path card = CLibrary.compile(
                 folder,
                 "libibverbs.so.1",
                 "card_double.c",
@@ -81,26 +85,6 @@ public final class DeviceDoubles {
         Files.createSymbolicLink(folder.resolve("libmlx5.so.1"), card);
         Files.createDirectories(folder.resolve("class/infiniband/double0"));
         return folder;
-    }
-
-    private static Path compile(Path folder, String soname, String source, String... more) throws IOException {
-        Needs.command("gcc");
-        Path library = Files.createDirectories(folder).resolve(soname);
-        Command.of(
-                        "gcc",
-                        "-Wall",
-                        "-Werror",
-                        "-shared",
-                        "-fPIC",
-                        "-o",
-                        library.toString(),
-                        Needs.projectRoot()
-                                .resolve("rdma-core/src/test/c")
-                                .resolve(source)
-                                .toString())
-                .with(List.of(more))
-                .run();
-        return library;
     }
 
     /** Takes these features away, and gives all others back. */

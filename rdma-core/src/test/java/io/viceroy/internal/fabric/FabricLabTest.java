@@ -2,6 +2,7 @@ package io.viceroy.internal.fabric;
 
 import static org.junit.jupiter.api.Assertions.assertAll;
 
+import io.viceroy.testing.CLibrary;
 import io.viceroy.testing.Command;
 import io.viceroy.testing.DeviceDoubles;
 import io.viceroy.testing.GuestTests;
@@ -29,10 +30,11 @@ class FabricLabTest {
         Needs.command("gcc");
         Path sources = Needs.projectRoot().resolve("rdma-core/src/test/c");
         String real = Command.of("gcc", "-print-file-name=libfabric.so.1").run().strip();
-        compile("libfabric.so.1", sources.resolve("fabric_double.c"), "-DREAL_LIBRARY=\"" + real + "\"");
-        Path libefa = compile(
+        CLibrary.compile(scratch, "libfabric.so.1", "fabric_double.c", "-DREAL_LIBRARY=\"" + real + "\"");
+        Path libefa = CLibrary.compile(
+                scratch,
                 "libefa.so.1",
-                sources.resolve("efa_double.c"),
+                "efa_double.c",
                 "-Wl,--version-script=" + sources.resolve("efa_double.map"),
                 "-I" + newer.resolve("include"));
         Path old = Files.createDirectory(scratch.resolve("old"));
@@ -50,14 +52,6 @@ class FabricLabTest {
                         "LD_LIBRARY_PATH=" + scratch + ":" + DeviceDoubles.buildVendors(scratch.resolve("vendors"))),
                 cases(BoundRegionCases.class, "LD_LIBRARY_PATH=" + scratch),
                 cases(OldEfaCases.class, sysfs, "LD_LIBRARY_PATH=" + old, "OLD_EFA=1"));
-    }
-
-    private Path compile(String soname, Path source, String... flags) {
-        Path library = scratch.resolve(soname);
-        Command.of("gcc", "-O1", "-Wall", "-Werror", "-shared", "-fPIC", "-o", library.toString(), source.toString())
-                .with(List.of(flags))
-                .run();
-        return library;
     }
 
     private static Command cases(Class<?> cases, String... variables) {

@@ -1,10 +1,10 @@
 package io.viceroy.internal.verbs;
 
 import io.viceroy.internal.fabric.VerbsProviderCases;
+import io.viceroy.testing.CLibrary;
 import io.viceroy.testing.CProbe;
 import io.viceroy.testing.Command;
 import io.viceroy.testing.GuestTests;
-import io.viceroy.testing.Needs;
 import io.viceroy.testing.SoftRoce;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -26,11 +26,7 @@ class VerbsLabTest {
 
     @Test
     void onADouble(@TempDir Path scratch) throws IOException {
-        Needs.command("gcc");
-        String source =
-                Needs.projectRoot().resolve("rdma-core/src/test/c/idle_card.c").toString();
-        Command.of("gcc", "-Wall", "-Werror", "-shared", "-fPIC", "-o", scratch + "/libibverbs.so.1", source)
-                .run();
+        CLibrary.compile(scratch, "libibverbs.so.1", "idle_card.c");
         Files.createDirectories(scratch.resolve("class/infiniband/idle0"));
         Command.of("env", "SYSFS_PATH=" + scratch, "LD_LIBRARY_PATH=" + scratch)
                 .with(GuestTests.command(IdleCardCases.class).words())
