@@ -131,6 +131,7 @@ CUresult cuGetErrorName(CUresult error, const char **name) {
         NAME(CUDA_ERROR_OUT_OF_MEMORY);
         NAME(CUDA_ERROR_INVALID_CONTEXT);
         NAME(CUDA_ERROR_NOT_SUPPORTED);
+        NAME(CUDA_ERROR_ILLEGAL_ADDRESS);
         default: return CUDA_ERROR_INVALID_VALUE;
     }
 }
@@ -235,6 +236,14 @@ CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
 
 CUresult cuStreamSynchronize(CUstream stream) {
     IN_CONTEXT;
+    tallies[STALLS] += !double_has(PROGRESS);
+    while (!double_has(PROGRESS)) {
+        usleep(1000);
+    }
+    if (!double_has(COPIES)) {
+        stream->count = 0;
+        return CUDA_ERROR_ILLEGAL_ADDRESS;
+    }
     for (struct work *work = stream->queued; work < stream->queued + stream->count; work++) {
         work->from ? memmove(work->to, work->from, work->bytes) : memset(work->to, work->value, work->bytes);
     }

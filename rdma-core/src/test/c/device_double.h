@@ -9,9 +9,10 @@
 enum kind { CUDA = 1, ROCM, LEVEL_ZERO, NEURON, SYNAPSE_AI, MANAGED };
 
 /* DeviceDoubles.java has both lists too. */
-enum feature { DATA_DIRECT, PCIE_MAPPING, DMABUF, PEER_MEMORY, IPC, IDLE_STREAMS, GDR_PINNING, ROOM, IPC_HANDLES };
+enum feature { DATA_DIRECT, PCIE_MAPPING, DMABUF, PEER_MEMORY, IPC, IDLE_STREAMS, GDR_PINNING, ROOM, IPC_HANDLES,
+               COPIES, PROGRESS };
 enum tally { ALLOCATIONS, PINS, EVENTS, GDR_MAPPINGS, REGIONS, FLUSHES, GDR_COPIES, PINNED_COPIES, DATA_DIRECT_REGIONS,
-             DMABUF_REGIONS, PEER_REGIONS, TALLIES };
+             DMABUF_REGIONS, PEER_REGIONS, STALLS, TALLIES };
 
 struct allocation {
     uintptr_t address; /* Touching it is a segmentation fault. */

@@ -47,6 +47,12 @@ class AcceleratorsLabTest {
     }
 
     @Test
+    void theGuaranteesHoldWhenTheDeviceFailsOrStalls() {
+        System.out.print(
+                withGpus.with(GuestTests.command(FaultCases.class).words()).run());
+    }
+
+    @Test
     void theContractAndEveryFallbackHoldOnTheCard() {
         System.out.print(withCard.with(GuestTests.command(TransferCases.class, FallbackCases.class)
                         .words())

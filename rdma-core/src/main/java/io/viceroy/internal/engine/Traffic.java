@@ -177,7 +177,8 @@ final class Traffic implements Channel.Completions {
     private void failed(Slot slot, Part part, Outcome outcome) {
         if (outcome == Outcome.REFUSED) {
             part.mayHaveReachedOwner();
-            part.fail(new ViceroyException(Kind.STALE_HANDLE, "the owner refused the key: the export was dropped"));
+            part.fail(new ViceroyException(
+                    Kind.STALE_HANDLE, "the owner refused the key: the export was dropped, or its device failed"));
             return;
         }
         broken = true;

@@ -32,6 +32,8 @@ final class Messages {
     static final long MAX_PAYLOAD_BYTES = Ucp.SEGMENT_BYTES - 1024;
     /** In place of the answer's length: a later answer will speak for this operation. */
     static final long NO_ANSWER = -1;
+    /** In the same place in an answer: the operation failed, and the owner will do no more. */
+    static final long FAILED = -2;
 
     private static final int ID = 0;
     private static final ValueLayout.OfLong NUMBER = JAVA_LONG_UNALIGNED.withOrder(ByteOrder.LITTLE_ENDIAN);

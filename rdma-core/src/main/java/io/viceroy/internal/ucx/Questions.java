@@ -16,7 +16,8 @@ final class Questions extends Operations {
 
     Questions(Endpoint endpoint) {
         this.endpoint = endpoint;
-        this.messages = new Messages(endpoint, (operation, _, _, payload, bytes) -> take(operation, payload, bytes));
+        this.messages = new Messages(
+                endpoint, (operation, _, status, payload, bytes) -> take(operation, status, payload, bytes));
         endpoint.worker.beforeDestroy(() -> endpoint.forget(connecting));
     }
 
@@ -56,7 +57,10 @@ final class Questions extends Operations {
         messages.send(posted++, remoteAddress, answerBytes, localAddress, payloadBytes);
     }
 
-    private void take(long operation, long payload, long bytes) throws ProtocolException {
+    private void take(long operation, long status, long payload, long bytes) throws IOException {
+        if (status == Messages.FAILED) {
+            throw new IOException("the owner cannot touch the exported memory, and its log says why");
+        }
         long due = answered;
         while (due < posted && answerLengths[slot(due)] == Messages.NO_ANSWER) {
             due++;
