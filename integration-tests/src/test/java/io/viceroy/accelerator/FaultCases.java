@@ -77,13 +77,7 @@ class FaultCases {
             } finally {
                 DeviceDoubles.lack();
             }
-            ViceroyException failure = read.get();
-            assertThat(failure == null || failure.kind() == Kind.TIMEOUT)
-                    .as("%s", failure)
-                    .isTrue();
-            byte[] afterwards = Cuda.bytesOf(scrambled(local));
-            pair.client().read(handle).close();
-            assertSame(local, afterwards);
+            pair.assertReadIsOver(read.get(), Kind.TIMEOUT, handle, local);
         }
     }
 

@@ -69,6 +69,16 @@ record Pair(Viceroy owner, Viceroy client) implements AutoCloseable {
         return client.explain(handle, local).reason();
     }
 
+    /** A read that was cut short either finished all the same or failed as expected, and no late byte of it lands. */
+    void assertReadIsOver(ViceroyException failure, Kind expected, RemoteTensor handle, Tensor local) {
+        assertThat(failure == null || failure.kind() == expected)
+                .as("%s", failure)
+                .isTrue();
+        byte[] afterwards = Cuda.bytesOf(scrambled(local));
+        client.read(handle).close();
+        assertSame(local, afterwards);
+    }
+
     @Override
     public void close() {
         try (owner) {

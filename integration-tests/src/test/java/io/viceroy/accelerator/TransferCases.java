@@ -114,13 +114,8 @@ class TransferCases {
         pair.client().read(handle, local);
         Transfer transfer = pair.client().readAsync(handle, local);
         transfer.cancel();
-        ViceroyException failure = catchThrowableOfType(ViceroyException.class, transfer::await);
-        assertThat(failure == null || failure.kind() == Kind.CANCELLED)
-                .as("%s", failure)
-                .isTrue();
-        byte[] afterwards = Cuda.bytesOf(scrambled(local));
-        pair.client().read(handle).close();
-        assertSame(local, afterwards);
+        pair.assertReadIsOver(
+                catchThrowableOfType(ViceroyException.class, transfer::await), Kind.CANCELLED, handle, local);
     }
 
     private static void rightsAndDropsHold(Pair pair, Tensor local, Tensor remote) {
