@@ -36,8 +36,12 @@ class VersionWaitsTest {
             Versions versions = owner.versions("v").tensor("x", DType.I64).open();
             proxy.leadTo(owner.address().orElseThrow());
             RemoteVersions remote = client.peer(proxy.address()).versions("v");
+            AtomicReference<Thread> waiter = new AtomicReference<>();
             CompletableFuture<Snapshot> next = CompletableFuture.supplyAsync(
-                    () -> remote.after(-1, Duration.ofMinutes(5)), Thread::startVirtualThread);
+                    () -> remote.after(-1, Duration.ofMinutes(5)), wait -> waiter.set(Thread.startVirtualThread(wait)));
+            // A wait whose first dial fails has lost no link, and ends. So it must have reached the owner before a cut.
+            eventually(() -> assertThat(waiter.get().getState()).isEqualTo(Thread.State.TIMED_WAITING));
+            assertThat(remote.numbers()).isEmpty();
 
             // Nothing but the wait dials again.
             for (int cuts = 0; cuts < 5 && !next.isDone(); ) {
