@@ -266,7 +266,7 @@ class AdmissionTest {
     /** Returns what the worker has shown. */
     private static List<X509Certificate> assertTlsRefused(LocalWorker worker, Identity own) throws IOException {
         List<X509Certificate> shown = new ArrayList<>();
-        try (Socket plain = connect(worker)) {
+        try (Socket plain = new CorkedSocket(worker.port())) {
             assertThatThrownBy(() -> shakeHands(plain, own, shown::addAll)
                             .getInputStream()
                             .read())
