@@ -1,9 +1,8 @@
 package io.viceroy.internal.transport.fabric;
 
-import io.viceroy.internal.linux.PollSet;
 import io.viceroy.internal.linux.Teardown;
 import io.viceroy.internal.transport.Channel;
-import io.viceroy.internal.transport.Poller;
+import io.viceroy.internal.transport.DescriptorPoller;
 import java.util.Collections;
 import java.util.IdentityHashMap;
 import java.util.Set;
@@ -11,18 +10,15 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 
 /** Sleeps on the descriptors of completion queues, and only for a moment if a channel has none that would wake it. */
-final class FabricPoller implements Poller {
+final class FabricPoller extends DescriptorPoller {
     private static final long NO_TICK = Long.MAX_VALUE;
 
-    private final Teardown teardown;
-    private final PollSet descriptors = new PollSet();
     // A channel may be watched many times before one sleep.
     private final Set<Channel> watched = Collections.newSetFromMap(new IdentityHashMap<>());
     private long tickNanos = NO_TICK;
 
     FabricPoller(Teardown teardown) {
-        this.teardown = teardown;
-        teardown.add(descriptors::close);
+        super(teardown);
     }
 
     @Override
@@ -50,15 +46,5 @@ final class FabricPoller implements Poller {
         tickNanos = NO_TICK;
         watched.clear();
         descriptors.clear();
-    }
-
-    @Override
-    public void wake() {
-        descriptors.wake();
-    }
-
-    @Override
-    public void close() {
-        teardown.close();
     }
 }

@@ -1,18 +1,14 @@
 package io.viceroy.internal.transport.ucx;
 
-import io.viceroy.internal.linux.PollSet;
 import io.viceroy.internal.linux.Teardown;
 import io.viceroy.internal.transport.Channel;
-import io.viceroy.internal.transport.Poller;
+import io.viceroy.internal.transport.DescriptorPoller;
 
 /** Sleeps on the descriptors of workers. */
-final class UcxPoller implements Poller {
-    private final Teardown teardown;
-    private final PollSet descriptors = new PollSet();
+final class UcxPoller extends DescriptorPoller {
 
     UcxPoller(Teardown teardown) {
-        this.teardown = teardown;
-        teardown.add(descriptors::close);
+        super(teardown);
     }
 
     @Override
@@ -29,15 +25,5 @@ final class UcxPoller implements Poller {
     public void sleep(long timeoutMillis) {
         descriptors.await(timeoutMillis);
         descriptors.clear();
-    }
-
-    @Override
-    public void wake() {
-        descriptors.wake();
-    }
-
-    @Override
-    public void close() {
-        teardown.close();
     }
 }

@@ -2,10 +2,9 @@ package io.viceroy.internal.transport.verbs;
 
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
-import io.viceroy.internal.linux.PollSet;
 import io.viceroy.internal.linux.Teardown;
 import io.viceroy.internal.transport.Channel;
-import io.viceroy.internal.transport.Poller;
+import io.viceroy.internal.transport.DescriptorPoller;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
@@ -15,17 +14,14 @@ import java.util.List;
 import java.util.Set;
 
 /** Sleeps on the descriptors of completion queues. */
-final class VerbsPoller implements Poller {
-    private final Teardown teardown;
-    private final PollSet descriptors = new PollSet();
+final class VerbsPoller extends DescriptorPoller {
     private final MemorySegment twoPointers = Arena.ofAuto().allocate(JAVA_LONG, 2);
     // A channel may be watched many times before one sleep.
     private final Set<CompletionQueue> known = Collections.newSetFromMap(new IdentityHashMap<>());
     private final List<CompletionQueue> watched = new ArrayList<>();
 
     VerbsPoller(Teardown teardown) {
-        this.teardown = teardown;
-        teardown.add(descriptors::close);
+        super(teardown);
     }
 
     @Override
@@ -50,15 +46,5 @@ final class VerbsPoller implements Poller {
         }
         watched.clear();
         descriptors.clear();
-    }
-
-    @Override
-    public void wake() {
-        descriptors.wake();
-    }
-
-    @Override
-    public void close() {
-        teardown.close();
     }
 }

@@ -51,19 +51,7 @@ class VerbsTransportTest {
     }
 
     static Environment environment(String transport, String... devices) {
-        Settings usual = TestSettings.DEFAULT;
-        return new Environment(
-                new Settings(
-                        transport,
-                        List.of(devices),
-                        usual.timeout(),
-                        usual.drainTime(),
-                        usual.releaseGrace(),
-                        usual.spinTime(),
-                        usual.progressThreads(),
-                        usual.tcpStreams(),
-                        usual.limits()),
-                Thread::startVirtualThread);
+        return new Environment(TestSettings.with(transport, devices), Thread::startVirtualThread);
     }
 
     /** Opens the transport twice in a JVM without native access, and prints what came of it. */
