@@ -28,7 +28,7 @@ final class OwnerProbe implements AutoCloseable {
             lead = LONGEST_LEAD;
         }
         alarm = lead.compareTo(SHORTEST_LEAD) < 0
-                ? () -> {}
+                ? Alarm.NONE
                 : environment.after(remaining.minus(lead), () -> answer = question.get());
     }
 

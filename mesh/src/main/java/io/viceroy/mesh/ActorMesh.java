@@ -47,7 +47,7 @@ public final class ActorMesh<M> extends Mesh<ActorMesh<M>> {
 
     private final MeshSystem meshSystem;
 
-    @JsonProperty("roster")
+    @JsonProperty
     private final MemberList members;
 
     @JsonProperty
@@ -57,7 +57,7 @@ public final class ActorMesh<M> extends Mesh<ActorMesh<M>> {
     ActorMesh(
             @JacksonInject(useInput = OptBoolean.FALSE) MeshSystem meshSystem,
             @JsonProperty(value = "shape", required = true) MeshShape shape,
-            @JsonProperty(value = "roster", required = true) MemberList members,
+            @JsonProperty(value = "members", required = true) MemberList members,
             @JsonProperty(value = "timeout", required = true) Duration timeout) {
         super(shape);
         this.meshSystem = meshSystem;

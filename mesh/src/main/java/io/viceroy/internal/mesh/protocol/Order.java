@@ -1,6 +1,5 @@
 package io.viceroy.internal.mesh.protocol;
 
-import com.fasterxml.jackson.annotation.JsonProperty;
 import java.util.List;
 import java.util.UUID;
 import org.apache.pekko.actor.typed.ActorRef;
@@ -14,7 +13,7 @@ public sealed interface Order {
      *
      * @param id the same in every repeat of one invitation
      */
-    record Enlist(@JsonProperty("life") UUID id) implements Order {}
+    record Enlist(UUID id) implements Order {}
 
     /** Stop all actors, answer, and leave. */
     record Dismiss() implements Order {}
