@@ -10,7 +10,6 @@ import io.viceroy.wire.Shaped;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.PriorityQueue;
@@ -26,13 +25,10 @@ import org.jspecify.annotations.Nullable;
  * two plans for the same layouts may pick different replicas.
  */
 public final class ReshardPlan {
-    /** Tensors with the same geometry on both sides. */
-    private record Geometry(Tiling placement, Shard wanted) {}
+    /** The same tile of each of some of the reader's local names. */
+    record Need(Tile tile, Shard wanted, List<String> names) {}
 
-    /** The same tile of each of some tensors. */
-    private record Need(Tile tile, Shard wanted, List<String> names) {}
-
-    /** The same box of each of some tensors, from one rank. */
+    /** The same box of each of some of the reader's local names, from one rank. */
     private record Move(Shard box, Shard held, Shard wanted, List<String> names) {}
 
     /** What a batch of handles and a batch of versioned tensors have in common. */
@@ -48,13 +44,13 @@ public final class ReshardPlan {
     private final List<List<Move>> movesByRank;
     private final long[] bytesByRank;
 
-    private ReshardPlan(int ranks, Map<String, Tiling> placements, Sharding reader) {
+    ReshardPlan(int ranks, List<Need> needs) {
         movesByRank = Stream.<List<Move>>generate(ArrayList::new).limit(ranks).toList();
         bytesByRank = new long[ranks];
         int[] lots = ThreadLocalRandom.current().ints(ranks).toArray();
         Comparator<Holder> idlestFirst = comparingLong((Holder holder) -> bytesByRank[holder.rank()])
                 .thenComparingInt(holder -> lots[holder.rank()]);
-        needs(placements, reader).stream().sorted(HARDEST_FIRST).forEachOrdered(need -> assign(need, idlestFirst));
+        needs.stream().sorted(HARDEST_FIRST).forEachOrdered(need -> assign(need, idlestFirst));
     }
 
     /**
@@ -70,30 +66,7 @@ public final class ReshardPlan {
 
     /** Plans for several readers, going through the source once. */
     public static List<ReshardPlan> ofEach(List<Sharding> source, List<Sharding> readers) {
-        Map<String, Tiling> placements = Tiling.byName(source);
-        return readers.stream()
-                .map(reader -> new ReshardPlan(source.size(), placements, reader))
-                .toList();
-    }
-
-    private static List<Need> needs(Map<String, Tiling> placements, Sharding reader) {
-        Map<Geometry, List<String>> alike = new LinkedHashMap<>();
-        reader.forEach((name, wanted) -> {
-            Tiling placement = placements.get(name);
-            if (placement == null) {
-                throw misuse("no rank of the source holds any of '" + name + "'");
-            }
-            alike.computeIfAbsent(new Geometry(placement, wanted), _ -> new ArrayList<>())
-                    .add(name);
-        });
-        List<Need> needs = new ArrayList<>();
-        alike.forEach((geometry, names) -> {
-            geometry.placement.checkSameTensor(names.getFirst(), geometry.wanted, "the reader");
-            for (Tile tile : Tile.covering(names.getFirst(), geometry.wanted, geometry.placement.holders())) {
-                tile.slices().forEach(slice -> needs.add(new Need(slice, geometry.wanted, names)));
-            }
-        });
-        return needs;
+        return readers.stream().map(Sources.of(source)::plan).toList();
     }
 
     private void assign(Need need, Comparator<Holder> idlestFirst) {
@@ -131,20 +104,26 @@ public final class ReshardPlan {
     /** Adds the reads from one rank to a batch, each from a view of that rank's memory into a view of the reader's. */
     <T extends Shaped<T>> void addReads(int rank, Holding<T> source, Holding<Tensor> destination, Reads<T> batch) {
         for (Move move : movesByRank.get(rank)) {
-            T from = source.stackOf(move.names.getFirst());
+            List<String> sourceNames = move.names.stream()
+                    .map(name ->
+                            source.sharding().localNameOf(destination.sharding().tensorOf(name), move.held))
+                    .toList();
+            T from = source.stackOf(sourceNames.getFirst());
             Tensor to = destination.stackOf(move.names.getFirst());
             if (from != null && to != null) {
                 batch.read(
                         move.box.in(from, move.held),
-                        source.rowsOf(move.names),
+                        source.rowsOf(sourceNames),
                         move.box.in(to, move.wanted),
                         destination.rowsOf(move.names));
             } else {
-                move.names.forEach(name -> batch.read(
-                        move.box.in(source.tensors().apply(name), move.held),
-                        null,
-                        move.box.in(destination.tensors().apply(name), move.wanted),
-                        null));
+                for (int each = 0; each < sourceNames.size(); each++) {
+                    batch.read(
+                            move.box.in(source.tensors().apply(sourceNames.get(each)), move.held),
+                            null,
+                            move.box.in(destination.tensors().apply(move.names.get(each)), move.wanted),
+                            null);
+                }
             }
         }
     }

@@ -1,13 +1,14 @@
 package io.viceroy.shard;
 
 import static io.viceroy.internal.runtime.failure.Failures.misuse;
+import static java.util.Comparator.comparing;
 import static java.util.Objects.requireNonNull;
 
 import com.fasterxml.jackson.annotation.JsonAutoDetect;
 import com.fasterxml.jackson.annotation.JsonAutoDetect.Visibility;
 import com.fasterxml.jackson.annotation.JsonCreator;
 import com.fasterxml.jackson.annotation.JsonIgnoreProperties;
-import com.fasterxml.jackson.annotation.JsonProperty;
+import com.fasterxml.jackson.annotation.JsonValue;
 import io.viceroy.wire.Layout;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -22,7 +23,8 @@ import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What one rank holds of a model: a box of each of some named tensors. Immutable.
+ * What one rank holds of a model: boxes of global tensors, each under a local name. A box is of the global tensor that
+ * has its local name, unless {@link #withGlobalNames} says otherwise. Immutable.
  *
  * <p>Jackson writes each distinct box once, and each name. So a few thousand tensors fit in a mesh's message. For more,
  * let each rank work out its own; readers fetch them from the ranks' nodes.
@@ -31,7 +33,6 @@ import org.jspecify.annotations.Nullable;
         fieldVisibility = Visibility.NONE,
         getterVisibility = Visibility.NONE,
         isGetterVisibility = Visibility.NONE)
-@JsonIgnoreProperties(ignoreUnknown = true)
 public final class Sharding {
     /** The tensors of which a rank holds the same box. Their order is that of the rows of a {@link Holding}'s stack. */
     @JsonIgnoreProperties(ignoreUnknown = true)
@@ -51,13 +52,13 @@ public final class Sharding {
 
     record Position(int group, int row) {}
 
-    @JsonProperty
     private final List<Group> groups;
-
     private final Map<String, Position> positions;
+    private final GlobalNames globalNames;
+    private final int modelTensorCount;
 
-    @JsonCreator(mode = JsonCreator.Mode.PROPERTIES)
-    private Sharding(@JsonProperty(value = "groups", required = true) List<Group> groups) {
+    /** @param modelTensorCount ignored unless it exceeds this sharding's own count */
+    private Sharding(List<Group> groups, Map<String, List<String>> globalNames, int modelTensorCount) {
         this.groups = List.copyOf(groups);
         // A plan takes tensors with the same box to lie in the same stack.
         if (groups.stream().map(Group::shard).distinct().count() < groups.size()) {
@@ -73,45 +74,149 @@ public final class Sharding {
                 }
             }
         }
+        this.globalNames = new GlobalNames(globalNames, positions.keySet(), this::shard);
+        this.modelTensorCount = Math.max(modelTensorCount, tensorCount());
     }
 
-    /** Returns a sharding with a copy of the given shards, by their tensors' names. */
+    private Sharding(Sharding same, int modelTensorCount) {
+        this.groups = same.groups;
+        this.positions = same.positions;
+        this.globalNames = same.globalNames;
+        this.modelTensorCount = Math.max(modelTensorCount, tensorCount());
+    }
+
+    @JsonCreator(mode = JsonCreator.Mode.DELEGATING)
+    private static Sharding fromJson(ShardingJson json) {
+        return new Sharding(json.groups(), json.globalNames(), json.modelTensorCount());
+    }
+
+    @JsonValue
+    ShardingJson toJson() {
+        return ShardingJson.of(groups, globalNames.declared(), modelTensorCount > tensorCount() ? modelTensorCount : 0);
+    }
+
+    /** Returns a sharding with a copy of the given shards, by their names. */
     public static Sharding of(Map<String, Shard> shards) {
-        Map<Shard, List<String>> alike = new LinkedHashMap<>();
-        requireNonNull(shards, "shards")
-                .forEach((name, shard) -> alike.computeIfAbsent(
-                                requireNonNull(shard, () -> "the shard of '" + name + "'"), _ -> new ArrayList<>())
-                        .add(requireNonNull(name, "a tensor's name")));
-        // Sorted, so that ranks and readers stack their tensors in one order, and neighbours stay neighbours.
-        return new Sharding(alike.entrySet().stream()
+        return new Sharding(groupsOf(requireNonNull(shards, "shards")), Map.of(), 0);
+    }
+
+    /**
+     * Names are sorted, so that ranks and readers stack their tensors in one order, and neighbours stay neighbours. Groups
+     * are sorted, so that equal shardings have equal JSON.
+     */
+    private static List<Group> groupsOf(Map<String, Shard> shards) {
+        Map<Shard, List<String>> alike = new HashMap<>();
+        shards.forEach((name, shard) -> alike.computeIfAbsent(
+                        requireNonNull(shard, () -> "the shard of '" + name + "'"), _ -> new ArrayList<>())
+                .add(requireNonNull(name, "a tensor's name")));
+        return alike.entrySet().stream()
                 .map(group -> new Group(
                         group.getKey(), group.getValue().stream().sorted().toList()))
-                .toList());
+                .sorted(comparing(group -> group.names.getFirst()))
+                .toList();
     }
 
-    /** Returns the whole of each tensor of which some rank holds a shard. */
+    /** Returns the whole of each global tensor of which some rank holds a shard, under its global name. */
     static Sharding wholeOf(List<Sharding> ranks) {
         Map<String, Shard> wholes = new LinkedHashMap<>();
+        int modelTensorCount = 0;
         for (Sharding rank : ranks) {
+            modelTensorCount = Math.max(modelTensorCount, rank.modelTensorCount);
             for (Group group : rank.groups) {
                 Shard whole = Shard.whole(group.shard.dtype(), group.shard.globalShape());
-                group.names.forEach(name -> wholes.putIfAbsent(name, whole));
+                rank.tensorsOf(group).forEach(tensor -> wholes.putIfAbsent(tensor, whole));
             }
         }
-        return of(wholes);
+        return new Sharding(groupsOf(wholes), Map.of(), modelTensorCount);
     }
 
-    /** Returns the tensors' names, in no promised order. */
+    /**
+     * Returns a sharding in which the given local names are boxes of the given global tensors. Other local names keep
+     * theirs. Several local names may have one global name. A local name with several global names is a tied weight: a
+     * publisher offers its memory under each of them, and a reader fills it from the first.
+     *
+     * {@snippet :
+     * Sharding tied = model.withGlobalNames(Map.of("embed", List.of("embed", "lm_head")));
+     * }
+     */
+    public Sharding withGlobalNames(Map<String, List<String>> byLocalName) {
+        Map<String, List<String>> merged = new HashMap<>(globalNames.declared());
+        merged.putAll(requireNonNull(byLocalName, "byLocalName"));
+        Sharding named = new Sharding(groups, merged, 0);
+        // Boxes that turn out to be of one tensor make the model smaller. A new name may be one that the model had
+        // already.
+        int elsewhere = modelTensorCount - tensorCount();
+        return new Sharding(named, (int) Math.min(modelTensorCount, (long) named.tensorCount() + elsewhere));
+    }
+
+    /**
+     * Returns an equal sharding that knows how many global tensors the whole model has, so that readers can tell when a
+     * pipeline stage is missing. A sharding that {@link #map} has derived from the model knows that already.
+     *
+     * @param model has every global tensor that some rank holds, and no other
+     */
+    public Sharding partOf(Sharding model) {
+        Set<String> known = requireNonNull(model, "model").globalNames.all();
+        for (String tensor : globalNames.all()) {
+            if (!known.contains(tensor)) {
+                throw misuse("the model has no tensor '" + tensor + "'");
+            }
+        }
+        return new Sharding(this, known.size());
+    }
+
+    /** Returns the local names, in no promised order. */
     public Set<String> names() {
         return Collections.unmodifiableSet(positions.keySet());
     }
 
-    /** Returns the box that is held of a tensor. */
+    /** Returns the box that is held under a local name. */
     public Shard shard(String name) {
         return groups.get(position(name).group).shard;
     }
 
-    /** Visits each tensor's name and shard, on the caller's thread. */
+    /** Returns the names of the global tensor of which a local name is a box: one, or more for a tied weight. */
+    public List<String> globalNames(String name) {
+        position(name);
+        return globalNames.of(name);
+    }
+
+    /** Returns the global name from which a reader fills a local name. */
+    String tensorOf(String localName) {
+        return globalNames.of(localName).getFirst();
+    }
+
+    /** Returns every global name under which a group's box is offered. A name may come more than once. */
+    List<String> tensorsOf(Group group) {
+        return globalNames.ofEach(group.names);
+    }
+
+    /** Returns a local name that holds this very box of a global tensor. There must be one. */
+    String localNameOf(String tensor, Shard shard) {
+        return globalNames.localNameOf(tensor, shard);
+    }
+
+    /**
+     * Returns the same memory under only the global names that a reader fills it from. That is all that a reader may
+     * offer to others, since the weights that it ties may differ at the source.
+     */
+    Sharding untied() {
+        Map<String, List<String>> first = new HashMap<>();
+        globalNames.declared().forEach((name, tensors) -> first.put(name, tensors.subList(0, 1)));
+        return first.equals(globalNames.declared()) ? this : new Sharding(groups, first, modelTensorCount);
+    }
+
+    /** Returns the number of global names here. */
+    int tensorCount() {
+        return globalNames.all().size();
+    }
+
+    /** Returns the number of global names in the whole model, as far as this sharding knows. */
+    int modelTensorCount() {
+        return modelTensorCount;
+    }
+
+    /** Visits each local name and its shard, on the caller's thread. */
     public void forEach(BiConsumer<String, Shard> action) {
         groups.forEach(group -> group.names.forEach(name -> action.accept(name, group.shard)));
     }
@@ -146,7 +251,7 @@ public final class Sharding {
                 : shard);
     }
 
-    /** Applies a rule to each tensor's name and box. Where it returns null, the tensor is left out. */
+    /** Applies a rule to each local name and its box. Where it returns null, the box is left out. Global names stay. */
     public Sharding map(BiFunction<String, Shard, @Nullable Shard> rule) {
         Map<String, Shard> mapped = LinkedHashMap.newLinkedHashMap(positions.size());
         forEach((name, before) -> {
@@ -155,7 +260,9 @@ public final class Sharding {
                 mapped.put(name, shard);
             }
         });
-        return of(mapped);
+        Map<String, List<String>> kept = new HashMap<>(globalNames.declared());
+        kept.keySet().retainAll(mapped.keySet());
+        return new Sharding(groupsOf(mapped), kept, modelTensorCount);
     }
 
     /** Returns the size of all the boxes together. */
@@ -168,6 +275,7 @@ public final class Sharding {
     @Override
     public boolean equals(@Nullable Object other) {
         return other instanceof Sharding that
+                && globalNames.declared().equals(that.globalNames.declared())
                 && (groups.equals(that.groups)
                         || (names().equals(that.names())
                                 && names().stream().allMatch(name -> shard(name).equals(that.shard(name)))));

@@ -1,10 +1,10 @@
 package io.viceroy.shard;
 
-import static io.viceroy.internal.runtime.failure.Failures.misuse;
-
 import io.viceroy.shard.Tiling.Holder;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Set;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 
@@ -13,32 +13,32 @@ record Tile(Shard box, List<Holder> replicas) {
     /** A smaller slice gains less from another replica than it costs. */
     private static final long LEAST_SLICE_BYTES = 1 << 20;
 
-    /** Returns tiles that cover a box exactly once. */
-    static List<Tile> covering(String name, Shard box, List<Holder> holders) {
+    /** Returns tiles that cover a box exactly once. A tile with no replica is a gap. */
+    static List<Tile> covering(Shard box, List<Holder> holders) {
         List<Tile> tiles = new ArrayList<>();
         if (!box.isEmpty()) {
-            cover(name, box, holders, tiles);
+            cover(box, holders, tiles);
         }
         return tiles;
     }
 
     /** Halves the box at the middle one of the holders' edges, so that no holder is compared with every other. */
-    private static void cover(String name, Shard box, List<Holder> candidates, List<Tile> tiles) {
+    private static void cover(Shard box, List<Holder> candidates, List<Tile> tiles) {
         List<Holder> holders =
                 candidates.stream().filter(each -> each.shard().overlaps(box)).toList();
-        if (holders.isEmpty()) {
-            throw misuse("the source has a gap: no rank holds %s, of '%s'".formatted(box, name));
-        }
         for (int dimension = 0; dimension < box.rank(); dimension++) {
             long[] edges = edgesInside(box, dimension, holders);
             if (edges.length > 0) {
                 long middle = edges[edges.length / 2];
-                cover(name, box.slice(dimension, 0, middle), holders, tiles);
-                cover(name, box.slice(dimension, middle, box.size(dimension)), holders, tiles);
+                cover(box.slice(dimension, 0, middle), holders, tiles);
+                cover(box.slice(dimension, middle, box.size(dimension)), holders, tiles);
                 return;
             }
         }
-        tiles.add(new Tile(box, holders));
+        // A rank whose boxes overlap is still only one replica.
+        Set<Integer> ranks = new HashSet<>();
+        tiles.add(new Tile(
+                box, holders.stream().filter(each -> ranks.add(each.rank())).toList()));
     }
 
     private static long[] edgesInside(Shard box, int dimension, List<Holder> holders) {
@@ -49,6 +49,13 @@ record Tile(Shard box, List<Holder> replicas) {
                 .filter(edge -> edge > 0 && edge < box.size(dimension))
                 .sorted()
                 .toArray();
+    }
+
+    /** Leaves only the replicas among the first {@code count} ranks, if there are any. */
+    Tile preferring(int count) {
+        List<Holder> preferred =
+                replicas.stream().filter(each -> each.rank() < count).toList();
+        return preferred.isEmpty() ? this : new Tile(box, preferred);
     }
 
     /** Cuts a large tile into a slice for each replica, across the outermost dimension that is long enough. */

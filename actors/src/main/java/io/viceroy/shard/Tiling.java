@@ -23,12 +23,15 @@ final class Tiling {
         this.last = last;
     }
 
-    /** Returns the placement of every tensor of the sources, at the cost of one look-up for each shard. */
+    /** Returns the placement of every global tensor of the sources, at the cost of one look-up for each shard. */
     static Map<String, Tiling> byName(List<Sharding> sources) {
         Map<String, Tiling> placements = new HashMap<>();
         for (int rank = 0; rank < sources.size(); rank++) {
             for (Sharding.Group group : sources.get(rank).groups()) {
-                add(placements, new Holder(rank, group.shard()), group.names());
+                add(
+                        placements,
+                        new Holder(rank, group.shard()),
+                        sources.get(rank).tensorsOf(group));
             }
         }
         return placements;
@@ -47,6 +50,10 @@ final class Tiling {
     }
 
     private Tiling with(String name, Holder holder) {
+        if (holder.equals(last)) {
+            // The rank has this box under two local names.
+            return this;
+        }
         checkSameTensor(name, holder.shard, "rank " + holder.rank);
         return new Tiling(this, holder);
     }

@@ -14,7 +14,66 @@ record Layouts(Sharding model, List<Sharding> source, Sharding reader) {
     private static final List<DType> DTYPES =
             List.of(DType.U8, DType.BF16, DType.F32, DType.I64, DType.F4, DType.F6_E2M3);
 
+    private static final String TIED = "-tied";
+
+    private record Entry(List<String> globalNames, Shard shard) {}
+
+    /** Half of them have global names. */
     static Layouts random(Random random, int ranks) {
+        return random.nextBoolean() ? plain(random, ranks) : withGlobalNames(random, ranks);
+    }
+
+    /** Returns random contents for each global name, the same for tied ones. */
+    Map<String, NaiveTensor> contents(Random random) {
+        Map<String, NaiveTensor> untied = new HashMap<>();
+        Map<String, NaiveTensor> contents = new HashMap<>();
+        model.forEach((name, whole) -> contents.put(
+                name, untied.computeIfAbsent(name.replace(TIED, ""), _ -> new NaiveTensor(whole, random))));
+        return contents;
+    }
+
+    /** Each rank holds the boxes of up to two, some tensors are tied, and the reader takes some tensors twice. */
+    private static Layouts withGlobalNames(Random random, int ranks) {
+        Layouts plain = plain(random, ranks + random.nextInt(ranks + 1));
+        Map<String, List<String>> ties = new HashMap<>();
+        Map<String, Shard> model = new HashMap<>();
+        plain.model.forEach((name, whole) -> {
+            ties.put(name, random.nextInt(3) == 0 ? List.of(name, name + TIED) : List.of(name));
+            ties.get(name).forEach(each -> model.put(each, whole));
+        });
+        List<List<Entry>> source =
+                Stream.<List<Entry>>generate(ArrayList::new).limit(ranks).toList();
+        for (int part = 0; part < plain.source.size(); part++) {
+            List<Entry> rank = source.get(part % ranks);
+            plain.source.get(part).forEach((name, shard) -> rank.add(new Entry(ties.get(name), shard)));
+        }
+        List<Entry> reader = new ArrayList<>();
+        plain.reader.forEach((name, shard) -> {
+            reader.add(new Entry(ties.get(name).reversed(), shard));
+            if (random.nextInt(3) == 0) {
+                reader.add(new Entry(List.of(name), random.nextBoolean() ? shard : boxIn(random, model.get(name))));
+            }
+        });
+        return new Layouts(
+                Sharding.of(model),
+                source.stream().map(rank -> underLocalNames(random, rank)).toList(),
+                underLocalNames(random, reader));
+    }
+
+    /** The local names are those of other global tensors, as a rule. */
+    private static Sharding underLocalNames(Random random, List<Entry> entries) {
+        Collections.shuffle(entries, random);
+        Map<String, Shard> shards = new HashMap<>();
+        Map<String, List<String>> globalNames = new HashMap<>();
+        for (Entry entry : entries) {
+            String name = "t" + shards.size();
+            shards.put(name, entry.shard);
+            globalNames.put(name, entry.globalNames);
+        }
+        return Sharding.of(shards).withGlobalNames(globalNames);
+    }
+
+    private static Layouts plain(Random random, int ranks) {
         Map<String, Shard> model = new HashMap<>();
         List<Map<String, Shard>> source =
                 Stream.<Map<String, Shard>>generate(HashMap::new).limit(ranks).toList();

@@ -46,6 +46,18 @@ class ReshardPlanTest {
     }
 
     @Test
+    void aClashIsNoGapEvenBesideOne() {
+        Sharding reader = Sharding.of(Map.of("v", MATRIX, "w", Shard.whole(BF16, 8, 6)));
+        assertMisuse(() -> Sources.of(List.of(MODEL)).gap(reader), "but BF16[8, 6] to the reader");
+    }
+
+    @Test
+    void otherSourcesGiveOnlyWhatNoPreferredOneHolds() {
+        Sources sources = Sources.of(List.of(MODEL.rows(0, 4), MODEL)).preferring(1);
+        assertThat(loads(sources.plan(MODEL), 2)).containsExactly(48L, 144L);
+    }
+
+    @Test
     void aLargeTensorComesFromEveryReplica() {
         Sharding large = one(Shard.whole(F32, 1, 4096, 1024));
         assertThat(loads(ReshardPlan.of(Collections.nCopies(4, large), large), 4))

@@ -15,6 +15,7 @@ import java.util.Map;
 import java.util.Random;
 import java.util.Set;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
 import net.jqwik.api.constraints.IntRange;
@@ -53,7 +54,7 @@ class ReshardingPropertiesTest {
             assertThat(remote.model()).isEqualTo(layouts.model());
             Batch plan = remote.plan(destination);
             for (int step = 0; step < 2; step++) {
-                Map<String, NaiveTensor> truth = fill(layouts.model(), source, random);
+                Map<String, NaiveTensor> truth = fill(layouts.contents(random), source);
                 long before = reader.stats().get("bytes_read");
 
                 plan.run();
@@ -64,7 +65,8 @@ class ReshardingPropertiesTest {
                 layouts.reader()
                         .forEach((name, box) -> assertThat(bytesOf(destination.tensor(name)))
                                 .as("%s, %s", name, box)
-                                .isEqualTo(truth.get(name).bytesOf(box)));
+                                .isEqualTo(truth.get(layouts.reader().tensorOf(name))
+                                        .bytesOf(box)));
             }
         } finally {
             source.forEach(LocalShards::close);
@@ -78,7 +80,11 @@ class ReshardingPropertiesTest {
         Layouts layouts = Layouts.random(random, ranks);
         List<Sharding> source = layouts.source().subList(1, ranks);
         boolean covered = layouts.reader().names().stream()
-                .allMatch(name -> covers(source, name, layouts.reader().shard(name)));
+                .allMatch(name -> covers(
+                        source,
+                        layouts.reader().tensorOf(name),
+                        layouts.reader().shard(name)));
+        assertThat(Sources.of(source).gap(layouts.reader()).isEmpty()).isEqualTo(covered);
         Statistics.collect(covered);
         Statistics.coverage(coverage -> {
             coverage.check(true).percentage(share -> share > 10);
@@ -95,6 +101,22 @@ class ReshardingPropertiesTest {
         }
     }
 
+    @Property(tries = 200)
+    void piecesOfAReaderAddUpAndSpareTheSourcesThatAreNotPreferred(
+            @ForAll Random random, @ForAll @IntRange(min = 1, max = 6) int ranks) {
+        Layouts layouts = Layouts.random(random, ranks);
+        Sources sources = Sources.of(Stream.concat(layouts.source().stream(), Stream.of(layouts.model()))
+                        .toList())
+                .preferring(ranks);
+        for (Piece all : Piece.allOf(layouts.reader())) {
+            Shard box = all.box().rank() < 2 ? all.box() : all.box().split(0, 1, 2);
+            ReshardPlan plan = sources.plan(layouts.reader(), List.of(new Piece(box, all.localNames())));
+            assertThat(plan.bytesFrom(ranks)).isZero();
+            assertThat(IntStream.range(0, ranks).mapToLong(plan::bytesFrom).sum())
+                    .isEqualTo(box.byteSize() * all.localNames().size());
+        }
+    }
+
     /** Returns shards that Viceroy lays out, or now and then tensors of the caller's. */
     private static LocalShards hold(Viceroy node, Sharding sharding, Random random, List<Tensor> toClose) {
         if (random.nextInt(4) > 0) {
@@ -108,21 +130,20 @@ class ReshardingPropertiesTest {
 
     private static boolean covers(List<Sharding> source, String name, Shard wanted) {
         List<Shard> boxes = source.stream()
-                .filter(rank -> rank.names().contains(name))
-                .map(rank -> rank.shard(name))
+                .flatMap(rank -> rank.names().stream()
+                        .filter(local -> rank.globalNames(local).contains(name))
+                        .map(rank::shard))
                 .toList();
         Set<Long> held =
                 boxes.stream().flatMapToLong(NaiveTensor::elementsOf).boxed().collect(toSet());
         return !boxes.isEmpty() && NaiveTensor.elementsOf(wanted).allMatch(held::contains);
     }
 
-    private static Map<String, NaiveTensor> fill(Sharding model, List<LocalShards> source, Random random) {
-        Map<String, NaiveTensor> truth = new HashMap<>();
-        model.forEach((name, whole) -> truth.put(name, new NaiveTensor(whole, random)));
+    private static Map<String, NaiveTensor> fill(Map<String, NaiveTensor> truth, List<LocalShards> source) {
         for (LocalShards rank : source) {
             rank.sharding()
-                    .forEach((name, box) ->
-                            rank.tensor(name).copyFrom(truth.get(name).bytesOf(box)));
+                    .forEach((name, box) -> rank.tensor(name)
+                            .copyFrom(truth.get(rank.sharding().tensorOf(name)).bytesOf(box)));
         }
         return truth;
     }
