@@ -16,6 +16,7 @@ import java.util.stream.Stream;
  */
 final class CarryOver {
     private static final int NO_SLOT = -1;
+    private static final int ZEROS_BYTES = 1 << 20;
 
     private final SlotMemory memory;
     private final List<BitSet> differingBySlot;
@@ -25,7 +26,11 @@ final class CarryOver {
     CarryOver(SlotMemory memory) {
         this.memory = memory;
         this.differingBySlot =
-                Stream.generate(BitSet::new).limit(memory.set().slots().size()).toList();
+                Stream.generate(BitSet::new).limit(memory.slotCount()).toList();
+    }
+
+    SlotMemory memory() {
+        return memory;
     }
 
     boolean hasLatest() {
@@ -49,9 +54,7 @@ final class CarryOver {
         if (slot == latestSlot && !wanted.isEmpty()) {
             throw misuse(("a draft has overwritten '%s' in the only slot of '%s', so the latest version's is gone:"
                             + " fill it in this draft")
-                    .formatted(
-                            memory.member(wanted.nextSetBit(0)).name(),
-                            memory.set().name()));
+                    .formatted(memory.member(wanted.nextSetBit(0)).name(), memory.setName()));
         }
         wanted.stream().forEach(index -> {
             Layout layout = memory.member(index).layout();
@@ -59,10 +62,19 @@ final class CarryOver {
             if (hasLatest()) {
                 tensor.copyFrom(memory.slot(latestSlot).view(layout));
             } else {
-                tensor.segment().fill((byte) 0);
+                zero(tensor);
             }
         });
         differingBySlot.get(slot).andNot(wanted);
+    }
+
+    /** Copies zeros in, as a device's memory has no segment to fill. */
+    private static void zero(Tensor tensor) {
+        Tensor bytes = tensor.bytes();
+        for (long start = 0; start < bytes.byteSize(); start += ZEROS_BYTES) {
+            int length = (int) Math.min(ZEROS_BYTES, bytes.byteSize() - start);
+            bytes.bytes(start, length).copyFrom(new byte[length]);
+        }
     }
 
     /** Notes that a slot has become the latest version, and which tensors are new in it. */

@@ -2,10 +2,8 @@ package io.viceroy;
 
 import io.viceroy.internal.memory.LocalTensor;
 import io.viceroy.internal.memory.WriteLease;
-import io.viceroy.internal.runtime.concurrent.Futures;
 import io.viceroy.internal.runtime.failure.Failures;
 import io.viceroy.internal.snapshot.ShardHook;
-import io.viceroy.internal.version.VersionCommand;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
@@ -21,6 +19,7 @@ public final class Draft implements AutoCloseable {
         ShardHook.COMMIT_RESTORED.provide(Draft.class, draft -> () -> draft.commit(true));
     }
 
+    private final PublishedSet set;
     private final SlotMemory memory;
     private final CarryOver carryOver;
     private final int slot;
@@ -31,8 +30,9 @@ public final class Draft implements AutoCloseable {
     private final CompletableFuture<Boolean> ended = new CompletableFuture<>();
     private volatile boolean isAbandoned;
 
-    Draft(SlotMemory memory, CarryOver carryOver, int slot, long number) {
-        this.memory = memory;
+    Draft(PublishedSet set, CarryOver carryOver, int slot, long number) {
+        this.set = set;
+        this.memory = carryOver.memory();
         this.carryOver = carryOver;
         this.slot = slot;
         this.number = number;
@@ -73,7 +73,8 @@ public final class Draft implements AutoCloseable {
     }
 
     /**
-     * Copies in what the draft has not asked for, makes this the latest version, and ends the draft. It waits for no reader.
+     * Copies in what the draft has not asked for, makes this the latest version, and ends the draft. It waits for no reader,
+     * and for no kernel: on a device, call {@link Tensor#awaitStream} first.
      *
      * @throws ViceroyException of the kind {@code MISUSE} if a transfer or copy into the draft is running, or if an abandoned
      *     draft has overwritten, in a set's only slot, a tensor that this one has not asked for. The draft stays open.
@@ -84,7 +85,7 @@ public final class Draft implements AutoCloseable {
 
     private synchronized void commit(boolean restored) {
         checkOpen();
-        memory.checkOpen();
+        set.checkOpen();
         if (restored
                 && !carryOver.hasLatest()
                 && asked.cardinality() < memory.names().size()) {
@@ -92,11 +93,12 @@ public final class Draft implements AutoCloseable {
                     .formatted(memory.member(asked.nextClearBit(0)).name()));
         }
         carryOver.fill(slot, asked);
+        // Readers and later drafts copy from a device by its own engines, which must see what transfers have brought.
+        leased.acquire();
         lease.endIfIdle();
         carryOver.committed(slot, number, asked);
         ended.complete(true);
-        Futures.awaitUninterruptibly(memory.actor()
-                .<Boolean>ask(reply -> new VersionCommand.Commit(memory.set(), slot, number, restored, reply)));
+        set.commit(slot, number, restored);
     }
 
     /**
@@ -110,7 +112,7 @@ public final class Draft implements AutoCloseable {
             lease.end();
             carryOver.changed(slot, asked);
             ended.complete(true);
-            memory.actor().tell(new VersionCommand.Abandon(memory.set()));
+            set.abandon();
         }
     }
 
@@ -138,6 +140,6 @@ public final class Draft implements AutoCloseable {
 
     @Override
     public String toString() {
-        return "the draft of version " + number + " of '" + memory.set().name() + "'";
+        return "the draft of version " + number + " of '" + set.name() + "'";
     }
 }

@@ -5,7 +5,6 @@ import static java.util.Objects.requireNonNull;
 import io.viceroy.internal.error.FailureDetails;
 import io.viceroy.internal.node.Node;
 import io.viceroy.internal.protocol.Message;
-import io.viceroy.internal.protocol.Placement;
 import io.viceroy.internal.protocol.Protocol;
 import io.viceroy.internal.runtime.concurrent.Futures;
 import io.viceroy.internal.runtime.failure.Failures;
@@ -43,7 +42,7 @@ public final class RemoteVersions {
     private final Address owner;
     private final String name;
     private final RemoteTensor stamps;
-    private final List<RemoteTensor> slots;
+    private final int slotCount;
     private final Map<String, VersionedTensor> tensors = new LinkedHashMap<>();
     private volatile boolean hasBeenRead;
 
@@ -53,29 +52,42 @@ public final class RemoteVersions {
         this.scope = scope;
         this.owner = owner;
         this.name = name;
-        Message.Described page = describe(0);
+        Message.Description page = describe(0);
         stamps = asDialed(page.stamps(), name, page.stamps().layout());
-        slots = page.slots();
+        slotCount = page.slotCount();
         for (int seen = add(page); page.more(); seen += add(page)) {
             page = describe(seen);
         }
     }
 
-    private Message.Described describe(int from) {
+    private Message.Description describe(int from) {
         if (from >= Protocol.MAX_VERSIONED_TENSORS) {
             throw failure(Kind.REFUSED, "the owner describes more tensors than a version can have");
         }
         return control.await(owner, name, reply -> new PeerRequest.Describe(name, from, reply));
     }
 
-    private int add(Message.Described page) {
+    private int add(Message.Description page) {
         if (!page.stamps().id().equals(id())) {
             throw FailureDetails.at(VersionedSet.gone(), owner(), name);
         }
-        for (Placement tensor : page.tensors()) {
-            tensors.put(tensor.name(), new VersionedTensor(this, tensor.name(), tensor.layout()));
+        if (page.slotCount() != slotCount) {
+            throw failure(Kind.REFUSED, "the owner's description changes its number of slots");
         }
-        return page.tensors().size();
+        return switch (page) {
+            case Message.Described inSlots -> {
+                inSlots.tensors().forEach(tensor -> add(tensor.name(), tensor.layout(), inSlots.slots()));
+                yield inSlots.tensors().size();
+            }
+            case Message.DescribedLent lent -> {
+                lent.tensors().forEach(tensor -> add(tensor.name(), tensor.layout(), List.of(tensor)));
+                yield lent.tensors().size();
+            }
+        };
+    }
+
+    private void add(String tensor, Layout layout, List<RemoteTensor> exports) {
+        tensors.put(tensor, new VersionedTensor(this, tensor, layout, exports));
     }
 
     /** Returns the name under which the owner publishes the set. */
@@ -158,8 +170,9 @@ public final class RemoteVersions {
                 owner, name, reply -> new PeerRequest.Pin(id(), least, most, wait != null, unpinned, reply));
         try (OwnerProbe probe =
                 new OwnerProbe(node.environment(), deadline, () -> control.ask(owner, name, this::listVersions))) {
-            // A set's only slot may be being refilled, which even a pin that does not wait for a new version awaits.
-            boolean isAnswerDue = wait == null && slots.size() > 1;
+            // A set's only slot may be being refilled or reclaimed, which even a pin that does not wait for a new
+            // version awaits.
+            boolean isAnswerDue = wait == null && slotCount > 1;
             boolean hadTime = deadline.remaining().isPositive();
             Message.Pinned pinned = Futures.await(
                     answer,
@@ -167,7 +180,7 @@ public final class RemoteVersions {
                     () -> !hadTime
                             ? FailureDetails.at(Failures.deadlinePassed(), owner(), name)
                             : late(least, most, deadline, isAnswerDue || probe.findsOwnerSilent()));
-            if (pinned.slot() >= slots.size()) {
+            if (pinned.slot() >= slotCount) {
                 throw failure(Kind.REFUSED, "the owner names a slot that it does not have");
             }
             node.takenVersions().add(owner(), name, id(), pinned.number());
@@ -214,15 +227,11 @@ public final class RemoteVersions {
     }
 
     int slotCount() {
-        return slots.size();
+        return slotCount;
     }
 
-    /** Returns a handle to a part of a slot, under the name that its errors should show. */
-    RemoteTensor handle(int slot, String tensor, Layout layout) {
-        return asDialed(slots.get(slot), tensor, layout);
-    }
-
-    private RemoteTensor asDialed(RemoteTensor export, String label, Layout layout) {
+    /** Returns a handle to a part of one of the set's exports, under the name that its errors should show. */
+    RemoteTensor asDialed(RemoteTensor export, String label, Layout layout) {
         return new RemoteTensor(
                 owner(), export.incarnation(), export.id(), label, export.exportByteSize(), export.access(), layout);
     }

@@ -5,13 +5,10 @@ import static java.util.Objects.requireNonNull;
 import io.viceroy.internal.memory.LocalTensor;
 import io.viceroy.internal.node.Node;
 import io.viceroy.internal.protocol.Placement;
-import io.viceroy.internal.runtime.actor.Mailbox;
-import io.viceroy.internal.runtime.concurrent.Futures;
 import io.viceroy.internal.runtime.failure.Failures;
-import io.viceroy.internal.version.VersionCommand;
 import io.viceroy.internal.version.VersionedSet;
+import io.viceroy.tensor.Device;
 import io.viceroy.tensor.Tensor;
-import io.viceroy.wire.Access;
 import io.viceroy.wire.DType;
 import io.viceroy.wire.Layout;
 import io.viceroy.wire.RemoteTensor;
@@ -24,66 +21,42 @@ import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 
 /**
- * The memory of a versioned set: one allocation and one export for each slot, with the tensors as views, and one for the
- * stamps. So a new version registers and attaches nothing, however many tensors it has. Thread-safe.
+ * The slots that a node allocates for a set, on the host or on a device: one allocation and one export for each, with the
+ * tensors as views. So a new version registers and attaches nothing, however many tensors it has. Thread-safe.
  */
-final class SlotMemory {
+final class SlotMemory implements VersionMemory {
     private static final long ALIGNMENT_BYTES = 64;
 
     /** A tensor as a draft knows it: its position among the set's, and where it lies in each slot. */
     record Member(String name, int index, Layout layout) {}
 
-    private final Node node;
+    private final String setName;
     private final List<LocalTensor> allocations = new ArrayList<>();
+    private final List<RemoteTensor> handles = new ArrayList<>();
     private final List<Member> members = new ArrayList<>();
     private final Map<String, Member> byName = new LinkedHashMap<>();
-    private final Mailbox<VersionCommand> actor;
-    private final VersionedSet set;
-    private final CompletableFuture<Boolean> withdrawn = new CompletableFuture<>();
+    private final List<Placement> placements;
 
     /** @param rowNames for each of the tensors that is a stack of a draft's tensors, their names */
     SlotMemory(
             Node node,
-            ActorScope scope,
-            String name,
+            String setName,
+            Device device,
             Map<String, Layout> tensors,
             Map<String, List<String>> rowNames,
             int slotCount) {
-        this.node = node;
-        this.actor = node.exporter().versions();
-        String address = node.listeningAddress();
-        Futures.awaitUninterruptibly(actor.<Boolean>ask(reply -> new VersionCommand.CheckFree(name, reply)));
+        this.setName = setName;
         try {
             Layout slotLayout = Layout.of(DType.U8, slotBytes(tensors));
-            List<RemoteTensor> slots = new ArrayList<>();
             for (int slot = 0; slot < slotCount; slot++) {
-                slots.add(allocateAndExport(address, slotLayout));
+                allocations.add(node.devices().allocate(device, slotLayout));
+                handles.add(PublishedSet.export(node, allocations.getLast()).handle());
             }
-            RemoteTensor stamps = allocateAndExport(address, Layout.of(DType.I64, slotCount));
-            set = new VersionedSet(name, stamps, allocations.getLast(), slots, place(tensors, rowNames));
-            Futures.awaitUninterruptibly(scope.start(this::publish));
+            placements = place(tensors, rowNames);
         } catch (RuntimeException e) {
-            withdrawn.complete(true);
             allocations.forEach(Tensor::close);
             throw e;
         }
-    }
-
-    private ActorScope.Owned<CompletableFuture<Boolean>> publish() {
-        return new ActorScope.Owned<>(
-                actor.<Boolean>ask(reply -> new VersionCommand.Add(set, reply)),
-                () -> {
-                    CompletableFuture<?> _ = startClosing();
-                },
-                withdrawn);
-    }
-
-    private RemoteTensor allocateAndExport(String address, Layout layout) {
-        allocations.add(node.memory().allocate(layout));
-        return node.environment()
-                .reclaimers()
-                .retrying(() -> node.exporter().export(address, null, allocations.getLast(), Access.READ))
-                .handle();
     }
 
     private static long slotBytes(Map<String, Layout> tensors) {
@@ -130,26 +103,26 @@ final class SlotMemory {
         return Math.ceilDiv(earliest, alignment) * alignment;
     }
 
-    VersionedSet set() {
-        return set;
+    @Override
+    public VersionedSet describe(RemoteTensor stamps, Tensor stampMemory) {
+        return new VersionedSet(setName, stamps, stampMemory, handles, placements);
     }
 
-    /** Returns the actor that knows which version lies in which slot. */
-    Mailbox<VersionCommand> actor() {
-        return actor;
+    @Override
+    public int slotCount() {
+        return allocations.size();
     }
 
-    void checkOpen() {
-        if (withdrawn.isDone()) {
-            throw set.closed();
-        }
+    String setName() {
+        return setName;
     }
 
     LocalTensor slot(int index) {
         return allocations.get(index);
     }
 
-    Set<String> names() {
+    @Override
+    public Set<String> names() {
         return Collections.unmodifiableSet(byName.keySet());
     }
 
@@ -160,19 +133,14 @@ final class SlotMemory {
     Member member(String name) {
         Member member = byName.get(requireNonNull(name, "name"));
         if (member == null) {
-            throw Failures.misuse("'%s' is not a tensor of '%s'".formatted(name, set.name()));
+            throw Failures.misuse("'%s' is not a tensor of '%s'".formatted(name, setName));
         }
         return member;
     }
 
-    void close() {
-        Futures.awaitUninterruptibly(startClosing());
-    }
-
     /** Frees side by side, so that a frozen peer costs one timeout and not one for each slot. */
-    private CompletableFuture<?> startClosing() {
-        actor.tell(new VersionCommand.Remove(set));
-        withdrawn.complete(true);
+    @Override
+    public CompletableFuture<?> release() {
         return CompletableFuture.allOf(allocations.stream()
                 .map(tensor -> CompletableFuture.runAsync(tensor::close, Thread::startVirtualThread))
                 .toArray(CompletableFuture<?>[]::new));

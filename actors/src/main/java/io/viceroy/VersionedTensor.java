@@ -4,6 +4,7 @@ import io.viceroy.internal.text.Printable;
 import io.viceroy.wire.Layout;
 import io.viceroy.wire.RemoteTensor;
 import io.viceroy.wire.Shaped;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -15,10 +16,14 @@ public final class VersionedTensor implements Shaped<VersionedTensor> {
     private final String name;
     private final Layout layout;
 
+    /** For each slot, the export in which the layout lies. */
+    private final List<RemoteTensor> exports;
+
     /** Filled at first use. Threads may race, as handles are immutable. */
     private final @Nullable RemoteTensor[] handles;
 
-    VersionedTensor(RemoteVersions source, String name, Layout layout) {
+    VersionedTensor(RemoteVersions source, String name, Layout layout, List<RemoteTensor> exports) {
+        this.exports = exports;
         this.source = source;
         this.name = name;
         this.layout = layout;
@@ -35,7 +40,7 @@ public final class VersionedTensor implements Shaped<VersionedTensor> {
         return name;
     }
 
-    /** Returns the layout, whose offset counts from the start of a slot. */
+    /** Returns the layout, whose offset counts from the start of a slot, or of the export that holds a lent tensor. */
     @Override
     public Layout layout() {
         return layout;
@@ -43,7 +48,7 @@ public final class VersionedTensor implements Shaped<VersionedTensor> {
 
     @Override
     public VersionedTensor view(Layout other) {
-        VersionedTensor view = new VersionedTensor(source, name, other);
+        VersionedTensor view = new VersionedTensor(source, name, other, exports);
         view.handles[0] = in(0).view(other);
         return view;
     }
@@ -51,7 +56,7 @@ public final class VersionedTensor implements Shaped<VersionedTensor> {
     RemoteTensor in(int slot) {
         RemoteTensor handle = handles[slot];
         if (handle == null) {
-            handle = source.handle(slot, name, layout);
+            handle = source.asDialed(exports.get(slot), name, layout);
             handles[slot] = handle;
         }
         return handle;

@@ -7,10 +7,9 @@ import io.viceroy.internal.export.Names;
 import io.viceroy.internal.memory.LocalTensor;
 import io.viceroy.internal.node.Node;
 import io.viceroy.internal.protocol.Protocol;
-import io.viceroy.internal.runtime.concurrent.Futures;
 import io.viceroy.internal.snapshot.ShardHook;
-import io.viceroy.internal.version.VersionCommand;
 import io.viceroy.internal.version.VersionedSet;
+import io.viceroy.tensor.Device;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.DType;
 import io.viceroy.wire.Layout;
@@ -21,9 +20,8 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
-import java.util.concurrent.CompletableFuture;
-import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -33,50 +31,52 @@ import org.jspecify.annotations.Nullable;
  * <p>Each version lies in one of a few slots. A new one takes the oldest slot that nobody reads, but never that of the
  * latest version if there is another. If all have readers, it waits for its patience and then overtakes those of the
  * oldest. The numbers are the owner's to choose, such as its training steps: they start at zero or above, and rise.
+ *
+ * <p>A set that is opened with {@link Builder#lending} has no slots of its own and no drafts. Its versions are the
+ * caller's tensors, from each {@link #lend} to the next {@link #reclaim}.
  */
 public final class Versions implements AutoCloseable {
-    private final SlotMemory memory;
-    private final CarryOver carryOver;
-    private final Duration patience;
+    static {
+        ShardHook.LEND_RESTORED.provide(
+                Versions.class, versions -> number -> versions.loan().lend(number, true));
+    }
+
+    private final PublishedSet set;
+
+    // A set has either this or a loan.
+    private final @Nullable CarryOver carryOver;
+    private final @Nullable Loan loan;
     private volatile @Nullable Draft lastDraft;
 
-    private Versions(SlotMemory memory, Duration patience) {
-        this.memory = memory;
-        this.carryOver = new CarryOver(memory);
-        this.patience = patience;
+    private Versions(PublishedSet set, @Nullable CarryOver carryOver, @Nullable Loan loan) {
+        this.set = set;
+        this.carryOver = carryOver;
+        this.loan = loan;
     }
 
     /** Returns the name by which peers find the set. */
     public String name() {
-        return memory.set().name();
+        return set.name();
     }
 
     /** Returns the names of the tensors, in the order in which they were declared. */
     public Set<String> tensorNames() {
-        return memory.names();
+        return set.tensorNames();
     }
 
     /** Returns the numbers of the versions that readers can take now, from the oldest. */
     public List<Long> numbers() {
-        memory.checkOpen();
-        return Futures.awaitUninterruptibly(memory.actor()
-                .<List<Long>>ask(
-                        reply -> new VersionCommand.ListNumbers(memory.set().id(), reply)));
+        return set.numbers();
     }
 
     /** Takes a slot to fill in place. This waits for its readers, for no longer than the patience. */
     public Draft begin(long number) {
+        CarryOver slots = carryOver();
         Draft last = lastDraft;
         if (last != null) {
             last.finishClosing();
         }
-        Duration deadline = Deadline.timeForCall(null);
-        Function<CompletableFuture<Integer>, VersionCommand.Begin> begin =
-                reply -> new VersionCommand.Begin(memory.set(), number, patience, deadline, reply);
-        CompletableFuture<Integer> emptied = memory.actor().ask(begin::apply);
-        int slot = Futures.awaitOrCancel(
-                emptied, () -> memory.actor().tell(new VersionCommand.CancelBegin(begin.apply(emptied))));
-        Draft draft = new Draft(memory, carryOver, slot, number);
+        Draft draft = new Draft(set, slots, set.begin(number), number);
         lastDraft = draft;
         return draft;
     }
@@ -105,12 +105,48 @@ public final class Versions implements AutoCloseable {
         return number;
     }
 
+    /**
+     * Makes the tensors that were given to {@link Builder#lending} the latest version, as they are and with no copy. Do not
+     * change them until {@link #reclaim} has returned. This waits for no kernel: call {@link Tensor#awaitStream} first.
+     *
+     * @throws io.viceroy.wire.ViceroyException of the kind {@code MISUSE} if the last version has not been reclaimed
+     */
+    public void lend(long number) {
+        loan().lend(number, false);
+    }
+
+    /**
+     * Ends the lent version, if there is one, so that its tensors may be changed. This waits for its readers, for no longer
+     * than the patience, and then overtakes them. New readers wait for the next version.
+     *
+     * @throws io.viceroy.wire.ViceroyException if a {@link Deadline} or an interrupt ends the wait. The version stays lent.
+     */
+    public void reclaim() {
+        loan().reclaim();
+    }
+
+    private Loan loan() {
+        if (loan == null) {
+            throw misuse("the " + this + " have slots of their own: to lend tensors, open a set with lending");
+        }
+        return loan;
+    }
+
+    private CarryOver carryOver() {
+        if (carryOver == null) {
+            throw misuse(
+                    "the " + this + " are lent, and have no slot to fill: reclaim the tensors, change them, and lend");
+        }
+        return carryOver;
+    }
+
     private long nextNumber() {
-        return Math.max(0, carryOver.latestNumber()) + 1;
+        return Math.max(0, carryOver().latestNumber()) + 1;
     }
 
     /** Comes before a slot is taken, so that a wrong call costs no version. */
     private void check(Map<String, ? extends Tensor> tensors) {
+        SlotMemory memory = carryOver().memory();
         requireNonNull(tensors, "tensors").forEach((name, tensor) -> {
             Layout declared = memory.member(name).layout();
             requireNonNull(tensor, () -> "the tensor '" + name + "'");
@@ -119,7 +155,7 @@ public final class Versions implements AutoCloseable {
             }
             LocalTensor.checkOpen(tensor);
         });
-        boolean isFirst = carryOver.latestNumber() == VersionedSet.NO_VERSION;
+        boolean isFirst = carryOver().latestNumber() == VersionedSet.NO_VERSION;
         if (!isFirst && !tensors.isEmpty()) {
             return;
         }
@@ -133,12 +169,13 @@ public final class Versions implements AutoCloseable {
 
     /**
      * Withdraws all versions and frees the slots. Readers then fail with {@code STALE_HANDLE}. Closing twice is fine.
+     * Lent tensors stay open, and may be changed.
      *
      * @throws io.viceroy.wire.ViceroyException as {@link Tensor#close} does, if a frozen peer still holds a slot
      */
     @Override
     public void close() {
-        memory.close();
+        set.close();
     }
 
     @Override
@@ -152,12 +189,16 @@ public final class Versions implements AutoCloseable {
             ShardHook.ROW_NAMES.provide(Builder.class, builder -> builder.rowNames);
         }
 
+        private static final int DEFAULT_SLOTS = 2;
+
         private final Node node;
         private final ActorScope scope;
         private final String name;
         private final Map<String, Layout> tensors = new LinkedHashMap<>();
         private final Map<String, List<String>> rowNames = new HashMap<>();
-        private int slots = 2;
+        private @Nullable Map<String, LocalTensor> lent;
+        private @Nullable Integer slots;
+        private @Nullable Device device;
         private Duration patience = Duration.ofSeconds(5);
 
         Builder(Node node, ActorScope scope, String name) {
@@ -169,15 +210,18 @@ public final class Versions implements AutoCloseable {
 
         /** Declares a tensor that every version holds. The node allocates it in each slot. */
         public Builder tensor(String name, DType dtype, long... shape) {
+            declare(tensors, name, Layout.of(requireNonNull(dtype, "dtype"), requireNonNull(shape, "shape")));
+            return this;
+        }
+
+        private static <T> void declare(Map<String, T> declared, String name, T tensor) {
             Names.check(name);
-            if (tensors.size() == Protocol.MAX_VERSIONED_TENSORS) {
+            if (declared.size() == Protocol.MAX_VERSIONED_TENSORS) {
                 throw misuse("a version has at most " + Protocol.MAX_VERSIONED_TENSORS + " tensors");
             }
-            if (tensors.putIfAbsent(name, Layout.of(requireNonNull(dtype, "dtype"), requireNonNull(shape, "shape")))
-                    != null) {
+            if (declared.putIfAbsent(name, tensor) != null) {
                 throw misuse("'" + name + "' is declared twice");
             }
-            return this;
         }
 
         /** Declares tensors with the names, dtypes and shapes of these. */
@@ -186,6 +230,31 @@ public final class Versions implements AutoCloseable {
                 requireNonNull(model, () -> "the tensor '" + name + "'");
                 tensor(name, model.dtype(), model.shape());
             });
+            return this;
+        }
+
+        /**
+         * Makes the caller's own tensors the memory of every version, in place of slots: see {@link Versions#lend}. They are
+         * contiguous tensors of this node, on any devices, and may share storage. Closing one of them closes the set.
+         */
+        public Builder lending(Map<String, ? extends Tensor> tensors) {
+            Map<String, LocalTensor> all = lent == null ? new LinkedHashMap<>() : new LinkedHashMap<>(lent);
+            requireNonNull(tensors, "tensors").forEach((name, tensor) -> {
+                requireNonNull(tensor, () -> "the tensor '" + name + "'");
+                if (!tensor.layout().isContiguous()) {
+                    throw misuse(
+                            "'%s' is a view of %s with gaps or in another order, so it cannot be lent: lend a contiguous tensor"
+                                    .formatted(name, tensor.layout()));
+                }
+                declare(all, name, LocalTensor.of(tensor, node.memory()));
+            });
+            lent = all;
+            return this;
+        }
+
+        /** Sets where the slots are allocated: on the host unless set. */
+        public Builder device(Device device) {
+            this.device = requireNonNull(device, "device");
             return this;
         }
 
@@ -198,7 +267,7 @@ public final class Versions implements AutoCloseable {
             return this;
         }
 
-        /** Sets how long a new version waits for readers before it overtakes them: 5 s unless set. It may be zero. */
+        /** Sets how long a new version or a reclaim waits for readers before overtaking them: 5 s unless set. It may be zero. */
         public Builder patience(Duration patience) {
             if (requireNonNull(patience, "patience").isNegative()) {
                 throw misuse("the patience cannot be negative");
@@ -215,7 +284,23 @@ public final class Versions implements AutoCloseable {
         /** Opens the set for an actor. If this builder came from an actor's node, the set stays that actor's. */
         Versions open(ActorScope actor) {
             ActorScope owning = scope.equals(ActorScope.NONE) ? actor : scope;
-            return new Versions(new SlotMemory(node, owning, name, tensors, rowNames, slots), patience);
+            if (lent != null && (!tensors.isEmpty() || slots != null || device != null)) {
+                throw misuse("a set that lends has no slots, so it takes no slots, device or other tensors");
+            }
+            PublishedSet.checkFree(node, name);
+            if (lent != null) {
+                LentMemory memory = new LentMemory(node, name, lent);
+                PublishedSet set = PublishedSet.open(node, owning, memory, patience);
+                return new Versions(set, null, new Loan(set, memory));
+            }
+            SlotMemory memory = new SlotMemory(
+                    node,
+                    name,
+                    Objects.requireNonNullElse(device, Device.HOST),
+                    tensors,
+                    rowNames,
+                    Objects.requireNonNullElse(slots, DEFAULT_SLOTS));
+            return new Versions(PublishedSet.open(node, owning, memory, patience), new CarryOver(memory), null);
         }
     }
 }

@@ -6,7 +6,9 @@ import static java.util.Objects.requireNonNull;
 import io.viceroy.Export;
 import io.viceroy.Viceroy;
 import io.viceroy.internal.runtime.concurrent.Futures;
+import io.viceroy.tensor.Device;
 import io.viceroy.tensor.Tensor;
+import io.viceroy.wire.DType;
 import io.viceroy.wire.Layout;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
@@ -40,6 +42,11 @@ public final class LocalShards implements AutoCloseable {
 
     /** Returns a contiguous tensor of zeros for each shard. They are views of one allocation, which {@link #close} frees. */
     public static LocalShards allocate(Viceroy node, Sharding sharding) {
+        return allocate(node, sharding, Device.HOST);
+    }
+
+    /** The same, on the host or on a CUDA device. */
+    public static LocalShards allocate(Viceroy node, Sharding sharding, Device device) {
         requireNonNull(node, "node");
         requireNonNull(sharding, "sharding");
         List<Layout> stacks =
@@ -49,7 +56,7 @@ public final class LocalShards implements AutoCloseable {
             starts[group + 1] =
                     starts[group] + Math.ceilDiv(stacks.get(group).byteSize(), ALIGNMENT_BYTES) * ALIGNMENT_BYTES;
         }
-        Tensor memory = node.allocate(starts[stacks.size()]);
+        Tensor memory = node.allocate(device, DType.U8, starts[stacks.size()]);
         LocalShards shards = new LocalShards(node, Holding.stacked(sharding, group -> {
             Layout stack = stacks.get(group);
             return memory.bytes(starts[group], stack.byteSize()).reshape(stack.dtype(), stack.shape());

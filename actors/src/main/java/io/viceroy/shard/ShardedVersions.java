@@ -3,14 +3,19 @@ package io.viceroy.shard;
 import static io.viceroy.internal.runtime.failure.Failures.misuse;
 import static java.util.Objects.requireNonNull;
 
+import io.viceroy.RemoteVersions;
+import io.viceroy.VersionedTensor;
 import io.viceroy.Versions;
 import io.viceroy.Viceroy;
 import io.viceroy.internal.protocol.Protocol;
 import io.viceroy.internal.snapshot.ShardHook;
+import io.viceroy.tensor.Device;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.Layout;
 import java.time.Duration;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
 
 /**
@@ -48,9 +53,62 @@ public final class ShardedVersions implements AutoCloseable {
                 requireNonNull(node, "node").versions(name).slots(slots).patience(patience));
     }
 
+    /** The same, with the slots on a {@linkplain Versions.Builder#device device}. */
+    public static ShardedVersions open(
+            Viceroy node, String name, Sharding sharding, int slots, Duration patience, Device device) {
+        return open(
+                node,
+                name,
+                sharding,
+                requireNonNull(node, "node")
+                        .versions(name)
+                        .slots(slots)
+                        .patience(patience)
+                        .device(device));
+    }
+
+    /**
+     * Makes this rank's own shards the memory of every version, with no slots: see {@link #lend}. They must be contiguous.
+     * Closing one of their tensors closes the set. There is no version yet.
+     */
+    public static ShardedVersions lending(String name, LocalShards shards) {
+        return lending(name, shards, requireNonNull(shards, "shards").node().versions(name));
+    }
+
+    /** The same, with the {@linkplain Versions.Builder#patience patience} given. */
+    public static ShardedVersions lending(String name, LocalShards shards, Duration patience) {
+        return lending(
+                name,
+                shards,
+                requireNonNull(shards, "shards").node().versions(name).patience(patience));
+    }
+
+    private static ShardedVersions lending(String name, LocalShards shards, Versions.Builder builder) {
+        Map<String, Tensor> tensors = new LinkedHashMap<>();
+        List<Tensor> stacks = shards.holding().stacks();
+        if (stacks == null) {
+            shards.sharding().forEach((tensor, _) -> tensors.put(tensor, shards.tensor(tensor)));
+        } else {
+            stacks.forEach(stack -> tensors.put(stackName(tensors.size()), stack));
+        }
+        return openDeclared(shards.node(), name, shards.sharding(), builder.lending(tensors));
+    }
+
+    /** Returns where a rank's shards lie in its set: in stacks, unless it lends tensors that lie apart. */
+    static Holding<VersionedTensor> holding(RemoteVersions versions, Sharding sharding) {
+        // A shard may be named like a stack, but stacks have one dimension more than their shards.
+        boolean lieApart = sharding.names().stream().allMatch(name -> {
+            VersionedTensor tensor = versions.tensors().get(name);
+            return tensor != null
+                    && tensor.layout().rank() == sharding.shard(name).rank();
+        });
+        return lieApart
+                ? Holding.apart(sharding, versions::tensor)
+                : Holding.stacked(sharding, group -> versions.tensor(stackName(group)));
+    }
+
     private static ShardedVersions open(Viceroy node, String name, Sharding sharding, Versions.Builder builder) {
         requireNonNull(sharding, "sharding");
-        String manifestName = manifestName(name);
         for (int group = 0; group < sharding.groups().size(); group++) {
             Layout stack = sharding.groups().get(group).stackLayout();
             builder.tensor(stackName(group), stack.dtype(), stack.shape());
@@ -59,6 +117,12 @@ public final class ShardedVersions implements AutoCloseable {
                     .put(stackName(group), sharding.groups().get(group).names());
         }
 
+        return openDeclared(node, name, sharding, builder);
+    }
+
+    private static ShardedVersions openDeclared(
+            Viceroy node, String name, Sharding sharding, Versions.Builder builder) {
+        String manifestName = manifestName(name);
         Versions versions = builder.open();
         try {
             return new ShardedVersions(sharding, versions, Manifests.publish(node, manifestName, sharding));
@@ -107,7 +171,22 @@ public final class ShardedVersions implements AutoCloseable {
         versions.publish(number, tensors);
     }
 
-    /** Withdraws this rank's versions and frees the slots. Closing twice is fine. */
+    /** Makes the shards that were given to {@link #lending} this rank's part of a version, as {@link Versions#lend} does. */
+    public void lend(long number) {
+        versions.lend(number);
+    }
+
+    /** The same, with the claim that {@link ShardedDraft#commitRestored} makes. */
+    public void lendRestored(long number) {
+        ShardHook.LEND_RESTORED.of(versions).accept(number);
+    }
+
+    /** Takes the lent shards back, so that they may be changed, as {@link Versions#reclaim} does. */
+    public void reclaim() {
+        versions.reclaim();
+    }
+
+    /** Withdraws this rank's versions and frees the slots. Lent shards stay open. Closing twice is fine. */
     @Override
     public void close() {
         // The manifest comes last and goes first, so whoever can read it knows which set it describes.

@@ -37,7 +37,7 @@ import org.jspecify.annotations.Nullable;
 public final class VersionSync {
     private record Rank(RemoteVersions versions, Sharding sharding) {
         Holding<VersionedTensor> holding() {
-            return Holding.stacked(sharding, group -> versions.tensor(ShardedVersions.stackName(group)));
+            return ShardedVersions.holding(versions, sharding);
         }
     }
 

@@ -47,6 +47,14 @@ class AcceleratorsLabTest {
     }
 
     @Test
+    void versionsLieOnTheDevice() {
+        System.out.print(
+                withGpus.with(GuestTests.command(VersionCases.class).words()).run());
+        System.out.print(
+                withCard.with(GuestTests.command(VersionCases.class).words()).run());
+    }
+
+    @Test
     void theGuaranteesHoldWhenTheDeviceFailsOrStalls() {
         System.out.print(
                 withGpus.with(GuestTests.command(FaultCases.class).words()).run());

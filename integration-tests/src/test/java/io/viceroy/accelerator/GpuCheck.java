@@ -17,6 +17,8 @@ final class GpuCheck {
                         pair.owner().allocate(Device.cuda(0), DType.U8, bytes));
             }
         }
-        GuestTests.main(new String[] {TensorCases.class.getName(), TransferCases.class.getName()});
+        GuestTests.main(
+                new String[] {TensorCases.class.getName(), TransferCases.class.getName(), VersionCases.class.getName()
+                });
     }
 }

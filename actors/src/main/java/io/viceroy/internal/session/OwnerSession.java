@@ -171,7 +171,7 @@ public final class OwnerSession implements Machine<LinkActorEvent> {
             case Message.Signal signal -> signals.apply(signal);
             case Message.Describe(long number, String name, int from) ->
                 loop.receive(versions.<VersionedSet>ask(reply -> new VersionCommand.Find(name, reply)))
-                        .thenApply(set -> set.describe(number, from));
+                        .thenApply(set -> describe(set, number, from));
             case Message.ListVersions(long number, UUID set) ->
                 loop.receive(versions.<List<Long>>ask(reply -> new VersionCommand.ListNumbers(set, reply)))
                         .thenApply(numbers -> new Message.Versions(number, numbers));
@@ -181,6 +181,15 @@ public final class OwnerSession implements Machine<LinkActorEvent> {
             }
             case Message.Pin pin -> pins.pin(pin);
         };
+    }
+
+    private Reply describe(VersionedSet set, long number, int from) {
+        if (set.isLent() && !client.terms().include(Protocol.LENDING)) {
+            throw new ViceroyException(
+                    Kind.REFUSED,
+                    "these versions are lent, which the reader's release cannot read: upgrade the reader");
+        }
+        return set.describe(number, from);
     }
 
     private void require(String capability) {

@@ -95,7 +95,7 @@ public final class PeerClient implements Machine<ClientCommand> {
                 answer(reply, () -> links.withSession(open -> open.resolve(rail, handles)));
             case Send(Signal signal, var reply) -> answer(reply, () -> send(signal));
             case Describe(String name, int from, var reply) ->
-                answer(reply, () -> ask(number -> new Message.Describe(number, name, from), Message.Described.class));
+                answer(reply, () -> ask(number -> new Message.Describe(number, name, from), Message.Description.class));
             case ListVersions(UUID set, var reply) -> answer(reply, () -> versions(set));
             case GetRun(UUID set, Roster roster, var reply) -> answer(reply, () -> run(set, roster));
             case Pin pin -> answer(pin.reply(), () -> links.throughLostLinks(open -> pinOn(open, pin), pin.unpinned()));

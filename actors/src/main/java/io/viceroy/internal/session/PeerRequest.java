@@ -27,8 +27,8 @@ public sealed interface PeerRequest<T> extends ClientCommand, Question<T> {
     record Send(Signal signal, CompletableFuture<Long> reply) implements PeerRequest<Long> {}
 
     /** Asks for one page of the description of a versioned set. */
-    record Describe(String name, int from, CompletableFuture<Message.Described> reply)
-            implements PeerRequest<Message.Described> {}
+    record Describe(String name, int from, CompletableFuture<Message.Description> reply)
+            implements PeerRequest<Message.Description> {}
 
     record ListVersions(UUID set, CompletableFuture<List<Long>> reply) implements PeerRequest<List<Long>> {}
 

@@ -4,6 +4,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.function.Function;
+import java.util.function.LongConsumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -16,6 +17,9 @@ public final class ShardHook<T> {
 
     /** Of a {@code Draft}: commits it as restored. */
     public static final ShardHook<Runnable> COMMIT_RESTORED = new ShardHook<>();
+
+    /** Of a {@code Versions}: lends a number as restored. */
+    public static final ShardHook<LongConsumer> LEND_RESTORED = new ShardHook<>();
 
     /** Of a {@code RemoteVersions}. */
     public static final ShardHook<RemoteRun> RUN = new ShardHook<>();

@@ -16,7 +16,7 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The right of some views to write to a region of the host's memory, for a while. Once it has ended, those views can
+ * The right of some views to write to a region, for a while. Once it has ended, those views can
  * still be read. Thread-safe.
  */
 public final class WriteLease implements Region.Holder {

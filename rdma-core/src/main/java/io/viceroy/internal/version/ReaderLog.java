@@ -34,15 +34,15 @@ final class ReaderLog {
         this.set = Printable.of(set);
     }
 
-    void waits(long next, Duration patience, long held, Stream<String> readers) {
-        write(waiting, next, "waits up to " + Failures.words(patience) + " for", held, readers);
+    void waits(String waiter, Duration patience, long held, Stream<String> readers) {
+        write(waiting, waiter, "waits up to " + Failures.words(patience) + " for", held, readers);
     }
 
-    void overtakes(long next, long held, Stream<String> readers) {
-        write(overtaking, next, "overtakes", held, readers);
+    void overtakes(String waiter, long held, Stream<String> readers) {
+        write(overtaking, waiter, "overtakes", held, readers);
     }
 
-    private void write(Line line, long next, String action, long held, Stream<String> readers) {
+    private void write(Line line, String waiter, String action, long held, Stream<String> readers) {
         long nowNanos = System.nanoTime();
         if (nowNanos - line.nextNanos < 0) {
             line.skipped++;
@@ -51,8 +51,8 @@ final class ReaderLog {
         String skipped = line.skipped == 0 ? "" : " (and so did " + line.skipped + " more since the last such line)";
         log.atLevel(line.level)
                 .log(
-                        "Version {} of '{}' {} the readers of version {}: {}{}",
-                        next,
+                        "{} of '{}' {} the readers of version {}: {}{}",
+                        Character.toUpperCase(waiter.charAt(0)) + waiter.substring(1),
                         set,
                         action,
                         held,

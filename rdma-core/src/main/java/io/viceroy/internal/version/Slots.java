@@ -15,7 +15,6 @@ import io.viceroy.internal.version.VersionCommand.Begin;
 import io.viceroy.internal.version.VersionCommand.Pin;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
-import java.lang.invoke.VarHandle;
 import java.time.Duration;
 import java.util.Comparator;
 import java.util.HashSet;
@@ -23,7 +22,6 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
-import java.util.concurrent.ThreadLocalRandom;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -78,14 +76,14 @@ final class Slots {
         this.environment = environment;
         this.self = self;
         this.log = new ReaderLog(set.name());
-        this.slots = IntStream.range(0, set.slots().size()).mapToObj(Slot::new).toList();
+        this.slots = IntStream.range(0, set.slotCount()).mapToObj(Slot::new).toList();
     }
 
     void begin(Begin begin) {
         if (draft != null && !draft.equals(begin)) {
             throw misuse("a draft is open already for '" + set.name() + "': commit or close it first");
         }
-        if (begin.number() <= lastNumber) {
+        if (!isReclaim() && begin.number() <= lastNumber) {
             throw misuse(
                     begin.number() < 0
                             ? "a version's number cannot be negative"
@@ -99,10 +97,19 @@ final class Slots {
         Slot oldest = reusableSlots().findFirst().orElseThrow();
         Duration limit = mayOvertake(begin) ? begin.patience() : requireNonNull(begin.deadline());
         if (limit.isPositive()) {
-            log.waits(begin.number(), limit, oldest.number, oldest.readers());
+            log.waits(subject(begin), limit, oldest.number, oldest.readers());
         }
         wait = new Wait(begin, oldest, environment.after(limit, () -> self.tell(new VersionCommand.WaitOver(begin))));
         draft = begin;
+    }
+
+    /** Whoever empties a lent slot that holds a version is taking the tensors back. */
+    private boolean isReclaim() {
+        return set.isLent() && slots.getFirst().number != NO_VERSION;
+    }
+
+    private String subject(Begin begin) {
+        return isReclaim() ? "the reclaim" : "version " + begin.number();
     }
 
     private static boolean mayOvertake(Begin begin) {
@@ -126,16 +133,16 @@ final class Slots {
         }
         Slot oldest = wait.oldest;
         if (mayOvertake(begin)) {
-            log.overtakes(begin.number(), oldest.number, oldest.readers());
+            log.overtakes(subject(begin), oldest.number, oldest.readers());
             take(begin, oldest);
         } else {
             fail(
                     begin,
                     new ViceroyException(
                             Kind.TIMEOUT,
-                            "at the deadline, version %d of '%s' was still waiting for the readers of version %d: %s"
+                            "at the deadline, %s of '%s' was still waiting for the readers of version %d: %s"
                                     .formatted(
-                                            begin.number(),
+                                            subject(begin),
                                             set.name(),
                                             oldest.number,
                                             ReaderLog.names(oldest.readers()))));
@@ -149,16 +156,13 @@ final class Slots {
     }
 
     private void take(Begin begin, Slot slot) {
-        // Stamps are random: a transport may read one a byte at a time, and a blend of two counts can be an older
-        // count.
-        long stamp = ThreadLocalRandom.current().nextLong();
+        long stamp;
         try {
-            set.stampMemory().setLong(stamp, slot.index);
+            stamp = set.changeStamp(slot.index);
         } catch (ViceroyException nodeClosed) {
             fail(begin, nodeClosed);
             return;
         }
-        VarHandle.fullFence();
         environment.counters().add(Counter.READERS_OVERTAKEN, slot.pins.size());
         slot.pins.clear();
         slot.stamp = stamp;

@@ -19,7 +19,7 @@ public sealed interface VersionCommand {
     record Remove(VersionedSet set) implements VersionCommand {}
 
     /**
-     * Empties a slot for a new version, and replies with its index.
+     * Empties a slot for a new version, and replies with its index. It also reclaims a lent version, whatever the number.
      *
      * @param patience how long to wait for the slot's readers before overtaking them
      * @param deadline after which to fail, if that is sooner than the patience

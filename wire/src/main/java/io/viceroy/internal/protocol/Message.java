@@ -41,6 +41,7 @@ import java.util.UUID;
     @JsonSubTypes.Type(value = Message.Applied.class, name = "applied"),
     @JsonSubTypes.Type(value = Message.Describe.class, name = "describe"),
     @JsonSubTypes.Type(value = Message.Described.class, name = "described"),
+    @JsonSubTypes.Type(value = Message.DescribedLent.class, name = "described-lent"),
     @JsonSubTypes.Type(value = Message.ListVersions.class, name = "list-versions"),
     @JsonSubTypes.Type(value = Message.Versions.class, name = "versions"),
     @JsonSubTypes.Type(value = Message.Pin.class, name = "pin"),
@@ -216,14 +217,48 @@ public sealed interface Message {
         }
     }
 
-    /** @param stamps one {@code I64} for each slot. Its id is also the set's. */
+    /** One page of the answer to {@link Describe}. */
+    sealed interface Description extends Reply {
+        /** Returns a handle to one {@code I64} for each slot. Its id is also the set's. */
+        RemoteTensor stamps();
+
+        int slotCount();
+
+        boolean more();
+    }
+
     record Described(long request, RemoteTensor stamps, List<RemoteTensor> slots, List<Placement> tensors, boolean more)
-            implements Reply {
+            implements Description {
         public Described {
             slots = List.copyOf(slots);
             Checks.range("the size of slots", slots.size(), 1, Protocol.MAX_SLOTS);
             tensors = Checks.items("tensors", tensors);
             Checks.range("the size of tensors", tensors.size(), more ? 1 : 0, Protocol.MAX_ITEMS);
+        }
+
+        @Override
+        public int slotCount() {
+            return slots.size();
+        }
+    }
+
+    /**
+     * Describes a set whose only slot is its owner's own tensors. It needs {@link Protocol#LENDING}.
+     *
+     * @param tensors a handle to each, under the tensor's name. Several may be views of one export.
+     */
+    record DescribedLent(long request, RemoteTensor stamps, List<RemoteTensor> tensors, boolean more)
+            implements Description {
+        public DescribedLent {
+            tensors = Checks.items("tensors", tensors);
+            Checks.range("the size of tensors", tensors.size(), more ? 1 : 0, Protocol.MAX_ITEMS);
+            tensors.forEach(
+                    tensor -> Checks.range("the length of name", tensor.name().length(), 1, Protocol.MAX_NAME_LENGTH));
+        }
+
+        @Override
+        public int slotCount() {
+            return 1;
         }
     }
 

@@ -8,6 +8,9 @@ public final class Protocol {
     /** The capability to answer {@link Message.GetRun}. */
     public static final String RUNS = "runs";
 
+    /** The capability to understand {@link Message.DescribedLent}. */
+    public static final String LENDING = "lending";
+
     /** The capability to encrypt the data connections of {@code tcp}. */
     public static final String TLS_DATA = "tls-data";
 

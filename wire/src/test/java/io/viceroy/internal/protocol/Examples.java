@@ -82,6 +82,7 @@ final class Examples {
         all.put("applied", new Message.Applied(11, Long.MIN_VALUE));
         all.put("describe", new Message.Describe(12, "weights", 1024));
         all.put("described", described());
+        all.put("described-lent", describedLent());
         all.put("list-versions", new Message.ListVersions(13, ID));
         all.put("versions", new Message.Versions(13, List.of(41L, 1L << 40)));
         all.put("pin", new Message.Pin(14, ID, 42, Long.MAX_VALUE, true));
@@ -100,6 +101,15 @@ final class Examples {
                 new RemoteTensor("trainer-0:7400", SECRET, CHANNEL, null, 124, Access.READ, Layout.of(DType.U8, 124));
         Layout layout = slot.bytes(64, 60).reshape(DType.F32, 3, 5).layout();
         return new Message.Described(12, stamps, List.of(slot), List.of(new Placement("w", layout)), false);
+    }
+
+    private static Message describedLent() {
+        RemoteTensor stamps =
+                new RemoteTensor("trainer-0:7400", SECRET, ID, null, 8, Access.READ, Layout.of(DType.I64, 1));
+        RemoteTensor storage =
+                new RemoteTensor("trainer-0:7400", SECRET, CHANNEL, "w", 124, Access.READ, Layout.of(DType.U8, 124));
+        return new Message.DescribedLent(
+                12, stamps, List.of(storage.bytes(64, 60).reshape(DType.F32, 3, 5)), false);
     }
 
     private static Message granted(RemoteKey key) {
