@@ -252,8 +252,13 @@ public sealed interface Message {
         public DescribedLent {
             tensors = Checks.items("tensors", tensors);
             Checks.range("the size of tensors", tensors.size(), more ? 1 : 0, Protocol.MAX_ITEMS);
-            tensors.forEach(
-                    tensor -> Checks.range("the length of name", tensor.name().length(), 1, Protocol.MAX_NAME_LENGTH));
+            for (RemoteTensor tensor : tensors) {
+                // A handle with no name goes by its id.
+                int length = tensor.name().equals(tensor.id().toString())
+                        ? 0
+                        : tensor.name().length();
+                Checks.range("the length of name", length, 1, Protocol.MAX_NAME_LENGTH);
+            }
         }
 
         @Override
