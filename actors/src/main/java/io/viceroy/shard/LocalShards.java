@@ -101,6 +101,18 @@ public final class LocalShards implements AutoCloseable {
     }
 
     /**
+     * Copies each shard's box out of whole tensors, given by their global names. Of the tensors of
+     * {@link io.viceroy.file.Checkpoint#map}, this reads only those boxes. A tied weight is filled from the first of its
+     * global names that is there.
+     *
+     * @throws ViceroyException of the kind {@code MISUSE}, before any shard has changed. It lists the tensors that are
+     *     missing, or have another dtype or shape
+     */
+    public void restore(Map<String, ? extends Tensor> tensors) {
+        Restore.fill(holding, requireNonNull(tensors, "tensors"));
+    }
+
+    /**
      * Lets peers find these shards with {@link RemoteShards#lookup}, and read them until this is closed. The tensors must
      * be contiguous. Nothing orders a reader against your writes: for that, use {@link ShardedVersions}.
      */

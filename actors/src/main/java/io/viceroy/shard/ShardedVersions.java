@@ -29,11 +29,13 @@ import java.util.Map;
 public final class ShardedVersions implements AutoCloseable {
     private static final String MANIFEST_SUFFIX = "/sharding";
 
+    private final Viceroy node;
     private final Sharding sharding;
     private final Versions versions;
     private final Tensor manifest;
 
-    private ShardedVersions(Sharding sharding, Versions versions, Tensor manifest) {
+    private ShardedVersions(Viceroy node, Sharding sharding, Versions versions, Tensor manifest) {
+        this.node = node;
         this.sharding = sharding;
         this.versions = versions;
         this.manifest = manifest;
@@ -125,7 +127,7 @@ public final class ShardedVersions implements AutoCloseable {
         String manifestName = manifestName(name);
         Versions versions = builder.open();
         try {
-            return new ShardedVersions(sharding, versions, Manifests.publish(node, manifestName, sharding));
+            return new ShardedVersions(node, sharding, versions, Manifests.publish(node, manifestName, sharding));
         } catch (RuntimeException e) {
             versions.close();
             throw e;
@@ -150,6 +152,14 @@ public final class ShardedVersions implements AutoCloseable {
         return sharding;
     }
 
+    Viceroy node() {
+        return node;
+    }
+
+    String name() {
+        return versions.name();
+    }
+
     /** Takes a slot to fill in place. This waits for its readers, for no longer than the patience. */
     public ShardedDraft begin(long number) {
         return new ShardedDraft(sharding, versions.begin(number));
@@ -162,7 +172,9 @@ public final class ShardedVersions implements AutoCloseable {
     public void publish(long number, LocalShards shards) {
         Map<String, Tensor> tensors = new HashMap<>();
         requireNonNull(shards, "shards").sharding().forEach((name, shard) -> {
-            if (!sharding.names().contains(name) || !sharding.shard(name).equals(shard)) {
+            if (!sharding.names().contains(name)
+                    || !sharding.shard(name).equals(shard)
+                    || !sharding.tensorOf(name).equals(shards.sharding().tensorOf(name))) {
                 throw misuse("these are not the shards that the %s were opened with: '%s' differs"
                         .formatted(versions, name));
             }

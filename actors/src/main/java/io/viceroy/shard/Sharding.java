@@ -10,6 +10,7 @@ import com.fasterxml.jackson.annotation.JsonCreator;
 import com.fasterxml.jackson.annotation.JsonIgnoreProperties;
 import com.fasterxml.jackson.annotation.JsonValue;
 import io.viceroy.wire.Layout;
+import io.viceroy.wire.Shaped;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashMap;
@@ -98,6 +99,19 @@ public final class Sharding {
     /** Returns a sharding with a copy of the given shards, by their names. */
     public static Sharding of(Map<String, Shard> shards) {
         return new Sharding(groupsOf(requireNonNull(shards, "shards")), Map.of(), 0);
+    }
+
+    /**
+     * Returns the whole of each of some tensors, local or remote, with their names, dtypes and shapes. Given the tensors of
+     * {@link io.viceroy.file.Checkpoint#map}, it costs only the reading of the files' headers.
+     */
+    public static Sharding like(Map<String, ? extends Shaped<?>> tensors) {
+        Map<String, Shard> wholes = new HashMap<>();
+        requireNonNull(tensors, "tensors").forEach((name, tensor) -> {
+            requireNonNull(tensor, () -> "the tensor '" + name + "'");
+            wholes.put(name, Shard.whole(tensor.dtype(), tensor.shape()));
+        });
+        return of(wholes);
     }
 
     /**

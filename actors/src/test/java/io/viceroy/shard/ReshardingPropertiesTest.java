@@ -7,8 +7,13 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.viceroy.Batch;
 import io.viceroy.Viceroy;
+import io.viceroy.file.Checkpoint;
 import io.viceroy.tensor.Tensor;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -71,6 +76,47 @@ class ReshardingPropertiesTest {
         } finally {
             source.forEach(LocalShards::close);
             apart.forEach(Tensor::close);
+        }
+    }
+
+    @Property(tries = 60)
+    void aSaveHasWholeTensorsAndRestoresIntoAnySharding(
+            @ForAll Random random, @ForAll @IntRange(min = 1, max = RANKS) int ranks) throws IOException {
+        Layouts layouts = Layouts.random(random, ranks);
+        List<Tensor> apart = new ArrayList<>();
+        List<LocalShards> source = layouts.source().stream()
+                .map(sharding -> hold(nodes.client, sharding, random, apart))
+                .toList();
+        Map<String, NaiveTensor> truth = fill(layouts.contents(random), source);
+        Path folder = Files.createTempDirectory("save");
+        try (LocalShards destination = hold(nodes.client, layouts.reader(), random, apart)) {
+            ShardedSave save = ShardedSave.to(folder, layouts.model(), "id")
+                    .withSizes(new ShardedSave.Sizes(random.nextInt(4000), random.nextInt(8, 500)));
+            for (int rank = 0; rank < ranks; rank++) {
+                assertThat(save.write(rank, ranks, source.get(rank))).isEqualTo(rank == ranks - 1);
+            }
+
+            try (Checkpoint saved = Checkpoint.map(nodes.client, folder)) {
+                assertThat(Sharding.like(saved.tensors())).isEqualTo(layouts.model());
+                layouts.model()
+                        .forEach((name, whole) -> assertThat(
+                                        bytesOf(saved.tensors().get(name)))
+                                .as(name)
+                                .isEqualTo(truth.get(name).bytesOf(whole)));
+                destination.restore(saved.tensors());
+            }
+            layouts.reader()
+                    .forEach((name, box) -> assertThat(bytesOf(destination.tensor(name)))
+                            .as("%s, %s", name, box)
+                            .isEqualTo(
+                                    truth.get(layouts.reader().tensorOf(name)).bytesOf(box)));
+        } finally {
+            source.forEach(LocalShards::close);
+            apart.forEach(Tensor::close);
+            try (Stream<Path> files = Files.walk(folder)) {
+                files.sorted(Comparator.reverseOrder())
+                        .forEach(file -> file.toFile().delete());
+            }
         }
     }
 

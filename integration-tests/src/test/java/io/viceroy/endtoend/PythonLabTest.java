@@ -5,6 +5,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.viceroy.Viceroy;
 import io.viceroy.cli.Main;
 import io.viceroy.file.Checkpoint;
+import io.viceroy.shard.LocalShards;
+import io.viceroy.shard.ShardedSave;
+import io.viceroy.shard.Sharding;
 import io.viceroy.testing.Command;
 import io.viceroy.testing.Needs;
 import java.io.IOException;
@@ -63,6 +66,31 @@ class PythonLabTest {
                 """);
 
         assertThat(output).isEqualToIgnoringNewLines("20 {'format': 'pt'}");
+    }
+
+    @Test
+    void pythonReadsWhatRanksHaveSaved() throws IOException {
+        python("st.save_file(arrays, 'whole.safetensors')");
+        try (Viceroy node = Viceroy.builder().start();
+                Checkpoint whole = Checkpoint.map(node, folder.resolve("whole.safetensors"))) {
+            Sharding model = Sharding.like(whole.tensors());
+            for (int rank = 0; rank < 4; rank++) {
+                try (LocalShards shards =
+                        LocalShards.allocate(node, model.rows(rank / 2, 2).columns(rank % 2, 2))) {
+                    shards.restore(whole.tensors());
+                    ShardedSave.to(folder.resolve("saved"), model, "id").write(rank, 4, shards);
+                }
+            }
+        }
+
+        python("""
+                import json
+                index = json.load(open("saved/model.safetensors.index.json"))
+                assert index["weight_map"].keys() == arrays.keys()
+                assert index["metadata"]["total_size"] == sum(array.nbytes for array in arrays.values())
+                for name, file in index["weight_map"].items():
+                    np.testing.assert_array_equal(st.load_file("saved/" + file)[name], arrays[name], strict=True)
+                """);
     }
 
     private String python(String program) {

@@ -5,6 +5,8 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.viceroy.fuzz.Layouts;
 import io.viceroy.fuzz.Parser;
+import io.viceroy.internal.file.SafetensorsHeader;
+import io.viceroy.internal.file.ShardIndex;
 import io.viceroy.wire.Layout;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;

@@ -57,6 +57,7 @@ abstract class Surroundings {
     Path keys;
     Path token;
     String password;
+    String launchId;
     MeterRegistry registry;
     ActorRef<RdmaManager.Command> manager;
     ActorRef<StatusReply<Done>> replyTo;

@@ -1,5 +1,6 @@
 package io.viceroy.file;
 
+import io.viceroy.internal.file.FileErrors;
 import io.viceroy.internal.text.Printable;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.tensor.TensorAllocator;

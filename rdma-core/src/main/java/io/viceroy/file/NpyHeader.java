@@ -4,6 +4,8 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.joining;
 
+import io.viceroy.internal.file.FileErrors;
+import io.viceroy.internal.file.Streams;
 import io.viceroy.wire.DType;
 import io.viceroy.wire.Layout;
 import io.viceroy.wire.ViceroyException;

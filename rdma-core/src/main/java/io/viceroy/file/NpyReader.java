@@ -3,6 +3,7 @@ package io.viceroy.file;
 import static java.nio.ByteOrder.BIG_ENDIAN;
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
+import io.viceroy.internal.file.Streams;
 import io.viceroy.internal.memory.BorrowedSegments;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.tensor.TensorAllocator;

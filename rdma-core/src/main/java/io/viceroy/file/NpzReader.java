@@ -1,5 +1,7 @@
 package io.viceroy.file;
 
+import io.viceroy.internal.file.FileErrors;
+import io.viceroy.internal.file.Streams;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.tensor.TensorAllocator;
 import io.viceroy.wire.Layout;

@@ -1,5 +1,7 @@
 package io.viceroy.file;
 
+import io.viceroy.internal.file.SafetensorsHeader;
+import io.viceroy.internal.file.Streams;
 import io.viceroy.internal.memory.BorrowedSegments;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.Layout;

@@ -2,6 +2,9 @@ package io.viceroy.file;
 
 import static io.viceroy.internal.runtime.failure.Failures.misuse;
 
+import io.viceroy.internal.file.FileErrors;
+import io.viceroy.internal.file.SafetensorsHeader;
+import io.viceroy.internal.file.Streams;
 import io.viceroy.internal.memory.BorrowedSegments;
 import io.viceroy.internal.shape.Parts;
 import io.viceroy.tensor.Device;
@@ -13,7 +16,6 @@ import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.nio.ByteBuffer;
 import java.nio.file.Path;
-import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.Map;
 
@@ -65,7 +67,7 @@ public final class TensorWriter implements Closeable {
      */
     public static TensorWriter create(Path file, Map<String, Layout> layouts, Map<String, String> metadata)
             throws IOException {
-        Map<String, Layout> ordered = widestFirst(layouts);
+        Map<String, Layout> ordered = SafetensorsHeader.widestFirst(layouts);
         try {
             byte[] header = header(file, ordered, metadata);
             TensorWriter writer = new TensorWriter(file, new PendingFile(file));
@@ -126,15 +128,6 @@ public final class TensorWriter implements Closeable {
         } catch (IOException e) {
             throw FileErrors.of(file, e);
         }
-    }
-
-    /** The format allows no padding between tensors, so only this order aligns each for those who map the file. */
-    private static Map<String, Layout> widestFirst(Map<String, Layout> layouts) {
-        Map<String, Layout> ordered = new LinkedHashMap<>();
-        layouts.entrySet().stream()
-                .sorted(Comparator.comparingInt(each -> -each.getValue().dtype().bits()))
-                .forEachOrdered(each -> ordered.put(each.getKey(), each.getValue()));
-        return ordered;
     }
 
     private static byte[] header(Path file, Map<String, Layout> layouts, Map<String, String> metadata)

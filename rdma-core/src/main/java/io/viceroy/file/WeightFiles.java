@@ -1,5 +1,7 @@
 package io.viceroy.file;
 
+import io.viceroy.internal.file.FileErrors;
+import io.viceroy.internal.file.ShardIndex;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;

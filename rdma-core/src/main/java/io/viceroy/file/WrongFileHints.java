@@ -2,6 +2,7 @@ package io.viceroy.file;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
+import io.viceroy.internal.file.FileErrors;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;

@@ -14,6 +14,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.fail;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import io.viceroy.internal.file.Json;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.tensor.TensorAllocator;
 import io.viceroy.testing.Needs;

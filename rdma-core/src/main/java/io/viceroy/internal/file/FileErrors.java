@@ -1,4 +1,4 @@
-package io.viceroy.file;
+package io.viceroy.internal.file;
 
 import com.fasterxml.jackson.core.JsonLocation;
 import com.fasterxml.jackson.core.JsonProcessingException;
@@ -13,37 +13,37 @@ import java.util.Map;
 import java.util.stream.Collectors;
 
 /** Makes the errors that users see: one printable line with the file and the cause. */
-final class FileErrors {
+public final class FileErrors {
     private static final int MAX_QUOTED_CHARS = 200;
     private static final int MAX_LISTED = 8;
 
     private FileErrors() {}
 
-    static IOException of(Path file, String cause) {
+    public static IOException of(Path file, String cause) {
         return new IOException(Printable.of(file + ": " + cause));
     }
 
-    static IOException of(Path file, IOException cause) {
+    public static IOException of(Path file, IOException cause) {
         return of(file, words(cause), cause);
     }
 
-    static IOException of(Path file, String words, IOException cause) {
+    public static IOException of(Path file, String words, IOException cause) {
         IOException error = of(file, words);
         error.initCause(cause);
         return error;
     }
 
-    static IOException truncated(long neededBytes, long bytes) {
+    public static IOException truncated(long neededBytes, long bytes) {
         return new IOException("truncated: it has %d bytes, and its header calls for %d".formatted(bytes, neededBytes));
     }
 
     /** Quotes a file's own text, which may be of any length. */
-    static String quoted(String text) {
+    public static String quoted(String text) {
         return "'" + (text.length() > MAX_QUOTED_CHARS ? text.substring(0, MAX_QUOTED_CHARS) + "..." : text) + "'";
     }
 
     /** Lists the first few of some things, each with its reason. */
-    static String firstOf(Map<?, String> reasons) {
+    public static String firstOf(Map<?, String> reasons) {
         String first = reasons.entrySet().stream()
                 .limit(MAX_LISTED)
                 .map(each -> each.getKey() + " (" + each.getValue() + ")")
@@ -59,7 +59,7 @@ final class FileErrors {
                 + json.getOriginalMessage().replaceFirst("(: enable `| \\(not recognized as).*", "");
     }
 
-    static String words(IOException cause) {
+    public static String words(IOException cause) {
         return switch (cause) {
             case NoSuchFileException _ -> "no such file or folder";
             case AccessDeniedException _ -> "permission denied";

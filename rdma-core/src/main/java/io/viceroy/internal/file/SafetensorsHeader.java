@@ -1,4 +1,4 @@
-package io.viceroy.file;
+package io.viceroy.internal.file;
 
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
@@ -27,7 +27,7 @@ import java.util.stream.LongStream;
  * @param layouts in the order of their bytes
  * @param dataOffset where the first tensor begins in the file
  */
-record SafetensorsHeader(Map<String, Layout> layouts, Map<String, String> metadata, long dataOffset) {
+public record SafetensorsHeader(Map<String, Layout> layouts, Map<String, String> metadata, long dataOffset) {
     private static final String METADATA = "__metadata__";
 
     /** More than any shape has, so that a list without end is refused early. */
@@ -36,7 +36,7 @@ record SafetensorsHeader(Map<String, Layout> layouts, Map<String, String> metada
     private record Entry(String name, Layout layout, long begin, long end) {}
 
     /** Reads a header, and checks that its tensors fill the rest of a file of the given size. */
-    static SafetensorsHeader read(InputStream in, long fileBytes) throws IOException {
+    public static SafetensorsHeader read(InputStream in, long fileBytes) throws IOException {
         long jsonBytes = Streams.next(in, Long.BYTES).getLong();
         if (jsonBytes < 2 || jsonBytes > Json.MAX_BYTES) {
             throw new IOException(
@@ -76,8 +76,17 @@ record SafetensorsHeader(Map<String, Layout> layouts, Map<String, String> metada
         return new SafetensorsHeader(layouts, metadata, dataOffset);
     }
 
+    /** The format allows no padding between tensors, so only this order aligns each for those who map the file. */
+    public static Map<String, Layout> widestFirst(Map<String, Layout> layouts) {
+        Map<String, Layout> ordered = new LinkedHashMap<>();
+        layouts.entrySet().stream()
+                .sorted(Comparator.comparingInt(each -> -each.getValue().dtype().bits()))
+                .forEachOrdered(each -> ordered.put(each.getKey(), each.getValue()));
+        return ordered;
+    }
+
     /** Returns the header for tensors in the given order, padded so that the first is aligned. */
-    static byte[] encode(Map<String, Layout> layouts, Map<String, String> metadata) throws IOException {
+    public static byte[] encode(Map<String, Layout> layouts, Map<String, String> metadata) throws IOException {
         if (layouts.containsKey(METADATA)) {
             throw bad(METADATA, "safetensors keeps that name for itself");
         }

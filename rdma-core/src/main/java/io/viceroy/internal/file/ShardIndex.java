@@ -1,7 +1,8 @@
-package io.viceroy.file;
+package io.viceroy.internal.file;
 
 import com.fasterxml.jackson.core.JsonParser;
 import com.fasterxml.jackson.core.JsonToken;
+import com.fasterxml.jackson.databind.node.ObjectNode;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;
@@ -14,25 +15,25 @@ import java.util.TreeSet;
 import java.util.regex.Pattern;
 
 /** Hugging Face's index of a sharded checkpoint, whose {@code weight_map} gives each tensor's file. */
-final class ShardIndex {
+public final class ShardIndex {
     // A variant's name stands before the ending, as in model.safetensors.index.fp16.json, or once did before "index".
     private static final Pattern NAME =
             Pattern.compile("(?i)\\.safetensors(\\.index(\\.[\\w-]+)?|\\.[\\w-]+\\.index)\\.json$");
 
     private ShardIndex() {}
 
-    static boolean isIndex(Path file) {
+    public static boolean isIndex(Path file) {
         return NAME.matcher(file.toString()).find();
     }
 
     /** Returns the names of the tensors in each shard. */
-    static Map<Path, Set<String>> read(Path index) throws IOException {
+    public static Map<Path, Set<String>> read(Path index) throws IOException {
         try (InputStream in = Files.newInputStream(index)) {
             return read(in, index);
         }
     }
 
-    static Map<Path, Set<String>> read(InputStream in, Path index) throws IOException {
+    public static Map<Path, Set<String>> read(InputStream in, Path index) throws IOException {
         Map<Path, Set<String>> shards = new TreeMap<>();
         try (JsonParser parser = Json.MAPPER.createParser(in)) {
             if (parser.nextToken() == JsonToken.START_OBJECT) {
@@ -52,6 +53,14 @@ final class ShardIndex {
         return shards;
     }
 
+    /** Returns an index that puts each tensor in the file of the given name. */
+    static byte[] encode(Map<String, String> weightMap, long totalBytes) throws IOException {
+        ObjectNode root = Json.MAPPER.createObjectNode();
+        root.putObject("metadata").put("total_size", totalBytes);
+        weightMap.forEach(root.putObject("weight_map")::put);
+        return Json.MAPPER.writerWithDefaultPrettyPrinter().writeValueAsBytes(root);
+    }
+
     private static void readWeightMap(JsonParser parser, Path index, Map<Path, Set<String>> shards) throws IOException {
         for (String name = parser.nextFieldName(); name != null; name = parser.nextFieldName()) {
             String shard = parser.nextTextValue();
@@ -64,7 +73,7 @@ final class ShardIndex {
     }
 
     /** Resolves a name that an index gives. A downloaded index must not make its reader publish files from elsewhere. */
-    static Path beside(Path index, String name) throws IOException {
+    public static Path beside(Path index, String name) throws IOException {
         try {
             Path path = Path.of(name).normalize();
             if (path.getRoot() == null && !path.startsWith("..")) {

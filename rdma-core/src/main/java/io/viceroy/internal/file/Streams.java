@@ -1,4 +1,4 @@
-package io.viceroy.file;
+package io.viceroy.internal.file;
 
 import java.io.EOFException;
 import java.io.IOException;
@@ -9,14 +9,14 @@ import java.nio.ByteOrder;
 import java.nio.channels.ReadableByteChannel;
 
 /** Reads exact numbers of bytes. */
-final class Streams {
+public final class Streams {
     /** How much one system call moves. A {@link ByteBuffer} ends at 2 GiB, and heap memory is staged as a whole. */
-    static final int CHUNK_BYTES = 8 << 20;
+    public static final int CHUNK_BYTES = 8 << 20;
 
     private Streams() {}
 
     /** Returns the next bytes, as a little-endian buffer over an array. */
-    static ByteBuffer next(InputStream in, int count) throws IOException {
+    public static ByteBuffer next(InputStream in, int count) throws IOException {
         byte[] bytes = in.readNBytes(count);
         if (bytes.length < count) {
             throw new EOFException();
@@ -24,7 +24,7 @@ final class Streams {
         return ByteBuffer.wrap(bytes).order(ByteOrder.LITTLE_ENDIAN);
     }
 
-    static void fill(ReadableByteChannel in, MemorySegment memory) throws IOException {
+    public static void fill(ReadableByteChannel in, MemorySegment memory) throws IOException {
         for (long at = 0; at < memory.byteSize(); ) {
             long bytes = Math.min(CHUNK_BYTES, memory.byteSize() - at);
             int count = in.read(memory.asSlice(at, bytes).asByteBuffer());
@@ -36,7 +36,7 @@ final class Streams {
     }
 
     /** Reads past bytes. {@link InputStream#skipNBytes} may trust an archive's claim that the bytes exist. */
-    static void discard(InputStream in, long count) throws IOException {
+    public static void discard(InputStream in, long count) throws IOException {
         byte[] scratch = new byte[(int) Math.min(count, 64 << 10)];
         for (long left = count; left > 0; ) {
             int read = in.read(scratch, 0, (int) Math.min(left, scratch.length));
@@ -48,7 +48,7 @@ final class Streams {
     }
 
     /** Checks that a header and its data are the whole file, so that a false header cannot cause an allocation. */
-    static void checkSize(long dataOffset, long dataBytes, long fileBytes) throws IOException {
+    public static void checkSize(long dataOffset, long dataBytes, long fileBytes) throws IOException {
         long spare = fileBytes - dataOffset - dataBytes;
         if (dataBytes > fileBytes - dataOffset) {
             throw FileErrors.truncated(dataOffset + Math.min(dataBytes, Long.MAX_VALUE - dataOffset), fileBytes);

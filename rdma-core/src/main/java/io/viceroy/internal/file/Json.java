@@ -1,4 +1,4 @@
-package io.viceroy.file;
+package io.viceroy.internal.file;
 
 import com.fasterxml.jackson.core.JsonFactory;
 import com.fasterxml.jackson.core.JsonParseException;
@@ -13,11 +13,11 @@ import java.io.IOException;
  * The JSON of headers and indexes. A key that comes twice is an error, since one of its values would be lost. It is read
  * as a stream, because a tree takes thirty times the size of its text.
  */
-final class Json {
+public final class Json {
     /** The reference library's limit on a safetensors header. */
-    static final int MAX_BYTES = 100_000_000;
+    public static final int MAX_BYTES = 100_000_000;
 
-    static final JsonMapper MAPPER = JsonMapper.builder(JsonFactory.builder()
+    public static final JsonMapper MAPPER = JsonMapper.builder(JsonFactory.builder()
                     .streamReadConstraints(StreamReadConstraints.builder()
                             .maxStringLength(MAX_BYTES)
                             .maxDocumentLength(MAX_BYTES)
@@ -32,7 +32,7 @@ final class Json {
     private Json() {}
 
     /** Checks that nothing follows the value that was just read. */
-    static void expectEnd(JsonParser parser) throws IOException {
+    public static void expectEnd(JsonParser parser) throws IOException {
         if (parser.nextToken() != null) {
             throw new JsonParseException(parser, "more follows the end of the object");
         }
