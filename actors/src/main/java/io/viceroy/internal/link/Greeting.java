@@ -55,8 +55,8 @@ record Greeting(Duration silence, List<String> capabilities) {
         return new Greeting(
                 policy.silence(),
                 policy.encryption() == Encryption.OFF
-                        ? List.of(Protocol.RUNS, Protocol.LENDING, Protocol.TLS_DATA, Protocol.PLAIN_DATA)
-                        : List.of(Protocol.RUNS, Protocol.LENDING, Protocol.TLS_DATA));
+                        ? List.of(Protocol.RUNS, Protocol.DIRECTORY, Protocol.LENDING, Protocol.TLS_DATA, Protocol.PLAIN_DATA)
+                        : List.of(Protocol.RUNS, Protocol.DIRECTORY, Protocol.LENDING, Protocol.TLS_DATA));
     }
 
     /** Returns whether a plain link's proofs may be unbound, because neither side asks for protection. */

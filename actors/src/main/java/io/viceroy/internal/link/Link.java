@@ -28,6 +28,7 @@ public interface Link {
             Terms terms,
             InetSocketAddress address,
             UUID incarnation,
+            Access access,
             List<String> transports,
             boolean isAuthenticated) {}
 

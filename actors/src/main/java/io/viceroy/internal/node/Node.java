@@ -1,4 +1,9 @@
 package io.viceroy.internal.node;
+import io.viceroy.internal.directory.OwnDirectory;
+import java.util.Objects;
+import io.viceroy.internal.directory.Directory;
+import io.viceroy.internal.directory.DirectoryMachine;
+import io.viceroy.internal.directory.DirectoryCommand;
 
 import io.viceroy.internal.device.Devices;
 import io.viceroy.internal.domain.Domains;
@@ -42,6 +47,9 @@ public final class Node implements AutoCloseable {
     private final Domains domains;
     private final Exporter exporter;
     private final Links links;
+    private final Mailbox<DirectoryCommand> directory;
+    private final OwnDirectory ownDirectory;
+    private final @Nullable Address namedDirectory;
     private final StampBuffers stampBuffers;
     private final TakenVersions takenVersions = new TakenVersions();
     private boolean closed;
@@ -60,6 +68,8 @@ public final class Node implements AutoCloseable {
                     listening == null ? null : listening.port(),
                     domains);
             exporter = new Exporter(environment, memory, spawner);
+            String referral = Objects.toString(config.directory(), null);
+            directory = spawner.spawn("directory", self -> new DirectoryMachine(environment, self, referral));
         } catch (RuntimeException | Error e) {
             close(domains);
             close(memory);
@@ -78,6 +88,8 @@ public final class Node implements AutoCloseable {
                 domains::actorOf);
         engine.checkOverlapsWith(exporter::memoryOf);
         links = new Links(environment, config.links());
+        ownDirectory = new OwnDirectory(directory);
+        namedDirectory = config.directory();
         stampBuffers = new StampBuffers(memory);
         // Starts the clock's thread now, so that deadlines pass even when no more threads can be made.
         environment.after(Duration.ZERO, () -> {});
@@ -124,6 +136,15 @@ public final class Node implements AutoCloseable {
         return exporter;
     }
 
+    public Directory ownDirectory() {
+        return ownDirectory;
+    }
+
+    /** Returns the address of the directory to which the node reports its sets, unless that is its own. */
+    public @Nullable Address namedDirectory() {
+        return namedDirectory;
+    }
+
     public StampBuffers stampBuffers() {
         return stampBuffers;
     }
@@ -140,7 +161,7 @@ public final class Node implements AutoCloseable {
     }
 
     public OwnerSession newSession(Link.Accepted client, Mailbox<LinkActorEvent> self) {
-        return new OwnerSession(environment, self, exporter, domains, client);
+        return new OwnerSession(environment, self, exporter, domains, directory, client);
     }
 
     /** Memory is freed only after all that could touch it has stopped: own transfers first, then the peers'. */

@@ -32,7 +32,8 @@ public record NodeConfig(
         DevicePolicy accelerators,
         Links.Policy links,
         @Nullable Address listen,
-        @Nullable Address advertise) {
+        @Nullable Address advertise,
+@Nullable Address directory) {
     private static final Duration LONGEST = Duration.ofDays(20);
     private static final int MAX_AUTOMATIC_THREADS = 4;
 
@@ -70,7 +71,8 @@ public record NodeConfig(
                             section.getBoolean("accelerators.gdrcopy")),
                     links,
                     address(section, "listen"),
-                    address(section, "advertise"));
+                    address(section, "advertise"),
+address(section, "directory"));
         } catch (ConfigException | IllegalArgumentException e) {
             throw misuse("a setting is wrong: " + e.getMessage());
         }

@@ -30,6 +30,7 @@ final class ClientSession {
     private final Link.Dialed owner;
     private final Calls calls;
     private final TransportChoice choice;
+    private final DirectoryCalls directory;
     private final SignalSender signals = new SignalSender(this);
     private final Map<Path, OutboundChannel> channels = new LinkedHashMap<>();
     private final Map<UUID, CompletableFuture<@Nullable Void>> retiring = new LinkedHashMap<>();
@@ -41,6 +42,7 @@ final class ClientSession {
         this.candidates = candidates;
         this.owner = owner;
         this.calls = new Calls(loop, owner.link());
+        this.directory = new DirectoryCalls(calls, owner);
         this.choice = new TransportChoice(candidates, owner.transports(), this::channel, this::protection);
     }
 
@@ -58,6 +60,10 @@ final class ClientSession {
 
     Calls calls() {
         return calls;
+    }
+
+    DirectoryCalls directory() {
+        return directory;
     }
 
     SignalSender signals() {
@@ -170,6 +176,7 @@ final class ClientSession {
     void received(Message message) {
         switch (message) {
             case Message.Reply reply -> calls.replied(reply);
+            case Message.Recheck(UUID entry) -> directory.recheck(entry);
             // A channel that has been replaced is being retired, which releases all that it held.
             case Message.Revoke revoke ->
                 List.copyOf(channels.values()).stream()
@@ -190,6 +197,7 @@ final class ClientSession {
         ending = cause;
         owner.link().close(cause);
         calls.end(cause);
+        directory.end();
         List.copyOf(channels.values()).forEach(channel -> channel.end(cause));
     }
 }

@@ -1,4 +1,5 @@
 package io.viceroy.internal.session;
+import io.viceroy.internal.directory.DirectoryCommand;
 
 import io.viceroy.internal.domain.Domains;
 import io.viceroy.internal.export.Exporter;
@@ -44,6 +45,7 @@ public final class OwnerSession implements Machine<LinkActorEvent> {
     private final SessionChannels channels;
     private final SessionSignals signals;
     private final SessionPins pins;
+    private final SessionDirectory directory;
     private int requests;
     private boolean ended;
 
@@ -52,6 +54,7 @@ public final class OwnerSession implements Machine<LinkActorEvent> {
             Mailbox<LinkActorEvent> self,
             Exporter exporter,
             Domains domains,
+            Mailbox<DirectoryCommand> directory,
             Link.Accepted client) {
         this.loop = new Loop(environment, self, this::fromLink);
         this.exports = exporter.actor();
@@ -60,6 +63,7 @@ public final class OwnerSession implements Machine<LinkActorEvent> {
         this.channels = new SessionChannels(loop, exports, domains, client);
         this.signals = new SessionSignals(loop, exports, client.access());
         this.pins = new SessionPins(loop, versions, client.name());
+        this.directory = new SessionDirectory(loop, directory, client);
         loop.listenTo(client.link());
     }
 
@@ -117,8 +121,8 @@ public final class OwnerSession implements Machine<LinkActorEvent> {
     }
 
     private void serve(Message.Request request) {
-        // Pins and signals are sent past the client's window, and have a limit of their own.
-        int load = request instanceof Message.Pin || request instanceof Message.Signal ? 0 : 1;
+        // Pins, signals and waits at the directory are sent past the client's window, and have a limit of their own.
+        int load = request instanceof Message.Pin || request instanceof Message.Signal || request instanceof Message.Locate ? 0 : 1;
         requests += load;
         CompletableFuture<? extends Reply> answer;
         try {
@@ -180,6 +184,10 @@ public final class OwnerSession implements Machine<LinkActorEvent> {
                 yield loop.receive(versions.<Message.Run>ask(reply -> new VersionCommand.GetRun(question, reply)));
             }
             case Message.Pin pin -> pins.pin(pin);
+            case Message.OfDirectory question -> {
+                require(Protocol.DIRECTORY);
+                yield directory.answer(question);
+            }
         };
     }
 
@@ -224,6 +232,7 @@ public final class OwnerSession implements Machine<LinkActorEvent> {
         client.link().close(cause);
         signals.close();
         pins.close();
+        directory.close();
         channels.close();
         if (isFirst) {
             log.debug("The link from {} ended: {}", Printable.of(client.name()), cause.getMessage());

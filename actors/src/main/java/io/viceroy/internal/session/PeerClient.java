@@ -1,4 +1,5 @@
 package io.viceroy.internal.session;
+import io.viceroy.internal.protocol.Relay;
 
 import io.viceroy.internal.engine.Engine;
 import io.viceroy.internal.link.Link;
@@ -98,6 +99,13 @@ public final class PeerClient implements Machine<ClientCommand> {
                 answer(reply, () -> ask(number -> new Message.Describe(number, name, from), Message.Description.class));
             case ListVersions(UUID set, var reply) -> answer(reply, () -> versions(set));
             case GetRun(UUID set, Roster roster, var reply) -> answer(reply, () -> run(set, roster));
+            case PeerRequest.Report report -> answer(report.reply(), () -> report(report));
+            case PeerRequest.Withdraw(UUID entry, var reply) -> {
+                links.standing().ifPresent(open -> open.directory().withdraw(entry));
+                reply.complete(true);
+            }
+            case PeerRequest.Locate locate -> answer(locate.reply(), () -> links.withSession(open -> open.directory().locate(locate, address)));
+            case PeerRequest.ListSets(String after, var reply) -> answer(reply, () -> withinTimeout(links.withSession(open -> open.directory().listSets(after))));
             case Pin pin -> answer(pin.reply(), () -> links.throughLostLinks(open -> pinOn(open, pin), pin.unpinned()));
         }
     }
@@ -148,6 +156,11 @@ public final class PeerClient implements Machine<ClientCommand> {
                         .call(number -> new Message.GetRun(number, set, roster), Message.Run.class)
                         .thenApply(Optional::of)
                 : CompletableFuture.completedFuture(Optional.empty())));
+    }
+
+    /** It has no deadline but those of its dial and its call, as an entry must not be filed after its report has failed. */
+    private CompletableFuture<List<Relay>> report(PeerRequest.Report report) {
+        return links.withSession(open -> open.directory().report(report.entry(), report.recheck()));
     }
 
     private static CompletableFuture<Message.Pinned> pinOn(ClientSession open, Pin pin) {

@@ -1,4 +1,6 @@
 package io.viceroy.internal.session;
+import io.viceroy.internal.protocol.Relay;
+import io.viceroy.internal.protocol.Entry;
 
 import io.viceroy.internal.engine.Resolver.Resolution;
 import io.viceroy.internal.protocol.Message;
@@ -35,6 +37,17 @@ public sealed interface PeerRequest<T> extends ClientCommand, Question<T> {
     /** Tells a rank its roster, and asks for its run. That is empty if the owner is of a release that keeps none. */
     record GetRun(UUID set, Roster roster, CompletableFuture<Optional<Message.Run>> reply)
             implements PeerRequest<Optional<Message.Run>> {}
+
+    /** Reports an entry to the owner's directory. The {@code recheck} is also run when the link ends. */
+    record Report(Entry entry, Runnable recheck, CompletableFuture<List<Relay>> reply) implements PeerRequest<List<Relay>> {}
+
+    /** Withdraws an entry, if the link over which it was reported still stands. */
+    record Withdraw(UUID entry, CompletableFuture<Boolean> reply) implements PeerRequest<Boolean> {}
+
+    /** Asks the owner's directory who holds a set, as a {@link Message.Locate} does. The caller limits the wait. */
+    record Locate(String name, long known, int waitMillis, boolean referred, CompletableFuture<Message.Reply> reply) implements PeerRequest<Message.Reply> {}
+
+    record ListSets(String after, CompletableFuture<Message.Sets> reply) implements PeerRequest<Message.Sets> {}
 
     /**
      * Pins a version. This has no deadline: it outlasts any number of lost links, and an owner that is frozen. It fails if

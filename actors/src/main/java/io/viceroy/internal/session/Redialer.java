@@ -1,4 +1,5 @@
 package io.viceroy.internal.session;
+import java.util.Optional;
 
 import io.viceroy.internal.link.Link;
 import io.viceroy.internal.runtime.concurrent.Futures;
@@ -136,6 +137,11 @@ final class Redialer {
                 case Link.Closed closed -> session.closed(closed.cause());
             }
         }
+    }
+
+    /** Returns the session, unless one would have to be dialed. */
+    Optional<ClientSession> standing() {
+        return Optional.ofNullable(session).filter(open -> !open.hasEnded());
     }
 
     boolean isConnected() {

@@ -1,4 +1,5 @@
 package io.viceroy.internal.protocol;
+import io.viceroy.internal.text.Address;
 
 import java.util.HexFormat;
 import java.util.List;
@@ -17,6 +18,14 @@ final class Checks {
         if (value.length() != 2 * bytes || !value.chars().allMatch(HexFormat::isHexDigit)) {
             throw new IllegalArgumentException(field + " is not " + bytes + " bytes in hexadecimal");
         }
+    }
+
+    static void name(String name) {
+        range("the length of name", name.length(), 1, Protocol.MAX_NAME_LENGTH);
+    }
+
+    static void address(String address) {
+        Address _ = Address.parse(address);
     }
 
     static <T> List<T> items(String field, List<T> values) {

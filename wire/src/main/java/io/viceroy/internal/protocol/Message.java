@@ -1,4 +1,7 @@
 package io.viceroy.internal.protocol;
+import org.jspecify.annotations.Nullable;
+import com.fasterxml.jackson.annotation.JsonInclude;
+import com.fasterxml.jackson.annotation.JsonSetter;
 
 import com.fasterxml.jackson.annotation.JsonSubTypes;
 import com.fasterxml.jackson.annotation.JsonTypeInfo;
@@ -49,6 +52,15 @@ import java.util.UUID;
     @JsonSubTypes.Type(value = Message.Unpin.class, name = "unpin"),
     @JsonSubTypes.Type(value = Message.GetRun.class, name = "get-run"),
     @JsonSubTypes.Type(value = Message.Run.class, name = "run"),
+    @JsonSubTypes.Type(value = Message.Report.class, name = "report"),
+    @JsonSubTypes.Type(value = Message.Withdraw.class, name = "withdraw"),
+    @JsonSubTypes.Type(value = Message.Reported.class, name = "reported"),
+    @JsonSubTypes.Type(value = Message.Recheck.class, name = "recheck"),
+    @JsonSubTypes.Type(value = Message.Locate.class, name = "locate"),
+    @JsonSubTypes.Type(value = Message.Located.class, name = "located"),
+    @JsonSubTypes.Type(value = Message.Referred.class, name = "referred"),
+    @JsonSubTypes.Type(value = Message.ListSets.class, name = "list-sets"),
+    @JsonSubTypes.Type(value = Message.Sets.class, name = "sets"),
     @JsonSubTypes.Type(value = Message.Failed.class, name = "failed")
 })
 public sealed interface Message {
@@ -131,7 +143,7 @@ public sealed interface Message {
 
     record Lookup(long request, String name) implements Request {
         public Lookup {
-            Checks.range("the length of name", name.length(), 1, Protocol.MAX_NAME_LENGTH);
+            Checks.name(name);
         }
     }
 
@@ -212,7 +224,7 @@ public sealed interface Message {
     /** Asks for a page of the tensors of a versioned set, from the one at position {@code from}. */
     record Describe(long request, String name, int from) implements Request {
         public Describe {
-            Checks.range("the length of name", name.length(), 1, Protocol.MAX_NAME_LENGTH);
+            Checks.name(name);
             Checks.range("from", from, 0, Protocol.MAX_VERSIONED_TENSORS);
         }
     }
@@ -309,6 +321,62 @@ public sealed interface Message {
         public Run {
             commits = Checks.items("commits", commits);
             rosters = Checks.items("rosters", rosters);
+        }
+    }
+
+    /** A request to the node's directory. It needs {@link Protocol#DIRECTORY}. */
+    sealed interface OfDirectory extends Request {}
+
+    /** Adds an entry, or replaces the one with its id. */
+    record Report(long request, Entry entry) implements OfDirectory {}
+
+    record Withdraw(long request, UUID entry) implements OfDirectory {}
+
+    /** @param sources the relays from which a reader is to read. What they lack, it reads from the publishers */
+    record Reported(long request, List<Relay> sources) implements Reply {
+        public Reported {
+            Checks.range("the size of sources", sources.size(), 0, Entry.MAX_SOURCES);
+            sources = List.copyOf(sources);
+        }
+    }
+
+    /** Asks a client to report an entry again, as the answer has changed. */
+    record Recheck(UUID entry) implements Message {}
+
+    /**
+     * Asks who holds a set.
+     *
+     * @param waitMillis how long to wait for another revision than {@code known}. With zero, that does not matter
+     * @param referred whether another node has sent the client here, which is not done twice
+     */
+    record Locate(long request, String name, long known, int waitMillis, boolean referred) implements OfDirectory {
+        public Locate {
+            Checks.name(name);
+            Checks.range("waitMillis", waitMillis, 0, Protocol.MAX_WAIT_MILLIS);
+        }
+    }
+
+    /** @param whereabouts absent if the wait has passed with no news */
+    record Located(long request, @JsonSetter @JsonInclude(JsonInclude.Include.NON_NULL) @Nullable Whereabouts whereabouts) implements Reply {}
+
+    /** Says that the node knows nothing of that set, and reports to another directory. */
+    record Referred(long request, String directory) implements Reply {
+        public Referred {
+            Checks.address(directory);
+        }
+    }
+
+    /** Asks for the next page of sets, those whose names sort after {@code after}. */
+    record ListSets(long request, String after) implements OfDirectory {}
+
+    /** @param directory the one to which the node reports, unless that is its own */
+    record Sets(long request, List<SetSummary> sets, boolean more, @JsonSetter @JsonInclude(JsonInclude.Include.NON_NULL) @Nullable String directory) implements Reply {
+        public Sets {
+            sets = Checks.items("sets", sets);
+            Checks.range("the size of sets", sets.size(), more ? 1 : 0, Protocol.MAX_ITEMS);
+            if (directory != null) {
+                Checks.address(directory);
+            }
         }
     }
 

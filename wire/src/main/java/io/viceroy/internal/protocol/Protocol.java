@@ -11,6 +11,9 @@ public final class Protocol {
     /** The capability to understand {@link Message.DescribedLent}. */
     public static final String LENDING = "lending";
 
+    /** The capability to keep a directory, and so to answer {@link Message.OfDirectory}. */
+    public static final String DIRECTORY = "directory";
+
     /** The capability to encrypt the data connections of {@code tcp}. */
     public static final String TLS_DATA = "tls-data";
 
@@ -35,6 +38,12 @@ public final class Protocol {
     public static final int MAX_SLOTS = 64;
 
     public static final int MAX_VERSIONED_TENSORS = 1 << 20;
+
+    /** The most publishers of one name in a directory. */
+    public static final int MAX_RANKS = 8192;
+
+    /** The longest that a directory holds back an answer for news. */
+    public static final int MAX_WAIT_MILLIS = 2000;
 
     private Protocol() {}
 }

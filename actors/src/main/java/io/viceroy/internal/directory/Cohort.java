@@ -1,0 +1,142 @@
+package io.viceroy.internal.directory;
+import static java.util.Objects.requireNonNull;
+import java.util.stream.Stream;
+import java.util.UUID;
+import java.util.Optional;
+import java.util.HashMap;
+import java.util.SequencedSet;
+import java.util.Map;
+import java.util.LinkedHashSet;
+import java.util.List;
+import io.viceroy.internal.directory.Member.Role;
+import io.viceroy.internal.protocol.Relay;
+import io.viceroy.internal.protocol.Entry.Progress;
+import io.viceroy.internal.protocol.Entry;
+
+/**
+ * The relays of one version that have the same layout. Those that are still being filled form a line of hosts, and on
+ * each host a line of readers. A host's first reader follows the first reader of the host before, and the others follow
+ * each other. So each host's link carries the version once in and once out, which no tree can better.
+ */
+final class Cohort {
+    static final int MAX_CHILDREN = 4;
+
+    /** The next reader on a relay's host, and the first on the next host. */
+    private static final int MAX_SUCCESSORS = 2;
+
+    final UUID layout;
+
+    /** Relays follow the unfinished relays of earlier cohorts only, so no cycle forms. */
+    final long serial;
+
+    private final Line<UUID> hosts = new Line<>();
+    private final Map<UUID, Line<Member>> fillingByHost = new HashMap<>();
+    private final SequencedSet<Member> complete = new LinkedHashSet<>();
+    private final Vacancies amongFilling = new Vacancies(MAX_CHILDREN - MAX_SUCCESSORS);
+    private final Vacancies amongComplete = new Vacancies(MAX_CHILDREN);
+
+    Cohort(UUID layout, long serial) {
+        this.layout = layout;
+        this.serial = serial;
+    }
+
+    void add(Member relay) {
+        if (relay.role == Role.COMPLETE) {
+            complete.add(relay);
+        } else {
+            if (!fillingByHost.containsKey(relay.host())) {
+                hosts.add(relay.host());
+                fillingByHost.put(relay.host(), new Line<>());
+            }
+            lineOn(relay.host()).add(relay);
+        }
+        childrenChanged(relay);
+    }
+
+    void remove(Member relay) {
+        vacanciesOf(relay).remove(relay);
+        if (relay.role == Role.COMPLETE) {
+            complete.remove(relay);
+            return;
+        }
+        lineOn(relay.host()).remove(relay);
+        if (lineOn(relay.host()).isEmpty()) {
+            fillingByHost.remove(relay.host());
+            hosts.remove(relay.host());
+        }
+    }
+
+    void childrenChanged(Member relay) {
+        vacanciesOf(relay).update(relay);
+    }
+
+    private Vacancies vacanciesOf(Member relay) {
+        return relay.role == Role.COMPLETE ? amongComplete : amongFilling;
+    }
+
+    /** Lets the reader behind a slow relay pass it, or else the host behind the relay's, if that one keeps up. */
+    void makeWay(Member slow) {
+        Line<Member> line = lineOn(slow.host());
+        boolean isPassed = line.after(slow).filter(Member::keepsUp).isPresent() && line.makeWay(slow);
+        if (!isPassed && line.first().equals(slow) && firstOfNextHost(slow).filter(Member::keepsUp).isPresent()) {
+            hosts.makeWay(slow.host());
+        }
+    }
+
+    /** Returns the members whose source may change if this relay moves or leaves. */
+    List<Member> behind(Member relay) {
+        if (relay.role != Role.FILLING) {
+            return List.of();
+        }
+        Line<Member> line = lineOn(relay.host());
+        Optional<Member> next = line.after(relay);
+        Optional<Member> onNextHost = firstOfNextHost(relay);
+        return Stream.of(next, next.flatMap(line::after), onNextHost, onNextHost.flatMap(this::firstOfNextHost))
+                .flatMap(Optional::stream)
+                .toList();
+    }
+
+    private Optional<Member> firstOfNextHost(Member relay) {
+        return hosts.after(relay.host()).map(host -> lineOn(host).first());
+    }
+
+    /** Returns the source for a reader of this layout. */
+    Optional<Member> sourceFor(Member reader) {
+        if (reader.role == Role.LEAF) {
+            return vacancyFor(reader, true);
+        }
+        return lineOn(reader.host()).before(reader)
+                .or(() -> current(reader, false).filter(source -> source.host().equals(reader.host())))
+                .or(() -> amongComplete.onHostOf(reader))
+                .or(() -> hosts.before(reader.host()).map(host -> lineOn(host).first()))
+                .or(() -> vacancyFor(reader, false));
+    }
+
+    /** Returns a relay for a reader that is outside the line, or heads it. */
+    Optional<Member> vacancyFor(Member reader, boolean mayBeFilling) {
+        return current(reader, mayBeFilling)
+                .or(() -> amongComplete.onHostOf(reader))
+                .or(() -> amongFilling.onHostOf(reader).filter(_ -> mayBeFilling))
+                .or(() -> amongComplete.anywhereFor(reader))
+                .or(() -> amongFilling.anywhereFor(reader).filter(_ -> mayBeFilling));
+    }
+
+    private Optional<Member> current(Member reader, boolean mayBeFilling) {
+        return reader.sources.stream()
+                .filter(source -> source.entry.layout().equals(layout) && !reader.hasLost(source))
+                .filter(source -> source.role == Role.COMPLETE || (source.role == Role.FILLING && mayBeFilling))
+                .findFirst();
+    }
+
+    Optional<Member> latestComplete() {
+        return complete.reversed().stream().findFirst();
+    }
+
+    boolean isEmpty() {
+        return hosts.isEmpty() && complete.isEmpty();
+    }
+
+    private Line<Member> lineOn(UUID host) {
+        return requireNonNull(fillingByHost.get(host));
+    }
+}

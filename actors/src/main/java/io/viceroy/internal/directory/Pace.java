@@ -1,0 +1,59 @@
+package io.viceroy.internal.directory;
+import java.time.Duration;
+import io.viceroy.internal.protocol.Relay;
+import io.viceroy.internal.protocol.Entry.Progress;
+import io.viceroy.internal.protocol.Entry;
+
+/**
+ * How much a reader asks for at a time, and how long it waits for that. A short stretch reaches the next relay soon, and a
+ * long one spreads the cost of planning and checking it. A reader keeps this from one version to the next.
+ */
+public final class Pace {
+    private static final long STRETCH_NANOS = Duration.ofMillis(8).toNanos();
+    private static final long MAX_STRETCH_BYTES = 1L << 30;
+    private static final Duration LEAST_PATIENCE = Duration.ofMillis(500);
+
+    /** A source that sends a block more slowly than this is taken for stalled, until the patience has grown. */
+    private static final long SLOWEST_BYTES_PER_MILLI = 10_000;
+
+    private static final int MAX_DOUBLINGS = 10;
+
+    private long stretchBytes = 1;
+    private long quickestNanos = Long.MAX_VALUE / 8;
+    private int doublings;
+
+    /** Starts small, as a new source may be slower than the last. */
+    void restart(int blockBytes) {
+        stretchBytes = blockBytes;
+        quickestNanos = Long.MAX_VALUE / 8;
+    }
+
+    long stretchBytes() {
+        return stretchBytes;
+    }
+
+    /** Hears how long a stretch took, and whether it was as large as this had allowed. */
+    void took(long nanos, boolean wasFull) {
+        // No stretch is quicker than a round trip, so over a long distance they must be longer.
+        quickestNanos = Math.min(quickestNanos, nanos);
+        long aimNanos = Math.max(STRETCH_NANOS, 2 * quickestNanos);
+        if (nanos < aimNanos && wasFull) {
+            stretchBytes = Math.min(2 * stretchBytes, MAX_STRETCH_BYTES);
+        } else if (nanos > 3 * aimNanos) {
+            stretchBytes = Math.max(1, stretchBytes / 2);
+        }
+    }
+
+    Duration patience(int blockBytes) {
+        return LEAST_PATIENCE.plusMillis(blockBytes / SLOWEST_BYTES_PER_MILLI).multipliedBy(1L << doublings);
+    }
+
+    /** The reader's own link may be what is slow, and then every source would seem to stall. */
+    void timedOut() {
+        doublings = Math.min(doublings + 1, MAX_DOUBLINGS);
+    }
+
+    void finishedWithNoTimeout() {
+        doublings = Math.max(0, doublings - 1);
+    }
+}
