@@ -159,6 +159,10 @@ final class Control implements Resolver {
         return route;
     }
 
+    boolean hasStopped() {
+        return stopped.isDone();
+    }
+
     CompletableFuture<@Nullable Void> stopManager() {
         if (!stopped.isDone()) {
             manager.tell(new ManagerCommand.ShutDown());

@@ -2,11 +2,15 @@ package io.viceroy;
 
 import io.viceroy.internal.export.Names;
 import io.viceroy.internal.node.Node;
+import io.viceroy.internal.protocol.Message;
 import io.viceroy.internal.session.PeerRequest;
 import io.viceroy.internal.text.Address;
 import io.viceroy.wire.RemoteTensor;
 import java.util.List;
 import java.util.Map;
+import java.util.NavigableMap;
+import java.util.TreeMap;
+import org.jspecify.annotations.Nullable;
 
 /** Another node, by its address. It holds nothing that needs closing. Each call blocks for a message. Thread-safe. */
 public final class Peer {
@@ -42,6 +46,32 @@ public final class Peer {
     public RemoteVersions versions(String name) {
         Names.check(name);
         return new RemoteVersions(control, node, scope, address, name);
+    }
+
+    /** Returns the versioned sets in the peer's directory, and in the one to which the peer reports, sorted by name. */
+    public List<SetInfo> sets() {
+        NavigableMap<String, SetInfo> sets = new TreeMap<>();
+        String referral = listSets(address, sets);
+        if (referral != null) {
+            listSets(Address.parse(referral), sets);
+        }
+        return List.copyOf(sets.values());
+    }
+
+    /** Returns the address of the directory to which that node reports, unless it is its own. */
+    private @Nullable String listSets(Address directory, Map<String, SetInfo> sets) {
+        for (String last = ""; ; ) {
+            String after = last;
+            Message.Sets page = control.await(directory, null, reply -> new PeerRequest.ListSets(after, reply));
+            page.sets()
+                    .forEach(set -> sets.put(
+                            set.name(), new SetInfo(set.name(), set.numbers(), set.publishers(), set.relays())));
+            // A page that does not advance would be asked for without end.
+            if (!page.more() || page.sets().getLast().name().compareTo(after) <= 0) {
+                return page.directory();
+            }
+            last = page.sets().getLast().name();
+        }
     }
 
     /** Returns the peer's counters by name. */

@@ -27,15 +27,18 @@ final class PublishedSet {
     private final VersionMemory memory;
     private final Duration patience;
     private final VersionedSet set;
+    private final DirectoryListing listing;
 
     /** Completes with what to add to the publisher's errors from then on. */
     private final CompletableFuture<String> withdrawn = new CompletableFuture<>();
 
-    private PublishedSet(Node node, VersionMemory memory, Duration patience, VersionedSet set) {
+    private PublishedSet(
+            Node node, VersionMemory memory, Duration patience, VersionedSet set, DirectoryListing.Details details) {
         this.actor = node.exporter().versions();
         this.memory = memory;
         this.patience = patience;
         this.set = set;
+        this.listing = new DirectoryListing(node, set, details);
     }
 
     /** Throws unless a set of this name could be opened now, so that a publisher learns of it before it allocates. */
@@ -46,18 +49,22 @@ final class PublishedSet {
     }
 
     /** Shows a set to readers, with no version yet. The memory is released when the set closes, or if this fails. */
-    static PublishedSet open(Node node, ActorScope scope, VersionMemory memory, Duration patience) {
+    static PublishedSet open(
+            Node node, ActorScope scope, VersionMemory memory, Duration patience, DirectoryListing.Details details) {
         LocalTensor stamps = null;
         PublishedSet published = null;
         try {
             stamps = node.memory().allocate(Layout.of(DType.I64, memory.slotCount()));
             published = new PublishedSet(
-                    node, memory, patience, memory.describe(export(node, stamps).handle(), stamps));
+                    node, memory, patience, memory.describe(export(node, stamps).handle(), stamps), details);
             Futures.awaitUninterruptibly(scope.start(published::add));
+            published.listing.opened();
             return published;
         } catch (RuntimeException e) {
             if (published != null) {
                 published.withdrawn.complete("");
+                published.listing.withdraw();
+                published.listing.free();
             }
             if (stamps != null) {
                 stamps.close();
@@ -100,12 +107,16 @@ final class PublishedSet {
         Function<CompletableFuture<Integer>, VersionCommand.Begin> begin =
                 reply -> new VersionCommand.Begin(set, number, patience, deadline, reply);
         CompletableFuture<Integer> emptied = actor.ask(begin::apply);
-        return Futures.awaitOrCancel(emptied, () -> actor.tell(new VersionCommand.CancelBegin(begin.apply(emptied))));
+        int slot =
+                Futures.awaitOrCancel(emptied, () -> actor.tell(new VersionCommand.CancelBegin(begin.apply(emptied))));
+        listing.emptied(slot);
+        return slot;
     }
 
     void commit(int slot, long number, boolean isRestored) {
         Futures.awaitUninterruptibly(
                 actor.<Boolean>ask(reply -> new VersionCommand.Commit(set, slot, number, isRestored, reply)));
+        listing.committed(slot, number, isRestored);
     }
 
     void abandon() {
@@ -136,6 +147,7 @@ final class PublishedSet {
     }
 
     private void withdraw(String why) {
+        listing.withdraw();
         actor.tell(new VersionCommand.Remove(set));
         if (set.isLent()) {
             try {
@@ -152,6 +164,8 @@ final class PublishedSet {
     /** Frees side by side, so that a frozen peer costs one timeout. */
     private CompletableFuture<?> release() {
         return CompletableFuture.allOf(
-                memory.release(), CompletableFuture.runAsync(set.stampMemory()::close, Thread::startVirtualThread));
+                memory.release(),
+                CompletableFuture.runAsync(listing::free, Thread::startVirtualThread),
+                CompletableFuture.runAsync(set.stampMemory()::close, Thread::startVirtualThread));
     }
 }

@@ -3,10 +3,13 @@ package io.viceroy;
 import static io.viceroy.internal.runtime.failure.Failures.misuse;
 import static java.util.Objects.requireNonNull;
 
+import io.viceroy.internal.directory.Directory;
 import io.viceroy.internal.export.Names;
 import io.viceroy.internal.memory.LocalTensor;
 import io.viceroy.internal.node.Node;
+import io.viceroy.internal.protocol.Entry;
 import io.viceroy.internal.protocol.Protocol;
+import io.viceroy.internal.snapshot.Metadata;
 import io.viceroy.internal.snapshot.ShardHook;
 import io.viceroy.internal.version.VersionedSet;
 import io.viceroy.tensor.Device;
@@ -187,24 +190,29 @@ public final class Versions implements AutoCloseable {
     public static final class Builder {
         static {
             ShardHook.ROW_NAMES.provide(Builder.class, builder -> builder.rowNames);
+            ShardHook.DECLARE_SHARDS.provide(Builder.class, builder -> shards -> builder.shards = shards);
         }
 
         private static final int DEFAULT_SLOTS = 2;
 
         private final Node node;
         private final ActorScope scope;
+        private final Directory directory;
         private final String name;
         private final Map<String, Layout> tensors = new LinkedHashMap<>();
         private final Map<String, List<String>> rowNames = new HashMap<>();
         private @Nullable Map<String, LocalTensor> lent;
         private @Nullable Integer slots;
         private @Nullable Device device;
+        private Entry.@Nullable Shards shards;
+        private Metadata metadata = Metadata.NONE;
         private Duration patience = Duration.ofSeconds(5);
 
-        Builder(Node node, ActorScope scope, String name) {
+        Builder(Node node, ActorScope scope, Directory directory, String name) {
             Names.check(name);
             this.node = node;
             this.scope = scope;
+            this.directory = directory;
             this.name = name;
         }
 
@@ -276,6 +284,12 @@ public final class Versions implements AutoCloseable {
             return this;
         }
 
+        /** Gives the set notes of the user's own, such as a checkpoint's, which readers get with every version. */
+        public Builder metadata(Map<String, String> metadata) {
+            this.metadata = new Metadata(requireNonNull(metadata, "metadata"));
+            return this;
+        }
+
         /** Allocates the slots and publishes the set, with no version yet. It lives until it is closed, or the node is. */
         public Versions open() {
             return open(scope);
@@ -288,9 +302,10 @@ public final class Versions implements AutoCloseable {
                 throw misuse("a set that lends has no slots, so it takes no slots, device or other tensors");
             }
             PublishedSet.checkFree(node, name);
+            DirectoryListing.Details details = new DirectoryListing.Details(directory, shards, metadata);
             if (lent != null) {
                 LentMemory memory = new LentMemory(node, name, lent);
-                PublishedSet set = PublishedSet.open(node, owning, memory, patience);
+                PublishedSet set = PublishedSet.open(node, owning, memory, patience, details);
                 return new Versions(set, null, new Loan(set, memory));
             }
             SlotMemory memory = new SlotMemory(
@@ -300,7 +315,8 @@ public final class Versions implements AutoCloseable {
                     tensors,
                     rowNames,
                     Objects.requireNonNullElse(slots, DEFAULT_SLOTS));
-            return new Versions(PublishedSet.open(node, owning, memory, patience), new CarryOver(memory), null);
+            return new Versions(
+                    PublishedSet.open(node, owning, memory, patience, details), new CarryOver(memory), null);
         }
     }
 }

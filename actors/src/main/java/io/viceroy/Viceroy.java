@@ -12,6 +12,7 @@ import io.viceroy.internal.node.Node;
 import io.viceroy.internal.node.NodeConfig;
 import io.viceroy.internal.runtime.failure.Failures;
 import io.viceroy.internal.session.Signal;
+import io.viceroy.internal.snapshot.ShardHook;
 import io.viceroy.internal.transport.Direction;
 import io.viceroy.tensor.Device;
 import io.viceroy.tensor.Tensor;
@@ -43,6 +44,10 @@ import org.jspecify.annotations.Nullable;
  * Every failure is a {@link ViceroyException}.
  */
 public final class Viceroy implements TensorWrapper, AutoCloseable {
+    static {
+        ShardHook.DIRECTORIES.provide(Viceroy.class, Viceroy::directories);
+    }
+
     private final Control control;
     private final Node node;
     private final Signaller signaller;
@@ -157,7 +162,11 @@ public final class Viceroy implements TensorWrapper, AutoCloseable {
 
     /** Begins to declare a set of tensors that this node publishes in whole versions. */
     public Versions.Builder versions(String name) {
-        return new Versions.Builder(node, scope, name);
+        return new Versions.Builder(node, scope, directories().home(), name);
+    }
+
+    private NodeDirectories directories() {
+        return new NodeDirectories(control, node);
     }
 
     /** Returns the node at {@code host:port}, which is dialed at first use. */

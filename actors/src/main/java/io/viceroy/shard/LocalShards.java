@@ -20,7 +20,9 @@ import java.util.List;
 import java.util.Map;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Function;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** The tensors that hold one rank's shards in this process: a plan's destination, or a source. Thread-safe. */
@@ -33,6 +35,8 @@ public final class LocalShards implements AutoCloseable {
     private final List<Tensor> owned = new ArrayList<>();
     private final List<Export> exports = new ArrayList<>();
     private volatile @Nullable LastSync lastSync;
+    private final AtomicBoolean isBeingFilled = new AtomicBoolean();
+    private volatile @Nullable Offer offer;
     private boolean closed;
 
     private LocalShards(Viceroy node, Holding<Tensor> holding) {
@@ -109,6 +113,7 @@ public final class LocalShards implements AutoCloseable {
      *     missing, or have another dtype or shape
      */
     public void restore(Map<String, ? extends Tensor> tensors) {
+        retract();
         Restore.fill(holding, requireNonNull(tensors, "tensors"));
     }
 
@@ -118,9 +123,7 @@ public final class LocalShards implements AutoCloseable {
      */
     public synchronized void publish(String name) {
         requireNonNull(name, "name");
-        if (closed) {
-            throw new ViceroyException(Kind.CLOSED, "the shards are closed");
-        }
+        checkOpen();
         List<Export> made = new ArrayList<>();
         try {
             Function<Tensor, UUID> export = tensor -> {
@@ -135,13 +138,59 @@ public final class LocalShards implements AutoCloseable {
         exports.addAll(made);
     }
 
+    /**
+     * Lends these shards to other readers: from now on, a {@link VersionSync} that was planned with one address offers each
+     * version to them, while it arrives and until the next begins to. The node must listen, and the tensors must be
+     * contiguous. Call {@link #retract} before you change a shard yourself.
+     */
+    public synchronized LocalShards relay() {
+        checkOpen();
+        if (offer == null) {
+            offer = new Offer(node, holding);
+        }
+        return this;
+    }
+
+    /** Stops offering the present version, so that the shards may be changed. This waits for no reader. */
+    public void retract() {
+        Offer offered = offer;
+        if (offered != null) {
+            offered.retract();
+        }
+    }
+
+    private void checkOpen() {
+        if (closed) {
+            throw new ViceroyException(Kind.CLOSED, "the shards are closed");
+        }
+    }
+
     Holding<Tensor> holding() {
         return holding;
     }
 
+    /** Runs a sync, unless another is running. */
+    <T> T filling(Supplier<T> sync) {
+        if (!isBeingFilled.compareAndSet(false, true)) {
+            throw misuse("another sync is filling this destination");
+        }
+        try {
+            return sync.get();
+        } finally {
+            isBeingFilled.set(false);
+        }
+    }
+
+    /** The destination keeps this, so that it outlasts a new plan. */
     @Nullable
-    LastSync lastSync() {
-        return lastSync;
+    LastSync lastSync(String name) {
+        LastSync last = lastSync;
+        return last != null && last.name().equals(name) ? last : null;
+    }
+
+    @Nullable
+    Offer offer() {
+        return offer;
     }
 
     void synced(LastSync sync) {
@@ -156,7 +205,7 @@ public final class LocalShards implements AutoCloseable {
     @Override
     public synchronized void close() {
         closed = true;
-        try {
+        try (Offer _ = offer) {
             drop(exports);
         } finally {
             closeAll(owned.reversed().iterator());

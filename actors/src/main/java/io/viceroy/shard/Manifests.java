@@ -8,6 +8,7 @@ import io.viceroy.Peer;
 import io.viceroy.Viceroy;
 import io.viceroy.internal.error.FailureDetails;
 import io.viceroy.internal.runtime.failure.Failures;
+import io.viceroy.internal.snapshot.Metadata;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.RemoteTensor;
 import io.viceroy.wire.ViceroyException;
@@ -15,6 +16,8 @@ import io.viceroy.wire.ViceroyException.Kind;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.lang.foreign.MemorySegment;
+import java.util.UUID;
+import org.jspecify.annotations.Nullable;
 
 /** A rank's description of its shards is JSON in a buffer that it publishes, so no message has to hold it. */
 final class Manifests {
@@ -33,10 +36,8 @@ final class Manifests {
 
     /** Returns the published buffer, which the caller closes. */
     static Tensor publish(Viceroy node, String name, Object manifest) {
-        byte[] json = encode(manifest);
-        Tensor buffer = node.allocate(json.length);
+        Tensor buffer = bufferOf(node, encode(manifest));
         try {
-            buffer.copyFrom(json);
             node.publish(name, buffer);
             return buffer;
         } catch (RuntimeException e) {
@@ -45,7 +46,22 @@ final class Manifests {
         }
     }
 
-    private static byte[] encode(Object manifest) {
+    static Tensor bufferOf(Viceroy node, byte[] json) {
+        Tensor buffer = node.allocate(json.length);
+        buffer.copyFrom(json);
+        return buffer;
+    }
+
+    /** Returns an id that equal manifests share. */
+    static UUID digest(Object manifest) {
+        return UUID.nameUUIDFromBytes(encode(manifest));
+    }
+
+    static Metadata metadata(Viceroy node, @Nullable RemoteTensor handle) {
+        return handle == null ? Metadata.NONE : read(node, handle, Metadata.class);
+    }
+
+    static byte[] encode(Object manifest) {
         try {
             return JSON.writeValueAsBytes(manifest);
         } catch (IOException e) {

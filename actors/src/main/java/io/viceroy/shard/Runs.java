@@ -13,6 +13,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.UUID;
 import java.util.function.Predicate;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -22,8 +23,8 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>A run is one opening of one rank's versions. Each reader tells every rank the roster of runs that it has found. If
  * fewer ranks remember a roster than it had, then those are survivors, and the others have restarted since. A restarted
- * rank's part pairs only with what the survivors have committed since it opened, unless it is declared as restored. At a
- * first launch no run is missing from any roster, so ranks pair however late they start.
+ * rank's part pairs only with what the survivors have committed since it opened, unless it is declared as restored. A
+ * directory may have seen a restart too. At a first launch no run is missing from any roster, so ranks pair however late they start.
  */
 final class Runs {
     /** @param report null from a node of a release that keeps no runs */
@@ -37,13 +38,17 @@ final class Runs {
     private final Set<UUID> ids;
     private final Roster roster;
     private final @Nullable LastSync earlier;
+    private final Map<UUID, Integer> generations;
     private List<Rank> ranks;
 
     /** Later versions were committed after every rank had opened. */
     private final long newestAtPlanning;
 
-    /** @param earlier this reader's own knowledge, which holds whatever the ranks' release */
-    Runs(List<RemoteVersions> sets, @Nullable LastSync earlier) {
+    /**
+     * @param earlier this reader's own knowledge, which holds whatever the ranks' release
+     * @param generations what a directory knows: a run that has a higher one began after some rank had ended
+     */
+    Runs(List<RemoteVersions> sets, @Nullable LastSync earlier, Map<UUID, Integer> generations) {
         // A rank that is listed twice must not count as two survivors.
         Map<UUID, RemoteVersions> byId = new LinkedHashMap<>();
         sets.forEach(set -> byId.putIfAbsent(ShardHook.RUN.of(set).id(), set));
@@ -51,6 +56,7 @@ final class Runs {
         this.ids = Set.copyOf(byId.keySet());
         this.roster = Roster.of(ids);
         this.earlier = earlier;
+        this.generations = generations;
         this.ranks = askRanks();
         this.newestAtPlanning = reports()
                 .flatMap(report -> report.run().commits().stream())
@@ -69,21 +75,48 @@ final class Runs {
 
     /** Returns why the ranks' parts under a number that all have committed are not one version, if they are not. */
     Optional<String> conflict(long number) {
-        if (number > newestAtPlanning || restartedRank(number).isEmpty()) {
-            return Optional.empty();
-        }
-        // The rank may have restored the version since it was last asked.
-        ranks = askRanks();
-        return restartedRank(number)
+        return restarted(number).isEmpty() ? Optional.empty() : knownConflict(number);
+    }
+
+    /** The same, from what the ranks have said so far. */
+    Optional<String> knownConflict(long number) {
+        return restartedRanks(number)
+                .findFirst()
                 .map(rank -> ("the rank at %s has restarted, and other ranks' parts of version %d are from before that:"
                                 + " commit a later version, or use commitRestored() if its bytes are the same as before")
                         .formatted(rank.address, number));
     }
 
-    private Optional<Rank> restartedRank(long number) {
-        return Stream.concat(restartedSinceOwnSync(number), restartedSinceRosters(number))
-                .filter(rank -> !rank.says(report -> report.restored(number)))
-                .findFirst();
+    /** Returns the runs whose parts under a number do not pair with the others'. */
+    Set<UUID> restarted(long number) {
+        if (restartedRanks(number).findAny().isPresent()) {
+            // A rank may have restored the version since it was last asked.
+            ranks = askRanks();
+        }
+        return restartedRanks(number).map(Rank::run).collect(Collectors.toSet());
+    }
+
+    private Stream<Rank> restartedRanks(long number) {
+        if (number > newestAtPlanning) {
+            return Stream.empty();
+        }
+        return Stream.of(restartedSinceOwnSync(number), restartedSinceRosters(number), restartedSinceDepartures(number))
+                .flatMap(some -> some)
+                .filter(rank -> !rank.says(report -> report.restored(number)));
+    }
+
+    private Stream<Rank> restartedSinceDepartures(long number) {
+        int first = ranks.stream().mapToInt(this::generation).min().orElseThrow();
+        return ranks.stream()
+                .filter(rank -> generation(rank) > first)
+                .filter(rank -> rank.says(report -> ranks.stream()
+                        .filter(other -> generation(other) < generation(rank))
+                        .anyMatch(survivor ->
+                                survivor.says(theirs -> theirs.mayHaveCommittedBeforeOpeningOf(report, number)))));
+    }
+
+    private int generation(Rank rank) {
+        return generations.getOrDefault(rank.run, 0);
     }
 
     private Stream<Rank> restartedSinceOwnSync(long number) {

@@ -98,6 +98,11 @@ public final class Shard {
         return last < 0 || (isWholeBytes(globalShape[last]) && isWholeBytes(start[last]) && isWholeBytes(shape[last]));
     }
 
+    /** Returns how many of the outer dimensions this box can be cut across. Packed elements part only between rows. */
+    int partableDimensions() {
+        return dtype.bits() >= Byte.SIZE ? rank() : hasRowsOfWholeBytes() ? rank() - 1 : 0;
+    }
+
     private boolean isWholeBytes(long elements) {
         return elements * dtype.bits() % Byte.SIZE == 0;
     }

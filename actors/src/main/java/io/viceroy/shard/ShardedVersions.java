@@ -7,6 +7,7 @@ import io.viceroy.RemoteVersions;
 import io.viceroy.VersionedTensor;
 import io.viceroy.Versions;
 import io.viceroy.Viceroy;
+import io.viceroy.internal.protocol.Entry;
 import io.viceroy.internal.protocol.Protocol;
 import io.viceroy.internal.snapshot.ShardHook;
 import io.viceroy.tensor.Device;
@@ -125,6 +126,11 @@ public final class ShardedVersions implements AutoCloseable {
     private static ShardedVersions openDeclared(
             Viceroy node, String name, Sharding sharding, Versions.Builder builder) {
         String manifestName = manifestName(name);
+        List<String> tensors =
+                Sharding.wholeOf(List.of(sharding)).names().stream().sorted().toList();
+        ShardHook.DECLARE_SHARDS
+                .of(builder)
+                .accept(new Entry.Shards(Manifests.digest(sharding), Manifests.digest(tensors)));
         Versions versions = builder.open();
         try {
             return new ShardedVersions(node, sharding, versions, Manifests.publish(node, manifestName, sharding));

@@ -220,6 +220,11 @@ public final class Sharding {
         return first.equals(globalNames.declared()) ? this : new Sharding(groups, first, modelTensorCount);
     }
 
+    /** Returns an equal sharding that knows nothing of the rest of its model. */
+    Sharding alone() {
+        return new Sharding(this, 0);
+    }
+
     /** Returns the number of global names here. */
     int tensorCount() {
         return globalNames.all().size();

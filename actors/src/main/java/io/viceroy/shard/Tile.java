@@ -61,10 +61,7 @@ record Tile(Shard box, List<Holder> replicas) {
     /** Cuts a large tile into a slice for each replica, across the outermost dimension that is long enough. */
     List<Tile> slices() {
         int count = Math.clamp(box.byteSize() / LEAST_SLICE_BYTES, 1, replicas.size());
-        // Packed elements can be parted only between rows.
-        boolean packed = box.dtype().bits() < Byte.SIZE;
-        int dimensions = !packed ? box.rank() : box.hasRowsOfWholeBytes() ? box.rank() - 1 : 0;
-        for (int dimension = 0; count > 1 && dimension < dimensions; dimension++) {
+        for (int dimension = 0; count > 1 && dimension < box.partableDimensions(); dimension++) {
             if (box.size(dimension) >= count) {
                 int across = dimension;
                 return IntStream.range(0, count)

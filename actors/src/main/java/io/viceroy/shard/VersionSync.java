@@ -1,60 +1,66 @@
 package io.viceroy.shard;
 
-import static io.viceroy.internal.runtime.failure.Failures.misuse;
 import static java.util.Objects.requireNonNull;
 
 import io.viceroy.Deadline;
 import io.viceroy.Peer;
-import io.viceroy.RemoteVersions;
-import io.viceroy.Snapshot;
-import io.viceroy.SnapshotBatch;
-import io.viceroy.VersionedTensor;
 import io.viceroy.Viceroy;
 import io.viceroy.internal.error.FailureDetails;
-import io.viceroy.wire.RemoteTensor;
+import io.viceroy.internal.snapshot.Metadata;
 import io.viceroy.wire.ViceroyException;
-import io.viceroy.wire.ViceroyException.Kind;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
 import java.util.OptionalLong;
-import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.function.Function;
 import java.util.function.Supplier;
-import org.jspecify.annotations.Nullable;
 
 /**
- * Fills a reader's shards with whole versions of the {@link ShardedVersions} of some ranks, by a plan that is made once.
- * It needs only the ranks' addresses, so the reader may be a plain client. It holds nothing that needs closing. Any thread
- * may use it, for one sync at a time.
+ * Fills a reader's shards with whole versions of a set, whether that is whole or sharded in any way. The reader may be a plain
+ * client. It holds nothing that needs closing. Any thread may use it, for one sync at a time.
  *
- * <p>A sync's deadline covers both waiting and reading. A reader that holds a rank up for longer than its patience fails
- * with {@code OVERTAKEN}. After any failure, {@link #version} says whether the destination is still whole, and the next
- * sync starts afresh: if a rank has restarted at its address, it plans again.
+ * <p>Given one address, it asks that node's directory who holds the set. It then reads from {@linkplain LocalShards#relay
+ * relays} where it can, needs only the ranks that hold its boxes, and turns to another source when one fails. Given a list
+ * of addresses, it reads from those ranks, and needs them all.
  *
- * <p>Once a rank is known to have restarted, its parts pair only with those that the others have committed since, unless
- * it has {@linkplain ShardedDraft#commitRestored restored} them.
+ * <p>A sync's deadline covers both waiting and reading. After any failure, {@link #version} says whether the destination is
+ * still whole. Once a rank is known to have restarted, its parts pair only with those that the others have committed since,
+ * unless it has {@linkplain ShardedDraft#commitRestored restored} them.
  */
 public final class VersionSync {
-    private record Rank(RemoteVersions versions, Sharding sharding) {
-        Holding<VersionedTensor> holding() {
-            return ShardedVersions.holding(versions, sharding);
+    private final String name;
+    private final LocalShards destination;
+    private final SyncSource source;
+    private volatile OptionalLong version = OptionalLong.empty();
+    private volatile Metadata metadata = Metadata.NONE;
+
+    private final SyncSource.Progress progress = new SyncSource.Progress() {
+        @Override
+        public void reading() {
+            version = OptionalLong.empty();
+            destination.retract();
         }
+
+        @Override
+        public void filled(long number, Metadata notes) {
+            metadata = notes;
+            version = OptionalLong.of(number);
+        }
+    };
+
+    private VersionSync(String name, LocalShards destination, Supplier<SyncSource> source) {
+        this.name = requireNonNull(name, "name");
+        this.destination = requireNonNull(destination, "destination");
+        this.source = naming(name, source);
     }
 
-    private record Prepared(List<RemoteVersions> ranks, Runs runs, SnapshotBatch batch) {}
-
-    private final String name;
-    private final List<Peer> peers;
-    private final LocalShards destination;
-    private final AtomicBoolean running = new AtomicBoolean();
-    private volatile Prepared prepared;
-    private volatile OptionalLong version = OptionalLong.empty();
-
-    private VersionSync(String name, List<Peer> peers, LocalShards destination) {
-        this.name = name;
-        this.peers = peers;
-        this.destination = destination;
-        this.prepared = naming(name, this::prepare);
+    /**
+     * Finds a set through a directory, and checks that it has all that the destination needs. It need not have a version yet.
+     *
+     * @param address the {@code host:port} of the set's directory, of any of its ranks, or of a relay
+     * @throws ViceroyException as {@link ReshardPlan#of} does, or {@code NOT_FOUND} if nobody holds a set of that name
+     */
+    public static VersionSync plan(String name, String address, LocalShards destination) {
+        return new VersionSync(name, destination, () -> new DirectorySource(name, address, destination));
     }
 
     /**
@@ -64,9 +70,19 @@ public final class VersionSync {
      * @throws ViceroyException as {@link ReshardPlan#of} does, or {@code NOT_FOUND} if a rank has not opened its versions
      */
     public static VersionSync plan(String name, List<String> addresses, LocalShards destination) {
-        requireNonNull(name, "name");
-        requireNonNull(destination, "destination");
-        return new VersionSync(name, AllRanks.peers(destination.node(), addresses), destination);
+        return new VersionSync(
+                name,
+                destination,
+                () -> new ListedSource(name, AllRanks.peers(destination.node(), addresses), destination));
+    }
+
+    /**
+     * Finds a set through a directory, and returns the whole of every tensor, from which a reader can derive its own layout.
+     *
+     * @throws ViceroyException of the kind {@code NOT_FOUND} if nobody holds a set of that name, or a part of it is missing
+     */
+    public static Sharding model(Viceroy node, String name, String address) {
+        return naming(name, () -> new SetReader(node, name, address).plan(new Want.Derived(model -> model)));
     }
 
     /** Asks the ranks for the whole of every tensor, from which a reader can derive its own layout. */
@@ -75,38 +91,36 @@ public final class VersionSync {
         List<Peer> peers = AllRanks.peers(node, addresses);
         return naming(
                 name,
-                () -> Sharding.wholeOf(
-                        AllRanks.ask(peers, peer -> Manifests.read(node, manifest(peer, name), Sharding.class))));
+                () -> Sharding.wholeOf(AllRanks.ask(
+                        peers, peer -> Manifests.read(node, Publisher.manifest(peer, name), Sharding.class))));
     }
 
     /**
-     * Reads the newest version that every rank holds, and returns its number. If they have none in common, it waits for
-     * those that are behind.
-     * It never goes back before a version that has been read, unless a rank has opened its versions anew.
+     * Reads the newest version that the ranks hold in common, and returns its number. If they have none, it waits for those
+     * that are behind. It never goes back before a version that has been read, unless the ranks have opened their versions anew.
      *
-     * @throws ViceroyException of the kind {@code NOT_FOUND} if a rank has not committed any version yet
+     * @throws ViceroyException of the kind {@code NOT_FOUND} if no version has been committed yet
      */
     public long latest(Duration deadline) {
-        return sync(deadline, common -> common.latest(newestRead()));
+        return sync(deadline, () -> source.latest(progress));
     }
 
     /**
-     * Like {@link #latest}, but waits until all have committed a version above the given one. Any is above -1. If every
-     * rank has restarted since the destination reached that number, the job may have resumed at a lower step, and any
-     * version counts as newer.
+     * Like {@link #latest}, but waits for a version above the given one. Any is above -1. If every rank has restarted since
+     * the destination reached that number, the job may have resumed at a lower step, and any version counts as newer.
      */
     public long after(long number, Duration deadline) {
-        return sync(deadline, common -> common.after(isOfEarlierJob(number) ? -1 : number));
+        return sync(deadline, () -> source.after(number, progress));
     }
 
     /**
-     * Reads just this version, waiting until all have committed it. So several readers can have the same one.
+     * Reads just this version, waiting until it has been committed. So several readers can have the same one.
      *
-     * @throws ViceroyException of the kind {@code OVERTAKEN} if a rank has moved on from it, or if its parts are from
+     * @throws ViceroyException of the kind {@code OVERTAKEN} if its holders have moved on from it, or if its parts are from
      *     before and after a restart
      */
     public void at(long number, Duration deadline) {
-        sync(deadline, common -> common.at(number));
+        sync(deadline, () -> source.at(number, progress));
     }
 
     /** Returns the version in the destination: none before the first sync, while one reads, or after a failed read. */
@@ -114,84 +128,17 @@ public final class VersionSync {
         return version;
     }
 
-    private long sync(Duration limit, Function<CommonVersion, List<Snapshot>> choice) {
+    /** Returns the {@linkplain io.viceroy.Versions.Builder#metadata metadata} of the version that was last read. */
+    public Map<String, String> metadata() {
+        return metadata.values();
+    }
+
+    private long sync(Duration limit, Runnable read) {
         Deadline deadline = Deadline.in(limit);
-        if (!running.compareAndSet(false, true)) {
-            throw misuse("another sync is filling this destination");
-        }
-        try {
-            return deadline.call(() -> naming(name, () -> readThroughRestarts(choice)));
-        } finally {
-            running.set(false);
-        }
-    }
-
-    private long readThroughRestarts(Function<CommonVersion, List<Snapshot>> choice) {
-        Deadline deadline = Deadline.current().orElseThrow();
-        for (boolean isStale = false; ; isStale = true) {
-            try {
-                if (isStale) {
-                    prepared = prepare();
-                }
-                return read(deadline, choice);
-            } catch (ViceroyException e) {
-                if (e.kind() != Kind.STALE_HANDLE || deadline.remaining().isZero()) {
-                    throw e;
-                }
-            }
-        }
-    }
-
-    private long read(Deadline deadline, Function<CommonVersion, List<Snapshot>> choice) {
-        try (CommonVersion common = new CommonVersion(prepared.ranks, prepared.runs, deadline)) {
-            List<Snapshot> snapshots = choice.apply(common);
-            version = OptionalLong.empty();
-            prepared.batch.run(snapshots);
-            long number = snapshots.getFirst().number();
-            version = OptionalLong.of(number);
-            destination.synced(new LastSync(name, prepared.runs.ids(), Math.max(newestRead(), number)));
-            return number;
-        }
-    }
-
-    /** Returns the newest version read from these runs. A slow reader can make them keep an older one in common. */
-    private long newestRead() {
-        LastSync last = lastSync();
-        return last != null && last.runs().equals(prepared.runs.ids()) ? last.newest() : 0;
-    }
-
-    private boolean isOfEarlierJob(long number) {
-        LastSync last = lastSync();
-        return last != null && number <= last.newest() && prepared.runs.areAllNewSince(last);
-    }
-
-    /** The destination keeps this, so that it outlasts a new plan for new addresses. */
-    private @Nullable LastSync lastSync() {
-        LastSync last = destination.lastSync();
-        return last != null && last.name().equals(name) ? last : null;
-    }
-
-    private Prepared prepare() {
-        List<Rank> ranks = AllRanks.ask(peers, this::describe);
-        ReshardPlan plan = ReshardPlan.of(ranks.stream().map(Rank::sharding).toList(), destination.sharding());
-        SnapshotBatch batch = destination.node().snapshotBatch();
-        for (int rank = 0; rank < ranks.size(); rank++) {
-            plan.addReads(rank, ranks.get(rank).holding(), destination.holding(), batch::read);
-        }
-        List<RemoteVersions> sets = ranks.stream().map(Rank::versions).toList();
-        return new Prepared(sets, new Runs(sets, lastSync()), batch);
-    }
-
-    /** A manifest that is there both before and after the set is asked for describes that very set. */
-    private Rank describe(Peer peer) {
-        RemoteTensor manifest = manifest(peer, name);
-        RemoteVersions versions = peer.versions(name);
-        return new Rank(versions, Manifests.read(destination.node(), manifest, Sharding.class));
-    }
-
-    private static RemoteTensor manifest(Peer peer, String name) {
-        return Manifests.lookup(
-                peer, ShardedVersions.manifestName(name), "this rank has not opened sharded versions of that name");
+        return destination.filling(() -> deadline.call(() -> naming(name, () -> {
+            read.run();
+            return version.orElseThrow();
+        })));
     }
 
     /** Has failures name the set, in place of the stacks and the manifest that it is made of. */

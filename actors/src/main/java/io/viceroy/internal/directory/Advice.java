@@ -1,16 +1,17 @@
 package io.viceroy.internal.directory;
-import org.jspecify.annotations.Nullable;
-import java.util.UUID;
+
+import io.viceroy.internal.protocol.Entry;
+import io.viceroy.internal.protocol.Entry.Progress;
+import io.viceroy.internal.protocol.Relay;
 import io.viceroy.wire.ViceroyException;
-import java.util.SequencedSet;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
 import java.util.Map;
 import java.util.SequencedMap;
-import java.util.LinkedHashSet;
-import java.util.LinkedHashMap;
-import java.util.List;
-import io.viceroy.internal.protocol.Relay;
-import io.viceroy.internal.protocol.Entry.Progress;
-import io.viceroy.internal.protocol.Entry;
+import java.util.SequencedSet;
+import java.util.UUID;
+import org.jspecify.annotations.Nullable;
 
 /** The relays that the directory has named to a reader, and what the reader has found out about them. Part of a {@link Fill}. */
 final class Advice {
@@ -45,8 +46,8 @@ final class Advice {
         isAwaited = true;
     }
 
-    /** Returns whether to plan a new route, given the one that works now, if any. */
-    boolean callsForOpening(@Nullable Route working) {
+    /** Returns whether to plan a new feed, given the one that works now, if any. */
+    boolean callsForOpening(@Nullable Feed working) {
         if (isAwaited) {
             return false;
         }
@@ -64,9 +65,12 @@ final class Advice {
         return named.stream().filter(relay -> !lost.containsKey(relay.id())).toList();
     }
 
-    /** Returns whether the route leaves out a layout of which the directory has not been told. */
-    boolean noteUnused(Route route) {
-        return unusedLayouts.addAll(followed.stream().filter(relay -> !route.relays().contains(relay)).map(Relay::layout).toList());
+    /** Returns whether the feed leaves out a layout of which the directory has not been told. */
+    boolean noteUnused(Feed feed) {
+        return unusedLayouts.addAll(followed.stream()
+                .filter(relay -> !feed.relays().contains(relay))
+                .map(Relay::layout)
+                .toList());
     }
 
     /** Returns the lost sources, with the latest loss last. */

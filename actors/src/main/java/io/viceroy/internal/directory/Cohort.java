@@ -1,17 +1,16 @@
 package io.viceroy.internal.directory;
+
 import static java.util.Objects.requireNonNull;
-import java.util.stream.Stream;
-import java.util.UUID;
-import java.util.Optional;
+
+import io.viceroy.internal.directory.Member.Role;
 import java.util.HashMap;
-import java.util.SequencedSet;
-import java.util.Map;
 import java.util.LinkedHashSet;
 import java.util.List;
-import io.viceroy.internal.directory.Member.Role;
-import io.viceroy.internal.protocol.Relay;
-import io.viceroy.internal.protocol.Entry.Progress;
-import io.viceroy.internal.protocol.Entry;
+import java.util.Map;
+import java.util.Optional;
+import java.util.SequencedSet;
+import java.util.UUID;
+import java.util.stream.Stream;
 
 /**
  * The relays of one version that have the same layout. Those that are still being filled form a line of hosts, and on
@@ -78,7 +77,9 @@ final class Cohort {
     void makeWay(Member slow) {
         Line<Member> line = lineOn(slow.host());
         boolean isPassed = line.after(slow).filter(Member::keepsUp).isPresent() && line.makeWay(slow);
-        if (!isPassed && line.first().equals(slow) && firstOfNextHost(slow).filter(Member::keepsUp).isPresent()) {
+        if (!isPassed
+                && line.first().equals(slow)
+                && firstOfNextHost(slow).filter(Member::keepsUp).isPresent()) {
             hosts.makeWay(slow.host());
         }
     }
@@ -105,7 +106,8 @@ final class Cohort {
         if (reader.role == Role.LEAF) {
             return vacancyFor(reader, true);
         }
-        return lineOn(reader.host()).before(reader)
+        return lineOn(reader.host())
+                .before(reader)
                 .or(() -> current(reader, false).filter(source -> source.host().equals(reader.host())))
                 .or(() -> amongComplete.onHostOf(reader))
                 .or(() -> hosts.before(reader.host()).map(host -> lineOn(host).first()))

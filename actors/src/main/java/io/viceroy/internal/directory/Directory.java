@@ -1,10 +1,10 @@
 package io.viceroy.internal.directory;
+
+import io.viceroy.internal.protocol.Entry;
+import io.viceroy.internal.protocol.Relay;
+import java.util.List;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
-import java.util.List;
-import io.viceroy.internal.protocol.Relay;
-import io.viceroy.internal.protocol.Entry.Progress;
-import io.viceroy.internal.protocol.Entry;
 
 /** A directory to which this node reports. Thread-safe, and never blocks. */
 public interface Directory {

@@ -1,12 +1,12 @@
 package io.viceroy.internal.directory;
-import java.util.UUID;
-import io.viceroy.internal.runtime.actor.Question;
-import io.viceroy.internal.protocol.Message;
-import java.util.concurrent.CompletableFuture;
-import java.util.List;
-import io.viceroy.internal.protocol.Relay;
-import io.viceroy.internal.protocol.Entry.Progress;
+
 import io.viceroy.internal.protocol.Entry;
+import io.viceroy.internal.protocol.Message;
+import io.viceroy.internal.protocol.Relay;
+import io.viceroy.internal.runtime.actor.Question;
+import java.util.List;
+import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
 
 /** The messages of a {@link DirectoryMachine}. */
 public sealed interface DirectoryCommand {
@@ -19,14 +19,17 @@ public sealed interface DirectoryCommand {
         void recheck(UUID entry);
     }
 
-    record Report(Client client, Entry entry, CompletableFuture<List<Relay>> reply) implements DirectoryCommand, Question<List<Relay>> {}
+    record Report(Client client, Entry entry, CompletableFuture<List<Relay>> reply)
+            implements DirectoryCommand, Question<List<Relay>> {}
 
-    record Withdraw(Client client, UUID entry, CompletableFuture<List<Relay>> reply) implements DirectoryCommand, Question<List<Relay>> {}
+    record Withdraw(Client client, UUID entry, CompletableFuture<List<Relay>> reply)
+            implements DirectoryCommand, Question<List<Relay>> {}
 
     /** Withdraws all that a client has reported. */
     record Leave(Client client) implements DirectoryCommand {}
 
-    record Locate(Message.Locate request, CompletableFuture<Message.Reply> reply) implements DirectoryCommand, Question<Message.Reply> {}
+    record Locate(Message.Locate request, CompletableFuture<Message.Reply> reply)
+            implements DirectoryCommand, Question<Message.Reply> {}
 
     /** Says that a {@link Locate} has waited as long as it may. */
     record WaitOver(Locate locate) implements DirectoryCommand {}
@@ -34,5 +37,6 @@ public sealed interface DirectoryCommand {
     /** Says that the changes to a set have been gathered for long enough. */
     record Announce(String name) implements DirectoryCommand {}
 
-    record ListSets(Message.ListSets request, CompletableFuture<Message.Reply> reply) implements DirectoryCommand, Question<Message.Reply> {}
+    record ListSets(Message.ListSets request, CompletableFuture<Message.Reply> reply)
+            implements DirectoryCommand, Question<Message.Reply> {}
 }

@@ -1,34 +1,34 @@
 package io.viceroy.internal.directory;
+
+import io.viceroy.internal.directory.DirectoryCommand.Announce;
+import io.viceroy.internal.directory.DirectoryCommand.Client;
+import io.viceroy.internal.directory.DirectoryCommand.Leave;
+import io.viceroy.internal.directory.DirectoryCommand.ListSets;
+import io.viceroy.internal.directory.DirectoryCommand.Locate;
+import io.viceroy.internal.directory.DirectoryCommand.Report;
+import io.viceroy.internal.directory.DirectoryCommand.WaitOver;
+import io.viceroy.internal.directory.DirectoryCommand.Withdraw;
+import io.viceroy.internal.protocol.Entry;
+import io.viceroy.internal.protocol.Message;
 import io.viceroy.internal.protocol.Protocol;
-import java.util.UUID;
+import io.viceroy.internal.protocol.Relay;
+import io.viceroy.internal.protocol.SetSummary;
+import io.viceroy.internal.runtime.Environment;
+import io.viceroy.internal.runtime.actor.Machine;
 import io.viceroy.internal.runtime.actor.Mailbox;
+import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.util.ArrayList;
 import java.util.HashMap;
-import io.viceroy.wire.ViceroyException;
-import io.viceroy.internal.runtime.actor.Machine;
-import java.util.function.Consumer;
-import io.viceroy.internal.runtime.Environment;
-import io.viceroy.internal.protocol.SetSummary;
-import java.util.TreeMap;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
-import io.viceroy.internal.protocol.Message;
 import java.util.LinkedHashSet;
-import java.util.NavigableMap;
+import java.util.List;
 import java.util.Map;
+import java.util.NavigableMap;
 import java.util.Set;
-import io.viceroy.internal.directory.DirectoryCommand.ListSets;
-import io.viceroy.internal.directory.DirectoryCommand.Announce;
-import io.viceroy.internal.directory.DirectoryCommand.WaitOver;
-import io.viceroy.internal.directory.DirectoryCommand.Locate;
-import io.viceroy.internal.directory.DirectoryCommand.Leave;
-import io.viceroy.internal.directory.DirectoryCommand.Withdraw;
-import io.viceroy.internal.directory.DirectoryCommand.Report;
-import io.viceroy.internal.directory.DirectoryCommand.Client;
-import io.viceroy.internal.protocol.Relay;
-import io.viceroy.internal.protocol.Entry.Progress;
-import io.viceroy.internal.protocol.Entry;
+import java.util.TreeMap;
+import java.util.UUID;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The actor that knows who holds which version of each name. Its state is soft: an entry lasts as long as its client's
@@ -100,7 +100,8 @@ public final class DirectoryMachine implements Machine<DirectoryCommand> {
             throw new ViceroyException(Kind.REFUSED, "the directory has another entry under that id");
         }
         if (earlier == null && entriesByClient.getOrDefault(client, Set.of()).size() >= MAX_ENTRIES_PER_CLIENT) {
-            throw new ViceroyException(Kind.OUT_OF_RESOURCES, "a node has at most " + MAX_ENTRIES_PER_CLIENT + " entries in a directory");
+            throw new ViceroyException(
+                    Kind.OUT_OF_RESOURCES, "a node has at most " + MAX_ENTRIES_PER_CLIENT + " entries in a directory");
         }
     }
 

@@ -1,32 +1,33 @@
 package io.viceroy.internal.directory;
+
 import static java.util.Objects.requireNonNull;
-import java.util.UUID;
+
+import io.viceroy.internal.protocol.Entry.Progress;
+import io.viceroy.internal.protocol.Relay;
+import io.viceroy.internal.runtime.Environment;
+import io.viceroy.internal.runtime.actor.Machine;
 import io.viceroy.internal.runtime.actor.Mailbox;
-import io.viceroy.wire.ViceroyException.Kind;
-import java.util.ArrayDeque;
+import io.viceroy.internal.runtime.concurrent.Futures;
 import io.viceroy.internal.runtime.failure.Failures;
 import io.viceroy.internal.runtime.time.Alarm;
 import io.viceroy.wire.ViceroyException;
-import io.viceroy.internal.runtime.actor.Machine;
-import io.viceroy.internal.runtime.Environment;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
-import io.viceroy.internal.runtime.concurrent.Futures;
-import java.util.Optional;
-import java.util.concurrent.CompletableFuture;
-import java.util.Collections;
-import java.util.Map;
+import io.viceroy.wire.ViceroyException.Kind;
 import java.time.Duration;
-import io.viceroy.internal.protocol.Relay;
-import io.viceroy.internal.protocol.Entry.Progress;
-import io.viceroy.internal.protocol.Entry;
+import java.util.ArrayDeque;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Fills one reader with one version, stretch by stretch, from the sources that the directory names. It goes on from where
  * it was when they change or fail.
  *
  * <p>A stretch counts only once its sources' stamps have been read after its last byte. Only then does the reader's own fill
- * mark pass it, so a version stays whole across any number of relays. And no stretch is asked of a new route before every
+ * mark pass it, so a version stays whole across any number of relays. And no stretch is asked of a new feed before every
  * read from the old one has ended, as late bytes of another version could otherwise land on good ones.
  */
 public final class Fill implements Machine<Fill.Event> {
@@ -40,7 +41,7 @@ public final class Fill implements Machine<Fill.Event> {
     /** Reaching a source takes a greeting and a handshake, which cost more than a stretch. */
     private static final int PATIENCES_TO_OPEN = 4;
 
-    /** How many report periods a reader does without the directory, or without a route, before it acts on that. */
+    /** How many report periods a reader does without the directory, or without a feed, before it acts on that. */
     private static final int QUIET_PERIODS = 5;
 
     private static final Duration SHORTEST_POLL = Duration.ofMillis(1);
@@ -52,7 +53,7 @@ public final class Fill implements Machine<Fill.Event> {
          * Plans to read from some relays, and from publishers what those lack. It fails with {@link SourceLost} if it cannot
          * reach one, and otherwise if too few are left.
          */
-        CompletableFuture<Route> open(List<Relay> relays, Map<UUID, ViceroyException> lost, Duration patience);
+        CompletableFuture<Feed> open(List<Relay> relays, Map<UUID, ViceroyException> lost, Duration patience);
 
         /** Returns the mark at which a stretch of about so many bytes ends. It is above {@code from}. */
         int stretchEnd(int from, long bytes);
@@ -78,11 +79,14 @@ public final class Fill implements Machine<Fill.Event> {
     /** Ends the fill, once nothing touches the reader's memory any more. */
     public record Stop(ViceroyException cause) implements Event {}
 
-    private record Opened(@Nullable Route route, @Nullable Throwable failure) implements Event {}
+    private record Opened(@Nullable Feed feed, @Nullable Throwable failure) implements Event {}
 
     private record ReadEnded(Stretch stretch, @Nullable Throwable failure) implements Event {}
 
-    private record Checked(int vouchedFor, @Nullable Integer mark, @Nullable Throwable failure) implements Event {}
+    private record Checked(
+            int vouchedFor,
+            @Nullable Integer mark,
+            @Nullable Throwable failure) implements Event {}
 
     private record PollDue() implements Event {}
 
@@ -92,10 +96,10 @@ public final class Fill implements Machine<Fill.Event> {
         final int end;
         final boolean isFull;
         final long postedNanos;
-        final List<Route.Read> reads;
+        final List<Feed.Read> reads;
         int unfinished;
 
-        Stretch(int end, boolean isFull, long postedNanos, List<Route.Read> reads) {
+        Stretch(int end, boolean isFull, long postedNanos, List<Feed.Read> reads) {
             this.end = end;
             this.isFull = isFull;
             this.postedNanos = postedNanos;
@@ -119,10 +123,10 @@ public final class Fill implements Machine<Fill.Event> {
     private int posted;
     private int available;
 
-    private @Nullable Route route;
-    private @Nullable Route nextRoute;
-    private @Nullable CompletableFuture<Route> opening;
-    private boolean isRouteBroken;
+    private @Nullable Feed feed;
+    private @Nullable Feed nextFeed;
+    private @Nullable CompletableFuture<Feed> opening;
+    private boolean isFeedBroken;
     private boolean isChecking;
     private boolean hasChecked;
     private boolean isPausing;
@@ -163,7 +167,7 @@ public final class Fill implements Machine<Fill.Event> {
             case Advised(List<Relay> sources) -> advice.take(sources);
             case Unadvised _ -> advice.doWithout();
             case Stop(ViceroyException cause) -> stop(cause);
-            case Opened(Route opened, Throwable cause) -> opened(opened, cause);
+            case Opened(Feed opened, Throwable cause) -> opened(opened, cause);
             case ReadEnded(Stretch stretch, Throwable cause) -> readEnded(stretch, cause);
             case Checked(int vouchedFor, Integer mark, Throwable cause) -> checked(vouchedFor, mark, cause);
             case PollDue _ -> isPausing = false;
@@ -178,24 +182,27 @@ public final class Fill implements Machine<Fill.Event> {
 
     private void advance() {
         boolean isEnding = failure != null || filled == FULL;
-        if (route != null && inFlight.isEmpty() && !isChecking && (isEnding || isRouteBroken || (nextRoute != null && arrived == filled))) {
-            route.close();
-            route = null;
+        if (feed != null
+                && inFlight.isEmpty()
+                && !isChecking
+                && (isEnding || isFeedBroken || (nextFeed != null && arrived == filled))) {
+            feed.close();
+            feed = null;
         }
         if (isEnding) {
-            if (route == null) {
+            if (feed == null) {
                 finish();
             }
             return;
         }
-        if (route == null && nextRoute != null) {
-            begin(nextRoute);
+        if (feed == null && nextFeed != null) {
+            begin(nextFeed);
         }
-        if (opening == null && nextRoute == null && advice.callsForOpening(isRouteBroken ? null : route)) {
+        if (opening == null && nextFeed == null && advice.callsForOpening(isFeedBroken ? null : feed)) {
             open();
         }
-        if (route != null && !isRouteBroken) {
-            drive(route);
+        if (feed != null && !isFeedBroken) {
+            drive(feed);
         }
     }
 
@@ -204,22 +211,22 @@ public final class Fill implements Machine<Fill.Event> {
         Futures.onEnd(opening, (opened, cause) -> self.tell(new Opened(opened, cause)));
     }
 
-    private void opened(@Nullable Route opened, @Nullable Throwable cause) {
+    private void opened(@Nullable Feed opened, @Nullable Throwable cause) {
         opening = null;
         if (cause == null) {
-            nextRoute = requireNonNull(opened);
-            if (advice.noteUnused(nextRoute)) {
+            nextFeed = requireNonNull(opened);
+            if (advice.noteUnused(nextFeed)) {
                 report();
             }
-        } else if (!loseSource(cause) && (route == null || isRouteBroken)) {
+        } else if (!loseSource(cause) && (feed == null || isFeedBroken)) {
             stop(Failures.typed(cause, Kind.PEER_LOST));
         }
     }
 
-    private void begin(Route next) {
-        route = next;
-        nextRoute = null;
-        isRouteBroken = false;
+    private void begin(Feed next) {
+        feed = next;
+        nextFeed = null;
+        isFeedBroken = false;
         hasChecked = false;
         arrived = filled;
         posted = filled;
@@ -227,34 +234,36 @@ public final class Fill implements Machine<Fill.Event> {
         pace.restart(blockBytes);
     }
 
-    private void drive(Route current) {
-        while (nextRoute == null && inFlight.size() < STRETCHES_IN_FLIGHT && posted < available) {
+    private void drive(Feed current) {
+        while (nextFeed == null && inFlight.size() < STRETCHES_IN_FLIGHT && posted < available) {
             post(current);
         }
-        boolean wantsMore = nextRoute == null && posted == available && available < FULL && !isPausing;
+        boolean wantsMore = nextFeed == null && posted == available && available < FULL && !isPausing;
         if (!isChecking && (arrived > filled || wantsMore)) {
             int vouchedFor = arrived;
-            CompletableFuture<Integer> check = current.check(patience().multipliedBy(hasChecked ? 1 : PATIENCES_TO_OPEN));
+            CompletableFuture<Integer> check =
+                    current.check(patience().multipliedBy(hasChecked ? 1 : PATIENCES_TO_OPEN));
             isChecking = true;
             Futures.onEnd(check, (mark, cause) -> self.tell(new Checked(vouchedFor, mark, cause)));
         }
     }
 
-    private void post(Route current) {
+    private void post(Feed current) {
         int wanted = reader.stretchEnd(posted, pace.stretchBytes());
         int end = Math.min(wanted, available);
         long nowNanos = environment.nanoTime();
         Stretch stretch = new Stretch(end, end == wanted, nowNanos, current.read(posted, end, patience()));
         inFlight.addLast(stretch);
         posted = end;
-        stretch.reads.forEach(read -> Futures.onEnd(read.end(), (_, cause) -> self.tell(new ReadEnded(stretch, cause))));
+        stretch.reads.forEach(
+                read -> Futures.onEnd(read.end(), (_, cause) -> self.tell(new ReadEnded(stretch, cause))));
         takeArrivals();
     }
 
     private void readEnded(Stretch stretch, @Nullable Throwable cause) {
         stretch.unfinished--;
         if (cause != null) {
-            breakRoute(cause);
+            breakFeed(cause);
         } else if (stretch.unfinished == 0) {
             pace.took(environment.nanoTime() - stretch.postedNanos, stretch.isFull);
         }
@@ -264,7 +273,7 @@ public final class Fill implements Machine<Fill.Event> {
     private void takeArrivals() {
         while (!inFlight.isEmpty() && inFlight.getFirst().unfinished == 0) {
             int end = inFlight.removeFirst().end;
-            if (!isRouteBroken) {
+            if (!isFeedBroken) {
                 arrived = end;
             }
         }
@@ -273,7 +282,7 @@ public final class Fill implements Machine<Fill.Event> {
     private void checked(int vouchedFor, @Nullable Integer mark, @Nullable Throwable cause) {
         isChecking = false;
         if (cause != null) {
-            breakRoute(cause);
+            breakFeed(cause);
             return;
         }
         hasChecked = true;
@@ -291,18 +300,18 @@ public final class Fill implements Machine<Fill.Event> {
         }
     }
 
-    private void breakRoute(Throwable cause) {
+    private void breakFeed(Throwable cause) {
         // What fails after the first failure has most likely been cancelled.
-        if (!isRouteBroken) {
-            abandonRoute();
+        if (!isFeedBroken) {
+            abandonFeed();
             if (!loseSource(cause)) {
                 stop(Failures.typed(cause, Kind.PEER_LOST));
             }
         }
     }
 
-    private void abandonRoute() {
-        isRouteBroken = true;
+    private void abandonFeed() {
+        isFeedBroken = true;
         inFlight.forEach(stretch -> stretch.reads.forEach(read -> read.cancel().run()));
     }
 
@@ -326,7 +335,7 @@ public final class Fill implements Machine<Fill.Event> {
         filledAtLastReport = filled;
         periodsWithNoProgress = gained > 0 ? 0 : periodsWithNoProgress + 1;
         boolean isStuck = periodsWithNoProgress >= QUIET_PERIODS;
-        if (route != null && hasChecked) {
+        if (feed != null && hasChecked) {
             progress = available - posted > gained ? Progress.BEHIND : Progress.KEEPING_UP;
         } else {
             progress = isStuck ? Progress.BEHIND : Progress.STARTING;
@@ -335,12 +344,17 @@ public final class Fill implements Machine<Fill.Event> {
         if (isAlone) {
             advice.doWithout();
         }
-        // A frozen relay's memory may still answer, and only the directory can tell it from one that waits for its own source.
-        if (isAlone && isStuck && route != null && !isRouteBroken && !route.relays().isEmpty()) {
+        // A frozen relay's memory may still answer, and only the directory can tell it from one that waits for its own
+        // source.
+        if (isAlone
+                && isStuck
+                && feed != null
+                && !isFeedBroken
+                && !feed.relays().isEmpty()) {
             ViceroyException stalled = new ViceroyException(Kind.TIMEOUT, "a relay's fill mark stands still");
-            route.relays().forEach(relay -> advice.lose(relay.id(), stalled));
+            feed.relays().forEach(relay -> advice.lose(relay.id(), stalled));
             advice.doWithout();
-            abandonRoute();
+            abandonFeed();
         }
         reportAndRepeat();
     }
@@ -357,17 +371,17 @@ public final class Fill implements Machine<Fill.Event> {
     private void stop(ViceroyException cause) {
         if (failure == null) {
             failure = cause;
-            abandonRoute();
+            abandonFeed();
         }
     }
 
     private void finish() {
         nextReport.cancel();
-        if (nextRoute != null) {
-            nextRoute.close();
+        if (nextFeed != null) {
+            nextFeed.close();
         }
         if (opening != null) {
-            CompletableFuture<?> _ = opening.thenAccept(Route::close);
+            CompletableFuture<?> _ = opening.thenAccept(Feed::close);
         }
         if (filled < FULL) {
             ended.completeExceptionally(requireNonNull(failure));

@@ -1,19 +1,23 @@
 package io.viceroy.internal.directory;
+
 import static java.util.Objects.requireNonNull;
-import java.util.Map;
-import org.jspecify.annotations.Nullable;
-import java.util.Optional;
+
 import java.util.HashMap;
-import io.viceroy.internal.protocol.Relay;
-import io.viceroy.internal.protocol.Entry.Progress;
-import io.viceroy.internal.protocol.Entry;
+import java.util.Map;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
 
 /** An order in which an item that holds up its successor makes way. Every step takes constant time. */
 final class Line<T> {
     private static final class Place<T> {
         final T item;
-        @Nullable Place<T> before;
-        @Nullable Place<T> after;
+
+        @Nullable
+        Place<T> before;
+
+        @Nullable
+        Place<T> after;
+
         boolean hasMadeWay;
 
         Place(T item) {

@@ -1,12 +1,14 @@
 package io.viceroy.internal.directory;
+
 import static java.util.Objects.requireNonNull;
-import java.util.UUID;
-import java.util.Set;
+
+import io.viceroy.internal.protocol.Entry;
+import io.viceroy.internal.protocol.Entry.Progress;
+import io.viceroy.internal.protocol.Relay;
 import java.util.LinkedHashSet;
 import java.util.List;
-import io.viceroy.internal.protocol.Relay;
-import io.viceroy.internal.protocol.Entry.Progress;
-import io.viceroy.internal.protocol.Entry;
+import java.util.Set;
+import java.util.UUID;
 
 /** One reader of a {@link Swarm}. */
 final class Member {

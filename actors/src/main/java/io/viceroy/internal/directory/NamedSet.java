@@ -1,25 +1,26 @@
 package io.viceroy.internal.directory;
-import io.viceroy.internal.protocol.VersionId;
-import io.viceroy.internal.protocol.Protocol;
-import io.viceroy.internal.runtime.actor.Mailbox;
-import java.util.concurrent.ThreadLocalRandom;
-import java.util.LinkedHashMap;
-import io.viceroy.internal.runtime.time.Alarm;
-import io.viceroy.internal.runtime.Environment;
-import io.viceroy.internal.protocol.SetSummary;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
-import java.util.Comparator;
-import io.viceroy.internal.protocol.Whereabouts;
-import io.viceroy.internal.protocol.Message;
-import java.util.stream.Stream;
-import java.util.Map;
-import java.time.Duration;
-import io.viceroy.internal.directory.DirectoryCommand.Locate;
+
 import io.viceroy.internal.directory.DirectoryCommand.Client;
-import io.viceroy.internal.protocol.Relay;
-import io.viceroy.internal.protocol.Entry.Progress;
+import io.viceroy.internal.directory.DirectoryCommand.Locate;
 import io.viceroy.internal.protocol.Entry;
+import io.viceroy.internal.protocol.Entry.Progress;
+import io.viceroy.internal.protocol.Message;
+import io.viceroy.internal.protocol.Protocol;
+import io.viceroy.internal.protocol.Relay;
+import io.viceroy.internal.protocol.SetSummary;
+import io.viceroy.internal.protocol.VersionId;
+import io.viceroy.internal.protocol.Whereabouts;
+import io.viceroy.internal.runtime.Environment;
+import io.viceroy.internal.runtime.actor.Mailbox;
+import io.viceroy.internal.runtime.time.Alarm;
+import java.time.Duration;
+import java.util.Comparator;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ThreadLocalRandom;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** All that a directory knows under one name, and the readers that wait for news of it. */
 final class NamedSet {
@@ -89,7 +90,11 @@ final class NamedSet {
         if (request.waitMillis() == 0 || request.known() != revision) {
             answer(locate, whereabouts());
         } else {
-            waiting.computeIfAbsent(locate, _ -> environment.after(Duration.ofMillis(request.waitMillis()), () -> self.tell(new DirectoryCommand.WaitOver(locate))));
+            waiting.computeIfAbsent(
+                    locate,
+                    _ -> environment.after(
+                            Duration.ofMillis(request.waitMillis()),
+                            () -> self.tell(new DirectoryCommand.WaitOver(locate))));
         }
     }
 
@@ -140,10 +145,15 @@ final class NamedSet {
     }
 
     SetSummary summary() {
-        Stream<Long> relayed = relayed(environment.nanoTime()).stream().map(each -> each.version().number());
+        Stream<Long> relayed = relayed(environment.nanoTime()).stream()
+                .map(each -> each.version().number());
         return new SetSummary(
                 name,
-                Stream.concat(ranks.wholeNumbers(), relayed).distinct().sorted().limit(Protocol.MAX_ITEMS).toList(),
+                Stream.concat(ranks.wholeNumbers(), relayed)
+                        .distinct()
+                        .sorted()
+                        .limit(Protocol.MAX_ITEMS)
+                        .toList(),
                 ranks.addresses().limit(Protocol.MAX_ITEMS).toList(),
                 relayAddresses().distinct().limit(Protocol.MAX_ITEMS).toList());
     }

@@ -1,13 +1,13 @@
 package io.viceroy.internal.directory;
-import java.util.UUID;
-import io.viceroy.internal.runtime.actor.Mailbox;
-import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.CompletableFuture;
-import java.util.Map;
-import java.util.List;
-import io.viceroy.internal.protocol.Relay;
-import io.viceroy.internal.protocol.Entry.Progress;
+
 import io.viceroy.internal.protocol.Entry;
+import io.viceroy.internal.protocol.Relay;
+import io.viceroy.internal.runtime.actor.Mailbox;
+import java.util.List;
+import java.util.Map;
+import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
 
 /** The directory of the node itself, which it reaches with no link. */
 public final class OwnDirectory implements Directory, DirectoryCommand.Client {

@@ -1,8 +1,6 @@
 package io.viceroy.internal.directory;
+
 import java.time.Duration;
-import io.viceroy.internal.protocol.Relay;
-import io.viceroy.internal.protocol.Entry.Progress;
-import io.viceroy.internal.protocol.Entry;
 
 /**
  * How much a reader asks for at a time, and how long it waits for that. A short stretch reaches the next relay soon, and a

@@ -1,23 +1,22 @@
 package io.viceroy.internal.directory;
+
+import io.viceroy.internal.protocol.Commit;
+import io.viceroy.internal.protocol.Entry;
 import io.viceroy.internal.protocol.Protocol;
+import io.viceroy.internal.protocol.Whereabouts;
+import io.viceroy.wire.ViceroyException;
+import io.viceroy.wire.ViceroyException.Kind;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.SequencedMap;
+import java.util.Set;
 import java.util.UUID;
 import java.util.stream.Collectors;
-import io.viceroy.wire.ViceroyException.Kind;
-import java.util.SequencedMap;
-import java.util.LinkedHashMap;
-import io.viceroy.internal.protocol.Commit;
-import java.util.HashMap;
-import io.viceroy.wire.ViceroyException;
-import java.util.List;
-import io.viceroy.internal.protocol.Whereabouts;
-import java.util.Optional;
 import java.util.stream.Stream;
-import java.util.Set;
-import java.util.HashSet;
-import java.util.Map;
-import io.viceroy.internal.protocol.Relay;
-import io.viceroy.internal.protocol.Entry.Progress;
-import io.viceroy.internal.protocol.Entry;
 
 /** The publishers of one name, and those that have left while others stayed. Part of the directory. */
 final class Ranks {
@@ -91,8 +90,12 @@ final class Ranks {
         if (departed.isEmpty()) {
             return false;
         }
-        Set<UUID> held = present.values().stream().flatMap(Ranks::shards).map(Entry.Shards::tensors).collect(Collectors.toSet());
-        long firstArrivalNanos = present.values().stream().mapToLong(Rank::arrivedNanos).min().orElseThrow();
+        Set<UUID> held = present.values().stream()
+                .flatMap(Ranks::shards)
+                .map(Entry.Shards::tensors)
+                .collect(Collectors.toSet());
+        long firstArrivalNanos =
+                present.values().stream().mapToLong(Rank::arrivedNanos).min().orElseThrow();
         return departed.values().stream()
                 .filter(rank -> rank.heardNanos - firstArrivalNanos >= 0)
                 .flatMap(Ranks::shards)
@@ -110,7 +113,9 @@ final class Ranks {
     }
 
     private static Entry.Publisher aged(Entry.Publisher entry, long nanos) {
-        return entry.with(entry.address(), entry.commits().stream()
+        return entry.with(
+                entry.address(),
+                entry.commits().stream()
                         .map(commit -> new Commit(commit.number(), commit.ageNanos() + nanos, commit.restored()))
                         .toList());
     }
@@ -122,7 +127,9 @@ final class Ranks {
             Set<Long> numbers = byLayout.computeIfAbsent(shards(rank).findAny(), _ -> new HashSet<>());
             rank.entry.commits().forEach(commit -> numbers.add(commit.number()));
         }
-        return byLayout.values().stream().limit(1).flatMap(Set::stream)
+        return byLayout.values().stream()
+                .limit(1)
+                .flatMap(Set::stream)
                 .filter(number -> byLayout.values().stream().allMatch(numbers -> numbers.contains(number)));
     }
 

@@ -1,20 +1,22 @@
 package io.viceroy.internal.directory;
+
 import static java.util.Objects.requireNonNull;
+
+import io.viceroy.internal.directory.Member.Role;
+import io.viceroy.internal.protocol.Entry;
+import io.viceroy.internal.protocol.Entry.Progress;
+import io.viceroy.internal.protocol.Relay;
 import io.viceroy.internal.protocol.VersionId;
 import io.viceroy.internal.protocol.Whereabouts;
-import java.util.stream.Stream;
-import java.util.UUID;
+import java.time.Duration;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.SequencedSet;
-import java.util.LinkedHashMap;
-import java.util.Map;
-import java.util.LinkedHashSet;
-import java.time.Duration;
-import java.util.List;
-import io.viceroy.internal.directory.Member.Role;
-import io.viceroy.internal.protocol.Relay;
-import io.viceroy.internal.protocol.Entry.Progress;
-import io.viceroy.internal.protocol.Entry;
+import java.util.UUID;
+import java.util.stream.Stream;
 
 /**
  * The readers of one version, and whom each of them reads from. A reader follows a relay of its own layout if there is
@@ -130,10 +132,14 @@ final class Swarm {
     private List<Member> sourcesFor(Member member) {
         Cohort own = cohorts.get(member.entry.layout());
         Optional<Member> twin = own == null ? Optional.empty() : own.sourceFor(member);
-        return twin.map(List::of).orElseGet(() -> firstCohorts()
-                .filter(cohort -> !cohort.equals(own) && !member.entry.unused().contains(cohort.layout))
-                .flatMap(cohort -> cohort.vacancyFor(member, member.role == Role.LEAF || cohort.serial < cohortOf(member).serial).stream())
-                .toList());
+        return twin.map(List::of)
+                .orElseGet(() -> firstCohorts()
+                        .filter(cohort ->
+                                !cohort.equals(own) && !member.entry.unused().contains(cohort.layout))
+                        .flatMap(cohort -> cohort
+                                .vacancyFor(member, member.role == Role.LEAF || cohort.serial < cohortOf(member).serial)
+                                .stream())
+                        .toList());
     }
 
     private Stream<Cohort> firstCohorts() {
@@ -155,12 +161,19 @@ final class Swarm {
     }
 
     Optional<Whereabouts.Relayed> asRelayed(VersionId version, long nowNanos) {
-        List<Relay> relays = firstCohorts().flatMap(cohort -> cohort.latestComplete().stream()).map(Member::relay).toList();
-        return relays.isEmpty() ? Optional.empty() : Optional.of(new Whereabouts.Relayed(version, nowNanos - committedNanos, relays));
+        List<Relay> relays = firstCohorts()
+                .flatMap(cohort -> cohort.latestComplete().stream())
+                .map(Member::relay)
+                .toList();
+        return relays.isEmpty()
+                ? Optional.empty()
+                : Optional.of(new Whereabouts.Relayed(version, nowNanos - committedNanos, relays));
     }
 
     Stream<String> relayAddresses() {
-        return members.values().stream().filter(member -> member.role != Role.LEAF).map(member -> member.relay().header().owner());
+        return members.values().stream()
+                .filter(member -> member.role != Role.LEAF)
+                .map(member -> member.relay().header().owner());
     }
 
     boolean isEmpty() {

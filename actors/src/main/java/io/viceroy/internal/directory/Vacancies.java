@@ -1,14 +1,12 @@
 package io.viceroy.internal.directory;
-import java.util.UUID;
-import java.util.Optional;
+
 import java.util.HashMap;
-import java.util.SequencedSet;
-import java.util.Map;
 import java.util.LinkedHashSet;
 import java.util.List;
-import io.viceroy.internal.protocol.Relay;
-import io.viceroy.internal.protocol.Entry.Progress;
-import io.viceroy.internal.protocol.Entry;
+import java.util.Map;
+import java.util.Optional;
+import java.util.SequencedSet;
+import java.util.UUID;
 
 /** Those of some relays that can take another child. The idle ones come first. */
 final class Vacancies {
@@ -26,7 +24,8 @@ final class Vacancies {
             remove(relay);
             return;
         }
-        for (SequencedSet<Member> queue : List.of(anywhere, byHost.computeIfAbsent(relay.host(), _ -> new LinkedHashSet<>()))) {
+        for (SequencedSet<Member> queue :
+                List.of(anywhere, byHost.computeIfAbsent(relay.host(), _ -> new LinkedHashSet<>()))) {
             if (relay.children.isEmpty()) {
                 queue.addFirst(relay);
             } else {

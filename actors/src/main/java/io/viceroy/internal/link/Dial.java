@@ -173,7 +173,14 @@ final class Dial {
                             : "the owner did not prove that it has this user's secret, so it could be anyone. To use an owner that has no token, set --insecure (viceroy.insecure) here too");
         }
         Link link = links.open(connection.socket(), half.frames, half.challenge.silenceMillis());
-        return new Link.Dialed(link, terms, connection.address(), welcome.incarnation(), welcome.access(), welcome.transports(), isKnown);
+        return new Link.Dialed(
+                link,
+                terms,
+                connection.address(),
+                welcome.incarnation(),
+                welcome.access(),
+                welcome.transports(),
+                isKnown);
     }
 
     private ViceroyException withAdvice(ViceroyException failure) {

@@ -1,10 +1,8 @@
 package io.viceroy.internal.link;
 
-import java.io.IOException;
+import io.viceroy.internal.net.Hosts;
 import java.net.InetSocketAddress;
 import java.net.SocketAddress;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.HexFormat;
 import java.util.Optional;
 
@@ -17,16 +15,7 @@ final class DirectConnection {
 
     /** Returns nothing where the kernel does not say which host and network namespace this is, so that TLS is used. */
     static Optional<String> name(SocketAddress client, SocketAddress owner) {
-        try {
-            return Optional.of(String.join(
-                    ",",
-                    Files.readString(Path.of("/proc/sys/kernel/random/boot_id")).strip(),
-                    Files.readSymbolicLink(Path.of("/proc/self/ns/net")).toString(),
-                    end(client),
-                    end(owner)));
-        } catch (IOException notLinux) {
-            return Optional.empty();
-        }
+        return Hosts.networkStack().map(stack -> String.join(",", stack, end(client), end(owner)));
     }
 
     private static String end(SocketAddress address) {

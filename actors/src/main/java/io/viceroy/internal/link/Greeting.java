@@ -55,7 +55,12 @@ record Greeting(Duration silence, List<String> capabilities) {
         return new Greeting(
                 policy.silence(),
                 policy.encryption() == Encryption.OFF
-                        ? List.of(Protocol.RUNS, Protocol.DIRECTORY, Protocol.LENDING, Protocol.TLS_DATA, Protocol.PLAIN_DATA)
+                        ? List.of(
+                                Protocol.RUNS,
+                                Protocol.DIRECTORY,
+                                Protocol.LENDING,
+                                Protocol.TLS_DATA,
+                                Protocol.PLAIN_DATA)
                         : List.of(Protocol.RUNS, Protocol.DIRECTORY, Protocol.LENDING, Protocol.TLS_DATA));
     }
 

@@ -1,11 +1,10 @@
 package io.viceroy.internal.node;
-import io.viceroy.internal.directory.OwnDirectory;
-import java.util.Objects;
-import io.viceroy.internal.directory.Directory;
-import io.viceroy.internal.directory.DirectoryMachine;
-import io.viceroy.internal.directory.DirectoryCommand;
 
 import io.viceroy.internal.device.Devices;
+import io.viceroy.internal.directory.Directory;
+import io.viceroy.internal.directory.DirectoryCommand;
+import io.viceroy.internal.directory.DirectoryMachine;
+import io.viceroy.internal.directory.OwnDirectory;
 import io.viceroy.internal.domain.Domains;
 import io.viceroy.internal.engine.Engine;
 import io.viceroy.internal.engine.ProgressThreads;
@@ -28,6 +27,7 @@ import io.viceroy.internal.text.Address;
 import io.viceroy.internal.transport.Transport;
 import java.time.Duration;
 import java.util.List;
+import java.util.Objects;
 import java.util.concurrent.Executor;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;

@@ -33,7 +33,7 @@ public record NodeConfig(
         Links.Policy links,
         @Nullable Address listen,
         @Nullable Address advertise,
-@Nullable Address directory) {
+        @Nullable Address directory) {
     private static final Duration LONGEST = Duration.ofDays(20);
     private static final int MAX_AUTOMATIC_THREADS = 4;
 
@@ -72,7 +72,7 @@ public record NodeConfig(
                     links,
                     address(section, "listen"),
                     address(section, "advertise"),
-address(section, "directory"));
+                    address(section, "directory"));
         } catch (ConfigException | IllegalArgumentException e) {
             throw misuse("a setting is wrong: " + e.getMessage());
         }

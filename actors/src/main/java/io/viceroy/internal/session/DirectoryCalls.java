@@ -1,18 +1,19 @@
 package io.viceroy.internal.session;
-import io.viceroy.internal.protocol.Protocol;
-import java.util.UUID;
-import io.viceroy.wire.ViceroyException.Kind;
+
 import io.viceroy.internal.link.Link;
-import io.viceroy.wire.ViceroyException;
-import io.viceroy.internal.protocol.Whereabouts;
+import io.viceroy.internal.protocol.Entry;
 import io.viceroy.internal.protocol.Message;
+import io.viceroy.internal.protocol.Protocol;
+import io.viceroy.internal.protocol.Relay;
+import io.viceroy.internal.protocol.Whereabouts;
 import io.viceroy.wire.Access;
-import java.util.concurrent.CompletableFuture;
-import java.util.Map;
+import io.viceroy.wire.ViceroyException;
+import io.viceroy.wire.ViceroyException.Kind;
 import java.util.LinkedHashMap;
 import java.util.List;
-import io.viceroy.internal.protocol.Relay;
-import io.viceroy.internal.protocol.Entry;
+import java.util.Map;
+import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
 
 /** A client's requests to the directory at the other end of one link. */
 final class DirectoryCalls {
@@ -29,8 +30,11 @@ final class DirectoryCalls {
         requireDirectory();
         rechecks.put(entry.id(), recheck);
         // A read-only token cannot relay, but its reader is still told whom to read from.
-        Entry permitted = entry instanceof Entry.Reader reader && owner.access() != Access.READ_WRITE ? reader.withNoRelay() : entry;
-        return calls.call(number -> new Message.Report(number, permitted), Message.Reported.class).thenApply(Message.Reported::sources);
+        Entry permitted = entry instanceof Entry.Reader reader && owner.access() != Access.READ_WRITE
+                ? reader.withNoRelay()
+                : entry;
+        return calls.call(number -> new Message.Report(number, permitted), Message.Reported.class)
+                .thenApply(Message.Reported::sources);
     }
 
     void withdraw(UUID entry) {
@@ -42,8 +46,11 @@ final class DirectoryCalls {
     /** Returns a {@link Message.Located} or a {@link Message.Referred}. */
     CompletableFuture<Message.Reply> locate(PeerRequest.Locate question, String dialed) {
         requireDirectory();
-        return calls.sendAtOnce(new Message.Locate(calls.reserve(), question.name(), question.known(), question.waitMillis(), question.referred()))
-                .thenApply(reply -> reply instanceof Message.Referred ? reply : asDialed(Calls.expect(reply, Message.Located.class), dialed));
+        return calls.sendAtOnce(new Message.Locate(
+                        calls.reserve(), question.name(), question.known(), question.waitMillis(), question.referred()))
+                .thenApply(reply -> reply instanceof Message.Referred
+                        ? reply
+                        : asDialed(Calls.expect(reply, Message.Located.class), dialed));
     }
 
     /** The address that led to the directory also leads to its node's own set, where the advertised one may not. */
@@ -54,10 +61,12 @@ final class DirectoryCalls {
         }
         List<Whereabouts.Rank> ranks = found.ranks().stream()
                 .map(rank -> rank.publisher().incarnation().equals(owner.incarnation())
-                        ? new Whereabouts.Rank(rank.publisher().with(dialed, rank.publisher().commits()), rank.generation())
+                        ? new Whereabouts.Rank(
+                                rank.publisher().with(dialed, rank.publisher().commits()), rank.generation())
                         : rank)
                 .toList();
-        return new Message.Located(located.request(), new Whereabouts(found.revision(), ranks, found.lacksTensors(), found.relayed()));
+        return new Message.Located(
+                located.request(), new Whereabouts(found.revision(), ranks, found.lacksTensors(), found.relayed()));
     }
 
     /** A node of a release that keeps no directory lists no sets. */
@@ -69,7 +78,9 @@ final class DirectoryCalls {
 
     private void requireDirectory() {
         if (!owner.terms().include(Protocol.DIRECTORY)) {
-            throw new ViceroyException(Kind.REFUSED, "this node is of a release that keeps no directory: upgrade it, or give a list of the ranks' addresses");
+            throw new ViceroyException(
+                    Kind.REFUSED,
+                    "this node is of a release that keeps no directory: upgrade it, or give a list of the ranks' addresses");
         }
     }
 

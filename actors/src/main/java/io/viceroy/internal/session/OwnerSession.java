@@ -1,6 +1,6 @@
 package io.viceroy.internal.session;
-import io.viceroy.internal.directory.DirectoryCommand;
 
+import io.viceroy.internal.directory.DirectoryCommand;
 import io.viceroy.internal.domain.Domains;
 import io.viceroy.internal.export.Exporter;
 import io.viceroy.internal.export.ExportsCommand;
@@ -122,7 +122,10 @@ public final class OwnerSession implements Machine<LinkActorEvent> {
 
     private void serve(Message.Request request) {
         // Pins, signals and waits at the directory are sent past the client's window, and have a limit of their own.
-        int load = request instanceof Message.Pin || request instanceof Message.Signal || request instanceof Message.Locate ? 0 : 1;
+        int load =
+                request instanceof Message.Pin || request instanceof Message.Signal || request instanceof Message.Locate
+                        ? 0
+                        : 1;
         requests += load;
         CompletableFuture<? extends Reply> answer;
         try {

@@ -1,10 +1,10 @@
 package io.viceroy.internal.session;
-import io.viceroy.internal.protocol.Relay;
 
 import io.viceroy.internal.engine.Engine;
 import io.viceroy.internal.link.Link;
 import io.viceroy.internal.protocol.Message;
 import io.viceroy.internal.protocol.Protocol;
+import io.viceroy.internal.protocol.Relay;
 import io.viceroy.internal.protocol.Roster;
 import io.viceroy.internal.runtime.Environment;
 import io.viceroy.internal.runtime.Settings;
@@ -104,8 +104,15 @@ public final class PeerClient implements Machine<ClientCommand> {
                 links.standing().ifPresent(open -> open.directory().withdraw(entry));
                 reply.complete(true);
             }
-            case PeerRequest.Locate locate -> answer(locate.reply(), () -> links.withSession(open -> open.directory().locate(locate, address)));
-            case PeerRequest.ListSets(String after, var reply) -> answer(reply, () -> withinTimeout(links.withSession(open -> open.directory().listSets(after))));
+            case PeerRequest.Locate locate ->
+                answer(
+                        locate.reply(),
+                        () -> links.withSession(open -> open.directory().locate(locate, address)));
+            case PeerRequest.ListSets(String after, var reply) ->
+                answer(
+                        reply,
+                        () -> withinTimeout(
+                                links.withSession(open -> open.directory().listSets(after))));
             case Pin pin -> answer(pin.reply(), () -> links.throughLostLinks(open -> pinOn(open, pin), pin.unpinned()));
         }
     }

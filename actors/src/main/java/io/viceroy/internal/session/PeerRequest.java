@@ -1,9 +1,9 @@
 package io.viceroy.internal.session;
-import io.viceroy.internal.protocol.Relay;
-import io.viceroy.internal.protocol.Entry;
 
 import io.viceroy.internal.engine.Resolver.Resolution;
+import io.viceroy.internal.protocol.Entry;
 import io.viceroy.internal.protocol.Message;
+import io.viceroy.internal.protocol.Relay;
 import io.viceroy.internal.protocol.Roster;
 import io.viceroy.internal.runtime.actor.Question;
 import io.viceroy.wire.RemoteTensor;
@@ -39,13 +39,15 @@ public sealed interface PeerRequest<T> extends ClientCommand, Question<T> {
             implements PeerRequest<Optional<Message.Run>> {}
 
     /** Reports an entry to the owner's directory. The {@code recheck} is also run when the link ends. */
-    record Report(Entry entry, Runnable recheck, CompletableFuture<List<Relay>> reply) implements PeerRequest<List<Relay>> {}
+    record Report(Entry entry, Runnable recheck, CompletableFuture<List<Relay>> reply)
+            implements PeerRequest<List<Relay>> {}
 
     /** Withdraws an entry, if the link over which it was reported still stands. */
     record Withdraw(UUID entry, CompletableFuture<Boolean> reply) implements PeerRequest<Boolean> {}
 
     /** Asks the owner's directory who holds a set, as a {@link Message.Locate} does. The caller limits the wait. */
-    record Locate(String name, long known, int waitMillis, boolean referred, CompletableFuture<Message.Reply> reply) implements PeerRequest<Message.Reply> {}
+    record Locate(String name, long known, int waitMillis, boolean referred, CompletableFuture<Message.Reply> reply)
+            implements PeerRequest<Message.Reply> {}
 
     record ListSets(String after, CompletableFuture<Message.Sets> reply) implements PeerRequest<Message.Sets> {}
 

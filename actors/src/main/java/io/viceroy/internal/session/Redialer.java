@@ -1,5 +1,4 @@
 package io.viceroy.internal.session;
-import java.util.Optional;
 
 import io.viceroy.internal.link.Link;
 import io.viceroy.internal.runtime.concurrent.Futures;
@@ -9,6 +8,7 @@ import io.viceroy.wire.ViceroyException.Kind;
 import java.net.NoRouteToHostException;
 import java.net.SocketException;
 import java.time.Duration;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Function;
 import java.util.stream.Stream;

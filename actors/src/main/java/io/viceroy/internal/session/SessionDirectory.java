@@ -1,17 +1,18 @@
 package io.viceroy.internal.session;
-import io.viceroy.internal.runtime.concurrent.Futures;
-import java.util.UUID;
-import io.viceroy.wire.Access;
-import java.util.function.Function;
-import io.viceroy.internal.link.Link;
-import io.viceroy.internal.runtime.actor.Mailbox;
-import io.viceroy.internal.protocol.Message;
-import java.util.concurrent.CompletableFuture;
-import io.viceroy.internal.runtime.failure.Failures;
-import java.util.List;
+
 import io.viceroy.internal.directory.DirectoryCommand;
-import io.viceroy.internal.protocol.Relay;
+import io.viceroy.internal.link.Link;
 import io.viceroy.internal.protocol.Entry;
+import io.viceroy.internal.protocol.Message;
+import io.viceroy.internal.protocol.Relay;
+import io.viceroy.internal.runtime.actor.Mailbox;
+import io.viceroy.internal.runtime.concurrent.Futures;
+import io.viceroy.internal.runtime.failure.Failures;
+import io.viceroy.wire.Access;
+import java.util.List;
+import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Function;
 
 /** One link's use of the node's directory. Its entries end with the link. */
 final class SessionDirectory implements DirectoryCommand.Client {
@@ -28,14 +29,18 @@ final class SessionDirectory implements DirectoryCommand.Client {
 
     CompletableFuture<Message.Reply> answer(Message.OfDirectory request) {
         return switch (request) {
-            case Message.Report(long number, Entry entry) -> file(number, reply -> new DirectoryCommand.Report(this, entry, reply));
-            case Message.Withdraw(long number, UUID entry) -> file(number, reply -> new DirectoryCommand.Withdraw(this, entry, reply));
-            case Message.ListSets list -> loop.receive(directory.<Message.Reply>ask(reply -> new DirectoryCommand.ListSets(list, reply)));
+            case Message.Report(long number, Entry entry) ->
+                file(number, reply -> new DirectoryCommand.Report(this, entry, reply));
+            case Message.Withdraw(long number, UUID entry) ->
+                file(number, reply -> new DirectoryCommand.Withdraw(this, entry, reply));
+            case Message.ListSets list ->
+                loop.receive(directory.<Message.Reply>ask(reply -> new DirectoryCommand.ListSets(list, reply)));
             case Message.Locate locate -> locate(locate);
         };
     }
 
-    private CompletableFuture<Message.Reply> file(long number, Function<CompletableFuture<List<Relay>>, DirectoryCommand> question) {
+    private CompletableFuture<Message.Reply> file(
+            long number, Function<CompletableFuture<List<Relay>>, DirectoryCommand> question) {
         return loop.receive(directory.ask(question)).thenApply(sources -> new Message.Reported(number, sources));
     }
 
@@ -44,7 +49,8 @@ final class SessionDirectory implements DirectoryCommand.Client {
         if (waits >= limit) {
             throw Failures.overLimit("questions of one peer to the directory", "pending-transfers", limit);
         }
-        CompletableFuture<Message.Reply> answer = loop.receive(directory.<Message.Reply>ask(reply -> new DirectoryCommand.Locate(request, reply)));
+        CompletableFuture<Message.Reply> answer =
+                loop.receive(directory.<Message.Reply>ask(reply -> new DirectoryCommand.Locate(request, reply)));
         waits++;
         Futures.onEnd(answer, (_, _) -> waits--);
         return answer;

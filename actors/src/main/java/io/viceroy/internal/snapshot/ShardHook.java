@@ -1,8 +1,11 @@
 package io.viceroy.internal.snapshot;
 
+import io.viceroy.internal.directory.Directories;
+import io.viceroy.internal.protocol.Entry;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.LongConsumer;
 import org.jspecify.annotations.Nullable;
@@ -14,6 +17,12 @@ import org.jspecify.annotations.Nullable;
 public final class ShardHook<T> {
     /** Of a {@code Versions.Builder}: the declared tensors whose rows a draft takes one by one, with the rows' names. */
     public static final ShardHook<Map<String, List<String>>> ROW_NAMES = new ShardHook<>();
+
+    /** Of a {@code Versions.Builder}: makes the set one rank of a sharded set. */
+    public static final ShardHook<Consumer<Entry.Shards>> DECLARE_SHARDS = new ShardHook<>();
+
+    /** Of a {@code Viceroy}. */
+    public static final ShardHook<Directories> DIRECTORIES = new ShardHook<>();
 
     /** Of a {@code Draft}: commits it as restored. */
     public static final ShardHook<Runnable> COMMIT_RESTORED = new ShardHook<>();

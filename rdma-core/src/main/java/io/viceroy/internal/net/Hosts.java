@@ -12,10 +12,13 @@ import java.net.NetworkInterface;
 import java.net.SocketException;
 import java.net.UnknownHostException;
 import java.nio.channels.DatagramChannel;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Optional;
 import java.util.regex.Pattern;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -29,6 +32,16 @@ public final class Hosts {
     private static final int ANY_PORT = 9;
 
     private Hosts() {}
+
+    /** Returns a name that processes share if they share a kernel and a network namespace. Only Linux tells. */
+    public static Optional<String> networkStack() {
+        try {
+            return Optional.of(Files.readString(Path.of("/proc/sys/kernel/random/boot_id"))
+                            .strip() + "," + Files.readSymbolicLink(Path.of("/proc/self/ns/net")));
+        } catch (IOException notLinux) {
+            return Optional.empty();
+        }
+    }
 
     /** Returns the address to bind. */
     public static InetAddress toBind(Address listen) {

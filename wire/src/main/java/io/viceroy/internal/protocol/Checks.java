@@ -1,6 +1,6 @@
 package io.viceroy.internal.protocol;
-import io.viceroy.internal.text.Address;
 
+import io.viceroy.internal.text.Address;
 import java.util.HexFormat;
 import java.util.List;
 

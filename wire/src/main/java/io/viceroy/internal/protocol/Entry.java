@@ -1,12 +1,13 @@
 package io.viceroy.internal.protocol;
-import org.jspecify.annotations.Nullable;
-import io.viceroy.wire.RemoteTensor;
-import java.util.UUID;
-import java.util.List;
-import com.fasterxml.jackson.annotation.JsonSubTypes;
-import com.fasterxml.jackson.annotation.JsonTypeInfo;
+
 import com.fasterxml.jackson.annotation.JsonInclude;
 import com.fasterxml.jackson.annotation.JsonSetter;
+import com.fasterxml.jackson.annotation.JsonSubTypes;
+import com.fasterxml.jackson.annotation.JsonTypeInfo;
+import io.viceroy.wire.RemoteTensor;
+import java.util.List;
+import java.util.UUID;
+import org.jspecify.annotations.Nullable;
 
 /** What a node tells a directory about one of its sets or one of its syncs. It lasts as long as the node's link. */
 @JsonTypeInfo(use = JsonTypeInfo.Id.NAME, property = "role")
@@ -29,8 +30,23 @@ public sealed interface Entry {
      * @param id the set's
      * @param shards absent if the set is whole
      * @param metadata the set's metadata in JSON, unless it has none
+     * @param newest the number of its last commit, which it may hold no more, or -1
      */
-    record Publisher(UUID id, String name, String address, UUID incarnation, @JsonSetter @JsonInclude(JsonInclude.Include.NON_NULL) @Nullable Shards shards, @JsonSetter @JsonInclude(JsonInclude.Include.NON_NULL) @Nullable RemoteTensor metadata, List<Commit> commits) implements Entry {
+    record Publisher(
+            UUID id,
+            String name,
+            String address,
+            UUID incarnation,
+
+            @JsonSetter @JsonInclude(JsonInclude.Include.NON_NULL) @Nullable
+            Shards shards,
+
+            @JsonSetter @JsonInclude(JsonInclude.Include.NON_NULL) @Nullable
+            RemoteTensor metadata,
+
+            long newest,
+            List<Commit> commits)
+            implements Entry {
         public Publisher {
             Checks.name(name);
             Checks.address(address);
@@ -38,13 +54,8 @@ public sealed interface Entry {
             commits = List.copyOf(commits);
         }
 
-        /** Returns the highest number that it holds, or -1. */
-        public long newest() {
-            return commits.stream().mapToLong(Commit::number).max().orElse(-1);
-        }
-
         public Publisher with(String otherAddress, List<Commit> otherCommits) {
-            return new Publisher(id, name, otherAddress, incarnation, shards, metadata, otherCommits);
+            return new Publisher(id, name, otherAddress, incarnation, shards, metadata, newest, otherCommits);
         }
     }
 
@@ -66,7 +77,21 @@ public sealed interface Entry {
      * @param unused the layouts of relays that it was offered, and reads nothing from
      * @param lost the relays that have failed it
      */
-    record Reader(UUID id, String name, VersionId version, long ageNanos, UUID host, UUID layout, @JsonSetter @JsonInclude(JsonInclude.Include.NON_NULL) @Nullable Relay relay, Progress progress, List<UUID> unused, List<UUID> lost) implements Entry {
+    record Reader(
+            UUID id,
+            String name,
+            VersionId version,
+            long ageNanos,
+            UUID host,
+            UUID layout,
+
+            @JsonSetter @JsonInclude(JsonInclude.Include.NON_NULL) @Nullable
+            Relay relay,
+
+            Progress progress,
+            List<UUID> unused,
+            List<UUID> lost)
+            implements Entry {
         public Reader {
             Checks.name(name);
             Checks.range("the size of unused", unused.size(), 0, MAX_SOURCES);

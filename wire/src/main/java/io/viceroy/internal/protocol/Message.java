@@ -1,8 +1,7 @@
 package io.viceroy.internal.protocol;
-import org.jspecify.annotations.Nullable;
+
 import com.fasterxml.jackson.annotation.JsonInclude;
 import com.fasterxml.jackson.annotation.JsonSetter;
-
 import com.fasterxml.jackson.annotation.JsonSubTypes;
 import com.fasterxml.jackson.annotation.JsonTypeInfo;
 import io.viceroy.wire.Access;
@@ -12,6 +11,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.UUID;
+import org.jspecify.annotations.Nullable;
 
 /** What a client and an owner say to each other over the control link. */
 @JsonTypeInfo(use = JsonTypeInfo.Id.NAME, property = "type", defaultImpl = Message.Unknown.class)
@@ -357,7 +357,11 @@ public sealed interface Message {
     }
 
     /** @param whereabouts absent if the wait has passed with no news */
-    record Located(long request, @JsonSetter @JsonInclude(JsonInclude.Include.NON_NULL) @Nullable Whereabouts whereabouts) implements Reply {}
+    record Located(
+            long request,
+
+            @JsonSetter @JsonInclude(JsonInclude.Include.NON_NULL) @Nullable
+            Whereabouts whereabouts) implements Reply {}
 
     /** Says that the node knows nothing of that set, and reports to another directory. */
     record Referred(long request, String directory) implements Reply {
@@ -370,7 +374,14 @@ public sealed interface Message {
     record ListSets(long request, String after) implements OfDirectory {}
 
     /** @param directory the one to which the node reports, unless that is its own */
-    record Sets(long request, List<SetSummary> sets, boolean more, @JsonSetter @JsonInclude(JsonInclude.Include.NON_NULL) @Nullable String directory) implements Reply {
+    record Sets(
+            long request,
+            List<SetSummary> sets,
+            boolean more,
+
+            @JsonSetter @JsonInclude(JsonInclude.Include.NON_NULL) @Nullable
+            String directory)
+            implements Reply {
         public Sets {
             sets = Checks.items("sets", sets);
             Checks.range("the size of sets", sets.size(), more ? 1 : 0, Protocol.MAX_ITEMS);

@@ -1,9 +1,6 @@
 package io.viceroy.internal.protocol;
+
 import java.util.List;
-import com.fasterxml.jackson.annotation.JsonSubTypes;
-import com.fasterxml.jackson.annotation.JsonTypeInfo;
-import com.fasterxml.jackson.annotation.JsonInclude;
-import com.fasterxml.jackson.annotation.JsonSetter;
 
 /**
  * A set in a directory's list.

@@ -1,9 +1,6 @@
 package io.viceroy.internal.protocol;
+
 import java.util.UUID;
-import com.fasterxml.jackson.annotation.JsonSubTypes;
-import com.fasterxml.jackson.annotation.JsonTypeInfo;
-import com.fasterxml.jackson.annotation.JsonInclude;
-import com.fasterxml.jackson.annotation.JsonSetter;
 
 /**
  * Names the bytes of one version, so that whatever is held under one id belongs together.

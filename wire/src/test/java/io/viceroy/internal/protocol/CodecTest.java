@@ -38,6 +38,8 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 class CodecTest {
     private static final String EXAMPLES = "io.viceroy.internal.protocol.VectorsTest#names";
+    private static final String OPTIONAL_FIELDS =
+            "/handles?(/0)?/name|/grants/0/way|/whereabouts|/entry/relay|.*/(shards|metadata)|.*/(header|sharding|metadata)/name";
     private static final ObjectMapper CBOR = new CBORMapper();
     private static final ObjectMapper JSON = new ObjectMapper();
 
@@ -46,7 +48,7 @@ class CodecTest {
     void aMissingOrNullFieldIsRefused(String name) throws IOException {
         for (JsonPointer field : places(name)) {
             String path = field.toString();
-            if (path.matches("/handles?(/0)?/name|/grants/0/way")) {
+            if (path.matches(OPTIONAL_FIELDS) || (name.equals("sets") && path.equals("/directory"))) {
                 continue;
             }
             assertRefused(with(name, field, "null"), "null at " + field);

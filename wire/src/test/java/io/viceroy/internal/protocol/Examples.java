@@ -91,7 +91,62 @@ final class Examples {
         Roster roster = new Roster(CHANNEL, 1024);
         all.put("get-run", new Message.GetRun(15, ID, roster));
         all.put("run", new Message.Run(15, -5, 1L << 40, List.of(new Commit(42, 1L << 33, true)), List.of(roster)));
+        addDirectory(all);
         return all;
+    }
+
+    private static void addDirectory(Map<String, Message> all) {
+        Entry.Publisher rank = new Entry.Publisher(
+                ID,
+                "weights",
+                "trainer-0:7400",
+                SECRET,
+                new Entry.Shards(CHANNEL, SECRET),
+                null,
+                42,
+                List.of(new Commit(42, 1L << 33, false)));
+        Relay relay = new Relay(ID, CHANNEL, HANDLE, -7, HANDLE, 291, HANDLE);
+        VersionId version = new VersionId(SECRET, 42, 65_536);
+        all.put("report-publisher", new Message.Report(16, rank));
+        all.put(
+                "report-reader",
+                new Message.Report(
+                        16,
+                        new Entry.Reader(
+                                ID,
+                                "weights",
+                                version,
+                                1L << 33,
+                                SECRET,
+                                CHANNEL,
+                                relay,
+                                Entry.Progress.KEEPING_UP,
+                                List.of(SECRET),
+                                List.of(CHANNEL))));
+        all.put("withdraw", new Message.Withdraw(17, ID));
+        all.put("reported", new Message.Reported(16, List.of(relay)));
+        all.put("recheck", new Message.Recheck(ID));
+        all.put("locate", new Message.Locate(18, "weights", -1, 2000, false));
+        all.put(
+                "located",
+                new Message.Located(
+                        18,
+                        new Whereabouts(
+                                5,
+                                List.of(new Whereabouts.Rank(rank, 1)),
+                                false,
+                                List.of(new Whereabouts.Relayed(version, 1L << 33, List.of(relay))))));
+        all.put("located-no-news", new Message.Located(18, null));
+        all.put("referred", new Message.Referred(18, "controller:7400"));
+        all.put("list-sets", new Message.ListSets(19, ""));
+        all.put(
+                "sets",
+                new Message.Sets(
+                        19,
+                        List.of(new SetSummary(
+                                "weights", List.of(41L, 42L), List.of("trainer-0:7400"), List.of("server-3:7400"))),
+                        false,
+                        "controller:7400"));
     }
 
     private static Message described() {

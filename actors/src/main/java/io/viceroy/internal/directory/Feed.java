@@ -1,13 +1,12 @@
 package io.viceroy.internal.directory;
-import java.util.concurrent.CompletableFuture;
+
+import io.viceroy.internal.protocol.Relay;
 import java.time.Duration;
 import java.util.List;
-import io.viceroy.internal.protocol.Relay;
-import io.viceroy.internal.protocol.Entry.Progress;
-import io.viceroy.internal.protocol.Entry;
+import java.util.concurrent.CompletableFuture;
 
 /** The sources from which a reader takes one version for now, and the plan of what it takes from each. */
-public interface Route extends AutoCloseable {
+public interface Feed extends AutoCloseable {
     /** Reads from one source. A failure of that source is a {@link SourceLost}. */
     record Read(CompletableFuture<?> end, Runnable cancel) {}
 

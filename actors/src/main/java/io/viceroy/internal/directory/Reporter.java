@@ -1,27 +1,28 @@
 package io.viceroy.internal.directory;
+
 import static java.util.Objects.requireNonNull;
-import org.jspecify.annotations.Nullable;
-import io.viceroy.internal.runtime.concurrent.Futures;
-import java.util.Objects;
-import java.util.UUID;
-import io.viceroy.internal.runtime.time.Alarm;
-import io.viceroy.wire.ViceroyException.Kind;
-import io.viceroy.wire.ViceroyException;
-import java.util.concurrent.CompletableFuture;
+
+import io.viceroy.internal.protocol.Entry;
+import io.viceroy.internal.protocol.Relay;
 import io.viceroy.internal.runtime.Environment;
+import io.viceroy.internal.runtime.concurrent.Futures;
 import io.viceroy.internal.runtime.failure.Failures;
-import java.util.function.Supplier;
+import io.viceroy.internal.runtime.time.Alarm;
+import io.viceroy.wire.ViceroyException;
+import io.viceroy.wire.ViceroyException.Kind;
 import java.time.Duration;
 import java.util.List;
-import io.viceroy.internal.protocol.Relay;
-import io.viceroy.internal.protocol.Entry.Progress;
-import io.viceroy.internal.protocol.Entry;
+import java.util.Objects;
+import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Keeps one entry in a directory, through lost links and restarts of the directory, until it is closed. One report is
  * under way at a time, so the answers come in order. Thread-safe, and never blocks.
  */
-public final class Registration implements AutoCloseable {
+public final class Reporter implements AutoCloseable {
     private static final Duration RETRY_PAUSE = Duration.ofMillis(250);
 
     /** Hears how each report has ended. It must not block. */
@@ -45,7 +46,7 @@ public final class Registration implements AutoCloseable {
     private Alarm retry = Alarm.NONE;
 
     /** @param entry gives the entry as it is now, on any thread */
-    public Registration(Environment environment, Directory directory, Supplier<Entry> entry, Listener listener) {
+    public Reporter(Environment environment, Directory directory, Supplier<Entry> entry, Listener listener) {
         this.environment = environment;
         this.directory = directory;
         this.entry = entry;

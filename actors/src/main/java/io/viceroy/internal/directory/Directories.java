@@ -1,0 +1,23 @@
+package io.viceroy.internal.directory;
+
+import io.viceroy.internal.protocol.Message;
+import io.viceroy.internal.runtime.Environment;
+import io.viceroy.internal.text.Address;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+
+/** A node's ways to directories. Thread-safe, and never blocks. */
+public interface Directories {
+    Environment environment();
+
+    boolean isNodeClosed();
+
+    /** Returns the node's own directory, unless those who ask there are sent to another. */
+    Optional<Directory> own();
+
+    Directory at(Address address);
+
+    /** Asks as a {@link Message.Locate} does. The answer is a {@link Message.Located} or a {@link Message.Referred}. */
+    CompletableFuture<Message.Reply> locate(
+            Address directory, String name, long known, int waitMillis, boolean referred);
+}

@@ -1,0 +1,29 @@
+package io.viceroy.shard;
+
+import io.viceroy.internal.protocol.VersionId;
+import io.viceroy.internal.snapshot.Metadata;
+import java.util.List;
+import java.util.Set;
+import java.util.UUID;
+
+/**
+ * A version that a reader is about to fetch.
+ *
+ * @param wanted what the reader takes of it
+ * @param committedNanos when it was committed, on this process's clock
+ * @param holders the publishers that hold it, or none if only relays do
+ * @param runs those of the publishers whose parts pair under its number, whether or not they hold it yet
+ * @param modelTensors how many tensors its model has, at the least
+ */
+record Choice(
+        VersionId id,
+        Sharding wanted,
+        long committedNanos,
+        List<Survey.Rank> holders,
+        Set<UUID> runs,
+        int modelTensors,
+        Metadata metadata) {
+    long number() {
+        return id.number();
+    }
+}

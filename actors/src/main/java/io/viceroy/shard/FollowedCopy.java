@@ -1,0 +1,79 @@
+package io.viceroy.shard;
+
+import static java.util.Objects.requireNonNull;
+
+import io.viceroy.internal.memory.LocalTensor;
+import io.viceroy.internal.memory.WriteLease;
+import io.viceroy.internal.snapshot.Metadata;
+import io.viceroy.tensor.Tensor;
+import java.time.Duration;
+import java.util.Optional;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.jspecify.annotations.Nullable;
+
+/** Memory for one version of a {@link Follower}, and the count of those who use it. Taking and releasing it takes no lock. */
+final class FollowedCopy {
+    /** @param serial counts the follower's versions, whose numbers may fall */
+    record Arrival(
+            long serial,
+            long number,
+            long committedNanos,
+            Metadata metadata,
+            Duration transferTime,
+            long bytesReceived) {}
+
+    private final LocalShards shards;
+    private final Runnable onIdle;
+
+    /** The follower counts as one while this is its current copy. Nobody takes a copy that has no user. */
+    private final AtomicInteger users = new AtomicInteger();
+
+    private volatile @Nullable Arrival arrival;
+    private volatile @Nullable WriteLease endedLease;
+
+    FollowedCopy(LocalShards shards, Runnable onIdle) {
+        this.shards = shards;
+        this.onIdle = onIdle;
+    }
+
+    LocalShards shards() {
+        return shards;
+    }
+
+    /** Other readers take the shards from here, so a user's write would reach them too. */
+    Tensor readOnly(String name) {
+        LocalTensor tensor = (LocalTensor) shards.tensor(name);
+        WriteLease lease = endedLease;
+        if (lease == null) {
+            lease = new WriteLease(tensor.region(), "the transfer of a followed version");
+            lease.end();
+            endedLease = lease;
+        }
+        return tensor.under(lease);
+    }
+
+    void becomeCurrent(Arrival arrived) {
+        arrival = arrived;
+        users.set(1);
+    }
+
+    Arrival arrival() {
+        return requireNonNull(arrival);
+    }
+
+    Optional<LocalVersion> tryTake() {
+        return users.getAndUpdate(count -> count == 0 ? 0 : count + 1) == 0
+                ? Optional.empty()
+                : Optional.of(new LocalVersion(this, arrival()));
+    }
+
+    void release() {
+        if (users.decrementAndGet() == 0) {
+            onIdle.run();
+        }
+    }
+
+    boolean isIdle() {
+        return users.get() == 0;
+    }
+}

@@ -1,0 +1,61 @@
+package io.viceroy.shard;
+
+import io.viceroy.internal.protocol.Commit;
+import io.viceroy.internal.protocol.Entry;
+import io.viceroy.internal.protocol.Whereabouts;
+import io.viceroy.internal.snapshot.Metadata;
+import io.viceroy.wire.ViceroyException;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.UUID;
+import java.util.stream.Collectors;
+
+/**
+ * Who holds a set at one moment.
+ *
+ * @param listed every publisher that the directory lists
+ * @param ranks those of them that have been described, and are not thought to be down
+ * @param isSettled whether every other publisher has failed, and none is still being described
+ * @param trouble why some publisher, or the directory, cannot be reached
+ * @param atNanos when the ages in it were true
+ */
+record Survey(
+        List<Entry.Publisher> listed,
+        List<Rank> ranks,
+        boolean lacksTensors,
+        List<Whereabouts.Relayed> relayed,
+        boolean isSettled,
+        Optional<ViceroyException> trouble,
+        long atNanos) {
+    record Rank(Entry.Publisher entry, int generation, Publisher publisher, Metadata metadata) {
+        UUID id() {
+            return entry.id();
+        }
+
+        Sharding sharding() {
+            return publisher.sharding();
+        }
+
+        Optional<Commit> commitOf(long number) {
+            return entry.commits().stream()
+                    .filter(commit -> commit.number() == number)
+                    .findAny();
+        }
+    }
+
+    /** Returns whether some tensors are held only by ranks that have left or cannot be reached. */
+    boolean missesTensors() {
+        Set<Optional<UUID>> reached =
+                ranks.stream().map(rank -> tensorsOf(rank.entry)).collect(Collectors.toSet());
+        return lacksTensors || !listed.stream().map(Survey::tensorsOf).allMatch(reached::contains);
+    }
+
+    private static Optional<UUID> tensorsOf(Entry.Publisher entry) {
+        return Optional.ofNullable(entry.shards()).map(Entry.Shards::tensors);
+    }
+
+    static List<UUID> ids(List<Rank> ranks) {
+        return ranks.stream().map(Rank::id).toList();
+    }
+}

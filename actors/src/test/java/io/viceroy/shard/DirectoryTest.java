@@ -1,0 +1,237 @@
+package io.viceroy.shard;
+
+import static io.viceroy.shard.Job.MODEL;
+import static io.viceroy.shard.Job.NAME;
+import static io.viceroy.shard.Job.address;
+import static io.viceroy.shard.Job.assertHolds;
+import static io.viceroy.shard.Job.commit;
+import static io.viceroy.shard.Job.fails;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.viceroy.Draft;
+import io.viceroy.SetInfo;
+import io.viceroy.Versions;
+import io.viceroy.Viceroy;
+import io.viceroy.shard.Job.Rank;
+import io.viceroy.wire.DType;
+import io.viceroy.wire.ViceroyException.Kind;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.Test;
+
+/** Readers that are given one address and a name. Every node uses tcp, so that it counts the bytes that it serves. */
+class DirectoryTest {
+    private static final Duration LONG = Duration.ofSeconds(60);
+    private static final Duration SHORT = Duration.ofMillis(300);
+
+    @AutoClose
+    private final Job job = new Job();
+
+    @Test
+    void aWholeSetIsReadInAnySharding() {
+        Viceroy owner = job.node();
+        Versions.Builder builder = owner.versions(NAME).metadata(Map.of("format", "pt"));
+        MODEL.forEach((name, shard) -> builder.tensor(name, shard.dtype(), shard.shape()));
+        Versions whole = builder.open();
+        Viceroy client = job.client();
+        assertThat(VersionSync.model(client, NAME, address(owner))).isEqualTo(MODEL);
+        LocalShards mine = LocalShards.allocate(client, MODEL.columns(1, 3));
+        VersionSync sync = VersionSync.plan(NAME, address(owner), mine);
+        fails(Kind.NOT_FOUND, () -> sync.latest(LONG));
+
+        try (Draft draft = whole.begin(4)) {
+            Job.fill(MODEL, draft::tensor, 4);
+            draft.commit();
+        }
+        assertThat(sync.latest(LONG)).isEqualTo(4);
+        assertHolds(mine, 4);
+        assertThat(sync.metadata()).isEqualTo(Map.of("format", "pt"));
+        assertThat(fails(Kind.TIMEOUT, () -> sync.after(4, SHORT)))
+                .hasMessageContaining("no version 5 or later within 300 ms");
+        assertThat(sync.version()).hasValue(4);
+        fails(Kind.OVERTAKEN, () -> sync.at(3, LONG));
+    }
+
+    @Test
+    void anyRanksAddressLeadsToAllRanks() {
+        List<Rank> ranks = job.ranksByRows(3);
+        commit(1, ranks);
+        Viceroy client = job.client();
+        LocalShards mine = LocalShards.allocate(client, MODEL.columns(0, 2));
+        VersionSync sync = VersionSync.plan(NAME, address(ranks.getLast().node()), mine);
+        assertThat(sync.latest(LONG)).isEqualTo(1);
+
+        CompletableFuture<Long> next =
+                CompletableFuture.supplyAsync(() -> sync.after(1, LONG), Thread::startVirtualThread);
+        commit(2, ranks.subList(0, 2));
+        commit(3, ranks);
+        assertThat(next.join()).isEqualTo(3);
+        assertHolds(mine, 3);
+        assertThat(client.peer(address(ranks.getLast().node())).sets())
+                .containsExactly(new SetInfo(
+                        NAME,
+                        List.of(3L),
+                        ranks.stream().map(rank -> address(rank.node())).toList(),
+                        List.of()));
+    }
+
+    @Test
+    void aReaderNeedsOnlyTheRanksThatHoldItsBoxes() {
+        List<Rank> ranks = List.of(job.rank(MODEL.rows(0, 2)), job.rank(MODEL.rows(0, 2)), job.rank(MODEL.rows(1, 2)));
+        commit(1, ranks);
+        LocalShards whole = LocalShards.allocate(job.client(), MODEL);
+        VersionSync all = job.plan(whole);
+        LocalShards half = LocalShards.allocate(job.client(), MODEL.rows(0, 2));
+        VersionSync first = job.plan(half);
+
+        ranks.getFirst().node().close();
+        commit(2, ranks.subList(1, 3));
+        assertThat(all.latest(LONG)).isEqualTo(2);
+        assertHolds(whole, 2);
+
+        ranks.getLast().node().close();
+        commit(3, ranks.subList(1, 2));
+        assertThat(first.latest(LONG)).isEqualTo(3);
+        assertHolds(half, 3);
+        assertThat(fails(Kind.TIMEOUT, () -> all.after(2, SHORT))).hasMessageContaining("no rank holds");
+        assertHolds(whole, 2);
+
+        commit(4, List.of(ranks.get(1), job.rank(MODEL.rows(1, 2))));
+        assertThat(all.after(2, LONG)).isEqualTo(4);
+        assertHolds(whole, 4);
+    }
+
+    @Test
+    void theDirectoryKnowsOfARestartThatNoReaderHasSeen() {
+        List<Rank> ranks = job.ranksByRows(2);
+        commit(6, ranks);
+        ranks.getLast().node().close();
+        job.awaitPublishers(1);
+        Rank restarted = job.rank(MODEL.rows(1, 2));
+        restarted.commit(6, 66);
+
+        LocalShards mine = LocalShards.allocate(job.client(), MODEL);
+        VersionSync sync = job.plan(mine);
+        assertThat(fails(Kind.OVERTAKEN, () -> sync.at(6, LONG))).hasMessageContaining("has restarted");
+        assertThat(fails(Kind.TIMEOUT, () -> sync.latest(SHORT))).hasMessageContaining("has restarted");
+        commit(7, List.of(ranks.getFirst(), restarted));
+        assertThat(sync.latest(LONG)).isEqualTo(7);
+        assertHolds(mine, 7);
+    }
+
+    @Test
+    void aRestartedReplicaIsLeftOutOfAVersionFromBefore() {
+        List<Rank> replicas = List.of(job.rank(MODEL), job.rank(MODEL));
+        commit(6, replicas);
+        replicas.getLast().node().close();
+        job.awaitPublishers(1);
+        job.rank(MODEL).commit(6, 66);
+
+        LocalShards mine = LocalShards.allocate(job.client(), MODEL);
+        assertThat(job.plan(mine).latest(LONG)).isEqualTo(6);
+        assertHolds(mine, 6);
+    }
+
+    @Test
+    void aMissingPipelineStageIsNotTakenForASmallerModel() {
+        Viceroy client = job.client();
+        Rank first = job.rank(MODEL.map((name, shard) -> name.equals("matrix") ? shard : null));
+        assertThat(fails(Kind.NOT_FOUND, () -> VersionSync.model(client, NAME, job.address())))
+                .hasMessageContaining("1 of the model's 4 tensors");
+        first.node().close();
+        job.awaitPublishers(0);
+
+        // These ranks do not know the model, but the directory has seen both.
+        job.rank(Sharding.of(Map.of("matrix", MODEL.shard("matrix"))));
+        Rank second = job.rank(Sharding.of(Map.of("step", MODEL.shard("step"))));
+        assertThat(VersionSync.model(client, NAME, job.address()).names()).containsOnly("matrix", "step");
+        second.commit(1, 1);
+        second.node().close();
+        job.awaitPublishers(1);
+        assertThat(fails(Kind.NOT_FOUND, () -> VersionSync.model(client, NAME, job.address())))
+                .hasMessageContaining("a rank is missing");
+    }
+
+    @Test
+    void planningSaysWhatIsWrong() {
+        Viceroy client = job.client();
+        LocalShards mine = LocalShards.allocate(client, MODEL);
+        assertThat(fails(Kind.NOT_FOUND, () -> job.plan(mine)))
+                .hasMessage("'model' on " + job.address() + ": no versions are published under that name");
+        job.rank(MODEL.rows(0, 2));
+        assertThat(fails(Kind.MISUSE, () -> job.plan(mine))).hasMessageContaining("no rank holds");
+        assertThat(fails(
+                        Kind.MISUSE,
+                        () -> job.plan(
+                                LocalShards.allocate(client, Sharding.of(Map.of("step", Shard.whole(DType.F32)))))))
+                .hasMessageContaining("F32[]");
+        assertThat(fails(Kind.MISUSE, mine::relay)).hasMessageContaining("does not listen");
+        job.stopDirectory();
+        fails(Kind.PEER_LOST, () -> job.plan(mine));
+    }
+
+    @Test
+    void readersGoOnWhileTheDirectoryIsAwayAndHoldersReportWhenItIsBack() {
+        List<Rank> ranks = job.ranksByRows(2);
+        LocalShards mine = LocalShards.allocate(job.node(), MODEL).relay();
+        VersionSync sync = job.plan(mine);
+        job.stopDirectory();
+        commit(1, ranks);
+        assertThat(sync.after(0, LONG)).isEqualTo(1);
+        assertHolds(mine, 1);
+
+        job.restartDirectory();
+        job.awaitPublishers(2);
+        job.awaitRelays(1);
+    }
+
+    @Test
+    void aJobThatResumesAtALowerStepIsFollowedThoughRelaysHoldTheOldOne() {
+        List<Rank> ranks = job.ranksByRows(2);
+        commit(100, ranks);
+        job.plan(LocalShards.allocate(job.node(), MODEL).relay()).latest(LONG);
+        LocalShards mine = LocalShards.allocate(job.client(), MODEL);
+        VersionSync sync = job.plan(mine);
+        sync.latest(LONG);
+        ranks.forEach(rank -> rank.node().close());
+        job.awaitPublishers(0);
+
+        List<Rank> again = job.ranksByRows(2);
+        fails(Kind.TIMEOUT, () -> sync.at(100, SHORT));
+        commit(51, again);
+        assertThat(sync.after(100, LONG)).isEqualTo(51);
+        assertHolds(mine, 51);
+        fails(Kind.TIMEOUT, () -> sync.after(51, SHORT));
+    }
+
+    @Test
+    void aReadOnlyTokenReadsButOffersNothing() {
+        try (Viceroy owner = Viceroy.builder()
+                        .listen("127.0.0.1:0")
+                        .token("writer")
+                        .readOnlyToken("reader")
+                        .start();
+                Viceroy guest =
+                        Viceroy.builder().listen("127.0.0.1:0").token("reader").start()) {
+            new Rank(owner, ShardedVersions.open(owner, NAME, MODEL)).commit(1, 1);
+            LocalShards mine = LocalShards.allocate(guest, MODEL).relay();
+            assertThat(VersionSync.plan(NAME, address(owner), mine).latest(LONG))
+                    .isEqualTo(1);
+            assertHolds(mine, 1);
+            assertThat(guest.peer(address(owner)).sets().getFirst().relays()).isEmpty();
+
+            try (Viceroy impostor = Viceroy.builder()
+                    .listen("127.0.0.1:0")
+                    .token("reader")
+                    .set("directory", address(owner))
+                    .start()) {
+                ShardedVersions.open(impostor, NAME, MODEL);
+                assertThat(guest.peer(address(owner)).sets().getFirst().publishers())
+                        .containsExactly(address(owner));
+            }
+        }
+    }
+}
