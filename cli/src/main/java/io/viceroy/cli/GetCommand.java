@@ -1,11 +1,12 @@
 package io.viceroy.cli;
 
+import io.viceroy.Peer;
+import io.viceroy.SetInfo;
 import io.viceroy.Viceroy;
 import io.viceroy.file.TensorWriter;
 import io.viceroy.internal.runtime.metrics.Counter;
 import io.viceroy.wire.Layout;
 import io.viceroy.wire.RemoteTensor;
-import io.viceroy.wire.ViceroyException;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -13,6 +14,8 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.OptionalLong;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
@@ -37,10 +40,74 @@ final class GetCommand extends ClientCommand {
     @SuppressWarnings("NullAway.Init") // picocli sets it.
     Path file;
 
+    @Option(
+            names = "--versions",
+            paramLabel = "NAME[@NUMBER]",
+            description = "Read one whole version of this set: the latest, unless a number is given.")
+    @Nullable
+    String versions;
+
     @Override
     void run(Viceroy node) throws IOException {
         NamedTensors published = new NamedTensors(node, owner);
-        List<RemoteTensor> tensors = selectors.isEmpty() ? everything(published) : selected(published);
+        Peer peer = node.peer(owner.toString());
+        if (versions != null) {
+            getVersion(node, WantedVersion.among(setsOnceLoaded(peer, published), versions, owner));
+        } else if (selectors.isEmpty()) {
+            getEverything(node, published, setsOnceLoaded(peer, published));
+        } else if (namesATensor(published) || !published.tensors().isEmpty()) {
+            getTensors(
+                    node, published, List.copyOf(published.selectAll(selectors).values()));
+        } else {
+            getOnlySet(node, peer.sets());
+        }
+    }
+
+    private static List<SetInfo> setsOnceLoaded(Peer peer, NamedTensors published) {
+        // This fails while the owner is loading.
+        var _ = published.tensors();
+        return peer.sets();
+    }
+
+    /** Spares an owner of many tensors from listing them. */
+    private boolean namesATensor(NamedTensors published) {
+        return published.find(Selector.parse(selectors.getFirst()).name()).isPresent();
+    }
+
+    private void getEverything(Viceroy node, NamedTensors published, List<SetInfo> sets) throws IOException {
+        List<RemoteTensor> tensors = published.tensors();
+        if (tensors.isEmpty()) {
+            getOnlySet(node, sets);
+            return;
+        }
+        Optional<String> set =
+                sets.stream().map(SetInfo::name).filter(published::publishesSet).findFirst();
+        if (set.isPresent()) {
+            throw new IOException(("%s has both tensors and the set '%s', so %s was not written."
+                            + " Choose a set with --versions, or all the tensors with '*'")
+                    .formatted(owner, set.get(), file));
+        }
+        published.refuseShards(tensors);
+        getTensors(node, published, tensors);
+    }
+
+    private void getOnlySet(Viceroy node, List<SetInfo> sets) throws IOException {
+        if (sets.isEmpty()) {
+            throw new IOException("%s publishes no tensor and no set, so %s was not written".formatted(owner, file));
+        }
+        if (sets.size() > 1) {
+            throw new IOException("%s has %d sets, such as '%s' and '%s': choose one with --versions"
+                    .formatted(
+                            owner, sets.size(), sets.get(0).name(), sets.get(1).name()));
+        }
+        getVersion(node, new WantedVersion(sets.getFirst().name(), OptionalLong.empty()));
+    }
+
+    private void getVersion(Viceroy node, WantedVersion wanted) throws IOException {
+        new VersionDownload(node, owner, wanted, options.timeoutInForce()).into(file, selectors);
+    }
+
+    private void getTensors(Viceroy node, NamedTensors published, List<RemoteTensor> tensors) throws IOException {
         Map<String, Layout> layouts = new LinkedHashMap<>();
         tensors.forEach(tensor -> layouts.put(tensor.name(), tensor.layout()));
         long bytes = tensors.stream().mapToLong(RemoteTensor::byteSize).sum();
@@ -49,59 +116,6 @@ final class GetCommand extends ClientCommand {
                 ProgressBar _ = new ProgressBar(node, Counter.BYTES_READ, bytes)) {
             Download.run(node, tensors, writer);
             writer.commit();
-        }
-    }
-
-    /** Patterns may overlap, as long as they mean the same view of a tensor. */
-    private List<RemoteTensor> selected(NamedTensors published) throws IOException {
-        Map<String, RemoteTensor> views = new LinkedHashMap<>();
-        for (String text : selectors) {
-            for (RemoteTensor view : viewsOf(text, published)) {
-                RemoteTensor earlier = views.putIfAbsent(view.name(), view);
-                if (earlier != null && !earlier.equals(view)) {
-                    throw new IOException("'" + view.name()
-                            + "' is named twice with different slices, but a file holds each name once");
-                }
-            }
-        }
-        return List.copyOf(views.values());
-    }
-
-    private List<RemoteTensor> viewsOf(String text, NamedTensors published) throws IOException {
-        Optional<List<RemoteTensor>> matches = published.matches(text);
-        if (matches.isEmpty()) {
-            return List.of(published.select(text));
-        }
-        refuseShards(published, matches.get());
-        Selector selector = Selector.parse(text);
-        List<RemoteTensor> views = new ArrayList<>();
-        for (RemoteTensor tensor : matches.get()) {
-            try {
-                views.add(selector.viewOf(tensor));
-            } catch (ViceroyException e) {
-                throw new IOException("'%s' matches '%s': %s".formatted(text, tensor.name(), e.reason()), e);
-            }
-        }
-        return views;
-    }
-
-    private List<RemoteTensor> everything(NamedTensors published) throws IOException {
-        List<RemoteTensor> tensors = published.tensors();
-        if (tensors.isEmpty()) {
-            throw new IOException(
-                    "%s publishes no tensor by name, so %s was not written. If it has versions, read them from Java"
-                            .formatted(owner, file));
-        }
-        refuseShards(published, tensors);
-        return tensors;
-    }
-
-    private void refuseShards(NamedTensors published, List<RemoteTensor> tensors) throws IOException {
-        Optional<RemoteTensor> manifest = published.firstManifest(tensors);
-        if (manifest.isPresent()) {
-            throw new IOException(("%s has shards, which '%s' describes and get cannot read, so %s was not written."
-                            + " Name the tensors that you want, or read the shards from Java")
-                    .formatted(owner, manifest.get().name(), file));
         }
     }
 }

@@ -36,6 +36,7 @@ import picocli.CommandLine.UnmatchedArgumentException;
             ServeCommand.class,
             ListCommand.class,
             GetCommand.class,
+            FollowCommand.class,
             PutCommand.class,
             StatsCommand.class,
             DoctorCommand.class,
@@ -71,7 +72,7 @@ public final class Main {
                                     new Size(Runtime.getRuntime().maxMemory()))));
         }
         if (status == ExitCode.OK && System.out.checkError()) {
-            status = fail(new IOException("cannot write to standard output"));
+            status = fail(new IOException(Output.UNWRITABLE));
         }
         System.exit(status);
     }
@@ -92,7 +93,7 @@ public final class Main {
     }
 
     /** Prints the cause of a failure, and returns the exit status for it. */
-    static int fail(Exception failure) {
+    static int fail(Throwable failure) {
         boolean worded = failure instanceof ViceroyException || failure instanceof IOException;
         System.err.println(
                 "viceroy: " + Printable.of(worded ? String.valueOf(failure.getMessage()) : failure.toString()));

@@ -20,6 +20,7 @@ import io.viceroy.wire.DType;
 import io.viceroy.wire.RemoteTensor;
 import io.viceroy.wire.ViceroyException;
 import java.io.IOException;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -32,13 +33,14 @@ import org.jspecify.annotations.Nullable;
  * An owner's tensors, as the commands name them. A checkpoint's metadata travels among them, as JSON in a plain buffer
  * under the one name that safetensors lets no tensor have.
  */
-final class NamedTensors {
+final class NamedTensors implements Catalog<RemoteTensor> {
     private static final String METADATA = "__metadata__";
     private static final int MAX_METADATA_BYTES = 100_000_000;
 
     /** Published while the tensors are not all there. It sorts first, so it is on the first page of any partial list. */
     private static final String LOADING = "!viceroy.loading";
 
+    private static final String SHARDING_SUFFIX = "/sharding";
     private static final int MAX_MANIFEST_BYTES = 256 << 20;
     private static final int PARTS_PER_BATCH = 1024;
 
@@ -59,23 +61,34 @@ final class NamedTensors {
         this.peer = node.peer(owner.toString());
     }
 
-    /** Loads and publishes a checkpoint. The node listens meanwhile, so clients are told that it is not whole yet. */
-    static void publish(Viceroy node, Source source, Device device, Access access) throws IOException {
+    /** Runs a publisher. The node listens meanwhile, so clients are told that it is not whole yet. */
+    static void whileLoading(Viceroy node, ServingProcess.Publisher publisher) throws IOException {
         Export loading = node.publish(LOADING, node.allocate(0));
-        Checkpoint checkpoint = source.read();
-        publish(node, checkpoint, device, access);
-        if (!device.equals(Device.HOST)) {
-            // Its tensors have moved, but its files may still be mapped.
-            checkpoint.close();
-        }
+        publisher.publish(node);
         // After a failure the mark stays until the node has closed.
         loading.drop();
     }
 
-    private static void publish(Viceroy node, Checkpoint checkpoint, Device device, Access access) throws IOException {
+    /** Loads and publishes a checkpoint. */
+    static void publish(Viceroy node, Source source, Device device, Access access) throws IOException {
+        whileLoading(node, _ -> {
+            Checkpoint checkpoint = source.read();
+            publish(node, checkpoint, device, access);
+            if (!device.equals(Device.HOST)) {
+                // Its tensors have moved, but its files may still be mapped.
+                checkpoint.close();
+            }
+        });
+    }
+
+    static void checkNames(Checkpoint checkpoint) throws IOException {
         if (checkpoint.tensors().containsKey(METADATA)) {
             throw new IOException("a tensor cannot be named '" + METADATA + "': rename that array");
         }
+    }
+
+    private static void publish(Viceroy node, Checkpoint checkpoint, Device device, Access access) throws IOException {
+        checkNames(checkpoint);
         if (!checkpoint.metadata().isEmpty()) {
             byte[] json = new JsonMapper().writeValueAsBytes(checkpoint.metadata());
             Tensor buffer = node.allocate(json.length);
@@ -105,7 +118,9 @@ final class NamedTensors {
     /** Asks the owner only once. */
     List<RemoteTensor> tensors() {
         if (listed == null) {
-            listed = peer.list();
+            listed = peer.list().stream()
+                    .filter(tensor -> !isShardingOfASet(tensor))
+                    .toList();
         }
         if (listed.stream().anyMatch(tensor -> tensor.name().equals(LOADING))) {
             throw FailureDetails.at(
@@ -118,8 +133,39 @@ final class NamedTensors {
         return listed.stream().filter(tensor -> !tensor.name().equals(METADATA)).toList();
     }
 
+    private boolean isShardingOfASet(RemoteTensor tensor) {
+        String name = tensor.name();
+        int setLength = name.length() - SHARDING_SUFFIX.length();
+        return setLength > 0
+                && name.endsWith(SHARDING_SUFFIX)
+                && publishesSet(name.substring(0, setLength))
+                && firstManifest(List.of(tensor)).isPresent();
+    }
+
+    /** Returns whether the owner itself publishes a set. Its directory may list those of other nodes too. */
+    boolean publishesSet(String name) {
+        try {
+            var _ = peer.versions(name);
+            return true;
+        } catch (ViceroyException e) {
+            if (e.kind() != ViceroyException.Kind.NOT_FOUND) {
+                throw e;
+            }
+            return false;
+        }
+    }
+
+    void refuseShards(List<RemoteTensor> tensors) throws IOException {
+        Optional<RemoteTensor> manifest = firstManifest(tensors);
+        if (manifest.isPresent()) {
+            throw new IOException(("%s has shards without versions, which '%s' describes and get cannot read."
+                            + " Name the tensors that you want, or read the shards from Java")
+                    .formatted(peer.address(), manifest.get().name()));
+        }
+    }
+
     /** Returns the first of these that is not a tensor of the user's, but the JSON that describes a rank's shards. */
-    Optional<RemoteTensor> firstManifest(List<RemoteTensor> tensors) {
+    private Optional<RemoteTensor> firstManifest(List<RemoteTensor> tensors) {
         return tensors.stream()
                 .filter(each -> each.dtype() == DType.U8 && each.layout().rank() == 1)
                 .filter(each -> each.byteSize() > 0 && each.byteSize() <= MAX_MANIFEST_BYTES)
@@ -154,28 +200,17 @@ final class NamedTensors {
         }
     }
 
-    /** Returns the tensor or the view that {@code NAME[SLICE]} stands for. A name may itself end in brackets. */
-    RemoteTensor select(String text) {
-        Selector selector = Selector.parse(text);
-        return selector.slice().flatMap(_ -> find(text)).orElseGet(() -> selector.viewOf(lookup(selector.name())));
+    @Override
+    public Map<String, RemoteTensor> matching(String pattern) throws IOException {
+        Map<String, RemoteTensor> byName = new LinkedHashMap<>();
+        tensors().forEach(tensor -> byName.put(tensor.name(), tensor));
+        Map<String, RemoteTensor> matches = NamePattern.matching(pattern, byName, peer.address());
+        refuseShards(List.copyOf(matches.values()));
+        return matches;
     }
 
-    /** Returns the tensors, not yet sliced, that a pattern matches. Returns nothing if the text is no pattern, or is a name. */
-    Optional<List<RemoteTensor>> matches(String text) throws IOException {
-        String name = Selector.parse(text).name();
-        if (!NamePattern.isOne(name) || find(text).or(() -> find(name)).isPresent()) {
-            return Optional.empty();
-        }
-        NamePattern pattern = NamePattern.of(name);
-        List<RemoteTensor> matches =
-                tensors().stream().filter(each -> pattern.matches(each.name())).toList();
-        if (matches.isEmpty()) {
-            throw new IOException("%s has no tensor whose name matches '%s'".formatted(peer.address(), name));
-        }
-        return Optional.of(matches);
-    }
-
-    private RemoteTensor lookup(String name) {
+    @Override
+    public RemoteTensor lookup(String name) {
         try {
             return peer.lookup(name);
         } catch (ViceroyException e) {
@@ -218,7 +253,8 @@ final class NamedTensors {
         }
     }
 
-    private Optional<RemoteTensor> find(String name) {
+    @Override
+    public Optional<RemoteTensor> find(String name) {
         try {
             return Optional.of(peer.lookup(name));
         } catch (ViceroyException e) {

@@ -1,6 +1,7 @@
 package io.viceroy.cli;
 
 import io.viceroy.Viceroy;
+import io.viceroy.internal.node.NodeConfig;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -47,6 +48,11 @@ final class NodeOptions {
     /** Uses a transport unless the command line names one. */
     void preferTransport(String name) {
         settings.putIfAbsent("transport", name);
+    }
+
+    /** Returns the timeout that a node gets from these options and the configuration. */
+    Duration timeoutInForce() {
+        return NodeConfig.section(overrides()).getDuration("timeout");
     }
 
     Viceroy.Builder builder() {

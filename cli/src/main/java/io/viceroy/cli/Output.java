@@ -4,11 +4,14 @@ import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.core.json.JsonWriteFeature;
 import com.fasterxml.jackson.databind.json.JsonMapper;
 import io.viceroy.internal.text.Printable;
+import java.io.IOException;
 import java.util.List;
 import java.util.stream.IntStream;
 
 /** Prints results. Whatever a peer has put in them stays text. */
 final class Output {
+    static final String UNWRITABLE = "cannot write to standard output";
+
     private Output() {}
 
     static void json(Object value) throws JsonProcessingException {
@@ -38,6 +41,12 @@ final class Output {
             text.append(row.getLast()).append(System.lineSeparator());
         }
         System.out.print(text);
+    }
+
+    static void checkWritten() throws IOException {
+        if (System.out.checkError()) {
+            throw new IOException(UNWRITABLE);
+        }
     }
 
     static String count(long count, String noun) {

@@ -28,7 +28,7 @@ final class PutCommand extends ClientCommand {
 
     @Override
     void run(Viceroy node) throws IOException {
-        RemoteTensor target = new NamedTensors(node, owner).select(selector);
+        RemoteTensor target = new NamedTensors(node, owner).select(selector).getValue();
         try (Checkpoint checkpoint = Checkpoint.read(node, file)) {
             if (!checkpoint.skipped().isEmpty() && !checkpoint.tensors().isEmpty()) {
                 throw new IOException(file + ": part of it was skipped, and put takes one tensor and nothing else");

@@ -1,6 +1,6 @@
 package io.viceroy.cli;
 
-import io.viceroy.wire.RemoteTensor;
+import io.viceroy.wire.Shaped;
 import java.util.Optional;
 
 /** What {@code NAME[SLICE]} means, unless a tensor has that whole text as its name. */
@@ -12,7 +12,7 @@ record Selector(String name, Optional<String> slice) {
                 : new Selector(text.substring(0, bracket), Optional.of(text.substring(bracket + 1, text.length() - 1)));
     }
 
-    RemoteTensor viewOf(RemoteTensor tensor) {
+    <T extends Shaped<T>> T viewOf(T tensor) {
         return slice.map(tensor::slice).orElse(tensor);
     }
 }

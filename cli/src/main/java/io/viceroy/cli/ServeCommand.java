@@ -1,16 +1,13 @@
 package io.viceroy.cli;
 
 import io.viceroy.Viceroy;
-import io.viceroy.file.Checkpoint;
 import io.viceroy.internal.text.Address;
 import io.viceroy.tensor.Device;
 import io.viceroy.wire.Access;
-import io.viceroy.wire.ViceroyException;
 import java.io.IOException;
 import java.nio.file.Path;
-import java.util.Arrays;
+import java.util.List;
 import java.util.concurrent.Callable;
-import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -37,6 +34,13 @@ final class ServeCommand implements Callable<Integer> {
             description = "Take this variant from a model's folder, such as fp16.")
     @Nullable
     String variant;
+
+    @Option(names = "--versions", paramLabel = "NAME", description = "Publish the files as version 0 of this set.")
+    @Nullable
+    String versions;
+
+    @Option(names = "--watch", description = "With --versions, make each replacement of the files the next version.")
+    boolean watch;
 
     @Option(names = "--writable", description = "Let peers write into the tensors. The files never change.")
     boolean writable;
@@ -68,6 +72,13 @@ final class ServeCommand implements Callable<Integer> {
 
     @Override
     public Integer call() throws IOException, InterruptedException {
+        if (watch && versions == null) {
+            throw new ParameterException(spec.commandLine(), "--watch needs --versions NAME");
+        }
+        if (writable && versions != null) {
+            throw new ParameterException(
+                    spec.commandLine(), "versions cannot be written: leave out --versions or --writable");
+        }
         if (map && device.equals(Device.HOST)) {
             if (writable) {
                 throw new ParameterException(
@@ -76,37 +87,36 @@ final class ServeCommand implements Callable<Integer> {
             // A NIC would pin every page that was ever read.
             options.preferTransport("tcp");
         }
+        ModelFiles model = new ModelFiles(List.of(paths), variant);
         Access access = writable ? Access.READ_WRITE : Access.READ;
         return ServingProcess.run(options, listening, node -> {
             if (metrics != null) {
                 System.err.println("metrics " + MetricsEndpoint.start(node, metrics));
             }
-            // The node closes the checkpoint's tensors.
-            NamedTensors.publish(node, () -> read(node), device, access);
+            String name = versions;
+            if (name != null) {
+                NamedTensors.whileLoading(node, _ -> publishVersions(node, name, model));
+            } else {
+                // The node closes the checkpoint's tensors.
+                NamedTensors.publish(node, () -> map ? model.map(node) : model.load(node), device, access);
+            }
         });
     }
 
-    private Checkpoint read(Viceroy node) throws IOException {
-        Checkpoint checkpoint = map ? map(node) : load(node);
-        if (checkpoint.tensors().isEmpty()) {
-            throw new IOException("there is no tensor to serve in "
-                    + Arrays.stream(paths).map(Path::toString).collect(Collectors.joining(", ")));
+    private void publishVersions(Viceroy node, String name, ModelFiles model) throws IOException {
+        ServedSet set = new ServedSet(
+                node, name, new ServedSet.Memory(map && device.equals(Device.HOST), device, watch ? 2 : 1));
+        if (!watch) {
+            set.publish(Save.of(model));
+            return;
         }
-        return checkpoint;
-    }
-
-    private Checkpoint map(Viceroy node) throws IOException {
-        return variant == null ? Checkpoint.map(node, paths) : Checkpoint.mapVariant(node, variant, paths);
-    }
-
-    private Checkpoint load(Viceroy node) throws IOException {
-        try {
-            return variant == null ? Checkpoint.read(node, paths) : Checkpoint.readVariant(node, variant, paths);
-        } catch (ViceroyException e) {
-            if (e.kind() != ViceroyException.Kind.OUT_OF_RESOURCES) {
-                throw e;
-            }
-            throw new IOException(e.getMessage() + ". With --map, safetensors files need not fit in memory", e);
-        }
+        Watcher watcher = new Watcher(model, set, Watcher::warn);
+        watcher.publishFirst();
+        Thread.ofPlatform()
+                .daemon()
+                .name("viceroy-watch")
+                // An owner that has stopped watching would serve an old version for ever.
+                .uncaughtExceptionHandler((_, failure) -> Runtime.getRuntime().halt(Main.fail(failure)))
+                .start(watcher::watch);
     }
 }

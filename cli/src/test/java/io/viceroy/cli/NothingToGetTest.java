@@ -37,20 +37,22 @@ class NothingToGetTest {
     private Path folder;
 
     @Test
-    void anOwnerOfVersionsHasNoTensorToGet() throws IOException {
+    void anOwnerWithNoVersionHasNothingToGet() throws IOException {
         assertRefused("publishes no tensor");
 
-        owner.versions("whole").tensor("w", DType.F32, 4).open().publish(Map.of("w", owner.allocate(DType.F32, 4)));
-        assertRefused("publishes no tensor");
+        owner.versions("whole").tensor("w", DType.F32, 4).open();
+        assertRefused("no version has been committed");
+        owner.versions("other").tensor("w", DType.F32, 4).open();
+        assertRefused("2 sets");
     }
 
     @Test
     void anOwnerOfShardsGivesOnlyTheTensorsThatAreNamed() throws IOException {
         Sharding sharding = Sharding.of(Map.of("w", Shard.whole(DType.F32, 4)));
         ShardedVersions versions = ShardedVersions.open(owner, "sharded", sharding);
-        assertRefused("has shards");
         owner.publish("plain", owner.allocate(64));
-        assertRefused("'sharded/sharding'");
+        assertRefused("both tensors and the set 'sharded'");
+        assertThat(Checkpoint.read(client, get("*")).tensors()).containsOnlyKeys("plain");
 
         versions.close();
         LocalShards.allocate(owner, sharding).publish("shards");

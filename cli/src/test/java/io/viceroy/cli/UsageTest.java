@@ -23,6 +23,8 @@ class UsageTest {
             ls nowhere                           | HOST:PORT
             get 127.0.0.1:0 w                    | --output
             ls 127.0.0.1:0 --timeout soon        | not a duration
+            serve m.npy --watch                  | --versions
+            serve m.npy --versions m --writable  | --writable
             bench --op read                      | --size
             bench --op read --size 8B --pieces 9 | within 1 and 8
             """)

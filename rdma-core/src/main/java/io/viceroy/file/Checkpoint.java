@@ -76,6 +76,17 @@ public final class Checkpoint implements AutoCloseable {
         return read(new Finder(Objects.requireNonNull(variant, "variant"), List.of(paths)), wrapper, wrapper);
     }
 
+    /**
+     * Returns the files that hold the tensors of some paths, after checking their headers as {@link #read} does.
+     *
+     * @param variant as for {@link #readVariant}, or null for the usual weights
+     */
+    public static List<Path> files(@Nullable String variant, Path... paths) throws IOException {
+        List<Finder.Found> found = new Finder(variant, List.of(paths)).found();
+        checkNames(found);
+        return found.stream().map(each -> each.contents().file()).toList();
+    }
+
     private static Checkpoint read(Finder finder, TensorAllocator allocator, @Nullable TensorWrapper mapsWith)
             throws IOException {
         checkNames(finder.found());

@@ -1,0 +1,157 @@
+package io.viceroy.cli;
+
+import com.fasterxml.jackson.annotation.JsonProperty;
+import io.viceroy.Viceroy;
+import io.viceroy.internal.text.Address;
+import io.viceroy.shard.Follower;
+import io.viceroy.shard.LocalVersion;
+import io.viceroy.wire.ViceroyException;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.Locale;
+import java.util.concurrent.Callable;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.ExitCode;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.ParameterException;
+import picocli.CommandLine.Parameters;
+import picocli.CommandLine.Spec;
+
+@Command(
+        name = "follow",
+        description = "Keeps the newest version of a set until it is stopped, and relays it if it listens.",
+        footer = "%nExample: viceroy follow 127.0.0.1:7400 policy -o policy.safetensors")
+final class FollowCommand implements Callable<Integer> {
+    private static final Duration LONG_WAIT = Duration.ofDays(1);
+
+    record Line(
+            long version,
+            double seconds,
+            @JsonProperty("bytes_received") long bytesReceived) {}
+
+    @Parameters(
+            index = "0",
+            paramLabel = "HOST:PORT",
+            description = "The address of the set's owner, of its directory or of a relay. It need not be up yet.")
+    @SuppressWarnings("NullAway.Init") // picocli sets it.
+    Address owner;
+
+    @Parameters(index = "1", paramLabel = "NAME", description = "The set's name.")
+    String name = "";
+
+    @Option(
+            names = {"-o", "--output"},
+            paramLabel = "FILE",
+            description = "A .safetensors or .npy file, which each version replaces whole.")
+    @Nullable
+    Path file;
+
+    @Option(names = "--json", description = "Print each line as JSON, with version, seconds and bytes_received.")
+    boolean json;
+
+    @Option(
+            names = "--listen",
+            paramLabel = "HOST:PORT",
+            description = "Relay each version to other readers from this address. Port 0 picks a free port.")
+    @Nullable
+    Address listen;
+
+    @Option(
+            names = "--advertise",
+            paramLabel = "HOST:PORT",
+            description = "The address that peers dial, if it is not the --listen address.")
+    @Nullable
+    Address advertise;
+
+    @Mixin
+    NodeOptions options = new NodeOptions();
+
+    @Spec
+    @SuppressWarnings("NullAway.Init") // picocli sets it.
+    CommandSpec spec;
+
+    private volatile @Nullable Viceroy started;
+    private volatile boolean isStopping;
+
+    @Override
+    public Integer call() throws IOException {
+        if (advertise != null && listen == null) {
+            throw new ParameterException(spec.commandLine(), "--advertise needs --listen");
+        }
+        FollowedFile output = file == null ? null : new FollowedFile(file);
+        try (ExitHook _ = new ExitHook(() -> stop(output))) {
+            if (output != null) {
+                output.checkWritable();
+            }
+            try (Viceroy node = builder().start();
+                    Follower follower =
+                            Follower.of(node, name, owner.toString()).start()) {
+                started = node;
+                follow(follower, output);
+            }
+        } catch (IOException | ViceroyException e) {
+            if (!isStopping) {
+                throw e;
+            }
+        }
+        return ExitCode.OK;
+    }
+
+    private Viceroy.Builder builder() {
+        Viceroy.Builder builder = options.builder();
+        if (listen != null) {
+            builder.listen(listen.toString());
+        }
+        if (advertise != null) {
+            builder.set("advertise", advertise.toString());
+        }
+        return builder;
+    }
+
+    private void follow(Follower follower, @Nullable FollowedFile output) throws IOException {
+        for (LocalVersion last = null; !isStopping; ) {
+            try (LocalVersion version = next(follower, last)) {
+                if (output != null) {
+                    output.replaceWith(version);
+                }
+                print(new Line(version.number(), version.transferTime().toNanos() / 1e9, version.bytesReceived()));
+                last = version;
+            }
+        }
+    }
+
+    private static LocalVersion next(Follower follower, @Nullable LocalVersion last) {
+        while (true) {
+            try {
+                return last == null ? follower.latest(LONG_WAIT) : follower.after(last, LONG_WAIT);
+            } catch (ViceroyException e) {
+                if (e.kind() != ViceroyException.Kind.TIMEOUT) {
+                    throw e;
+                }
+            }
+        }
+    }
+
+    private void print(Line line) throws IOException {
+        if (json) {
+            Output.json(line);
+        } else {
+            System.out.println(String.format(
+                    Locale.ROOT, "version %d: %s in %.3f s", line.version, new Size(line.bytesReceived), line.seconds));
+        }
+        Output.checkWritten();
+    }
+
+    private void stop(@Nullable FollowedFile output) throws IOException {
+        isStopping = true;
+        if (output != null) {
+            output.close();
+        }
+        Viceroy node = started;
+        ServingProcess.stop(node == null ? () -> {} : node::close);
+    }
+}

@@ -1,0 +1,88 @@
+package io.viceroy.cli;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.ObjectMapper;
+import io.viceroy.file.TensorWriter;
+import io.viceroy.testing.Tensors;
+import io.viceroy.wire.DType;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Map;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+/** Runs {@code serve --watch} and {@code follow} in processes of their own. */
+class FollowTest {
+    private static final String MODEL = "model.safetensors";
+    private static final String COPY = "copy.safetensors";
+
+    @AutoClose
+    private final Tensors tensors = new Tensors();
+
+    @TempDir
+    private Path folder;
+
+    @Test
+    void aFollowersFileKeepsUpWithTheOwnersThroughARestart() throws Exception {
+        save(4, "first");
+        try (Run owner = serve("127.0.0.1:0")) {
+            String address = owner.address();
+            try (Run follower =
+                    Run.start(folder, "follow", address, "policy", "-o", COPY, "--json", "--listen=127.0.0.1:0")) {
+                assertArrives(follower, 0, 16);
+                save(4, "first");
+                assertArrives(follower, 1, 16);
+                save(6, "other");
+                assertArrives(follower, 2, 24);
+
+                assertThat(Run.ok(folder, "ls", address)).containsPattern("policy +2 +" + address + " +127.0.0.1:\\d+");
+                assertThat(Run.ok(folder, "ls", address, "--versions=policy", "--json"))
+                        .isEqualTo("[{\"name\":\"w\",\"dtype\":\"F32\",\"shape\":[6]}]");
+                assertThat(owner.errors()).isEmpty();
+                Files.writeString(folder.resolve("token"), "0123456789abcdef".repeat(2));
+                assertThat(Run.failure(folder, "follow", address, "policy", "--token-file=token"))
+                        .contains("token");
+
+                stop(owner);
+                save(2, "restarted");
+                try (Run restarted = serve(address)) {
+                    restarted.address();
+                    assertArrives(follower, 0, 8);
+                    stop(follower);
+                }
+            }
+        }
+        assertThat(folder.toFile().list()).containsOnly(MODEL, COPY, "token");
+    }
+
+    @Test
+    void aFileThatCannotBeWrittenFailsBeforeAnyOwnerIsUp() throws Exception {
+        assertThat(Run.failure(folder, "follow", "127.0.0.1:1", "policy", "-o", "missing/" + COPY))
+                .contains(COPY);
+    }
+
+    private Run serve(String address) throws IOException {
+        return Run.start(folder, "serve", MODEL, "--versions=policy", "--watch", "--listen=" + address);
+    }
+
+    private void save(int length, String note) throws IOException {
+        TensorWriter.write(folder.resolve(MODEL), Map.of("w", tensors.random(DType.F32, length)), Map.of("note", note));
+    }
+
+    private void assertArrives(Run follower, int version, int bytes) throws IOException {
+        JsonNode line = new ObjectMapper().readTree(follower.nextLine());
+        assertThat(line.get("version").intValue()).isEqualTo(version);
+        assertThat(line.get("bytes_received").intValue()).isEqualTo(bytes);
+        assertThat(line.get("seconds").doubleValue()).isPositive();
+        assertThat(folder.resolve(COPY)).hasSameBinaryContentAs(folder.resolve(MODEL));
+    }
+
+    private static void stop(Run run) throws Exception {
+        run.handle().destroy();
+        assertThat(run.finish(0)).isEmpty();
+    }
+}
