@@ -3,7 +3,7 @@ package io.viceroy;
 import java.util.List;
 
 /**
- * A versioned set, whole or sharded, as a directory lists it. Each list of addresses has at most 1,024.
+ * A versioned set, whole or sharded, as a directory lists it. Each list of addresses has at most 1,024. Immutable.
  *
  * @param numbers the versions that its publishers or its relays hold, from the oldest
  * @param publishers the addresses of its ranks and their replicas
