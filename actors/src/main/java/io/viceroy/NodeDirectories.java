@@ -10,6 +10,7 @@ import io.viceroy.internal.runtime.Environment;
 import io.viceroy.internal.session.PeerRequest;
 import io.viceroy.internal.text.Address;
 import java.util.List;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
@@ -35,6 +36,16 @@ record NodeDirectories(Control control, Node node) implements Directories {
     Directory home() {
         Address named = node.namedDirectory();
         return named == null ? node.ownDirectory() : at(named);
+    }
+
+    @Override
+    public Address homeAddress() {
+        return Objects.requireNonNullElseGet(node.namedDirectory(), () -> Address.parse(node.listeningAddress()));
+    }
+
+    @Override
+    public void defaultTo(Address directory) {
+        node.defaultToDirectory(directory);
     }
 
     @Override

@@ -10,7 +10,6 @@ import io.viceroy.Viceroy;
 import io.viceroy.internal.protocol.Entry;
 import io.viceroy.internal.protocol.Protocol;
 import io.viceroy.internal.snapshot.ShardHook;
-import io.viceroy.tensor.Device;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.Layout;
 import java.time.Duration;
@@ -18,6 +17,7 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Consumer;
 
 /**
  * One rank's part of a model that is published in versions. Ranks do not talk to each other: each commits its part under
@@ -56,18 +56,16 @@ public final class ShardedVersions implements AutoCloseable {
                 requireNonNull(node, "node").versions(name).slots(slots).patience(patience));
     }
 
-    /** The same, with the slots on a {@linkplain Versions.Builder#device device}. */
+    /** The same, with any of a {@link Versions.Builder}'s settings, as in {@code set -> set.device(gpu).metadata(notes)}. */
     public static ShardedVersions open(
-            Viceroy node, String name, Sharding sharding, int slots, Duration patience, Device device) {
-        return open(
-                node,
-                name,
-                sharding,
-                requireNonNull(node, "node")
-                        .versions(name)
-                        .slots(slots)
-                        .patience(patience)
-                        .device(device));
+            Viceroy node, String name, Sharding sharding, Consumer<Versions.Builder> settings) {
+        return open(node, name, sharding, builder(node, name, settings));
+    }
+
+    private static Versions.Builder builder(Viceroy node, String name, Consumer<Versions.Builder> settings) {
+        Versions.Builder builder = requireNonNull(node, "node").versions(name);
+        requireNonNull(settings, "settings").accept(builder);
+        return builder;
     }
 
     /**
@@ -78,12 +76,9 @@ public final class ShardedVersions implements AutoCloseable {
         return lending(name, shards, requireNonNull(shards, "shards").node().versions(name));
     }
 
-    /** The same, with the {@linkplain Versions.Builder#patience patience} given. */
-    public static ShardedVersions lending(String name, LocalShards shards, Duration patience) {
-        return lending(
-                name,
-                shards,
-                requireNonNull(shards, "shards").node().versions(name).patience(patience));
+    /** The same, with a {@link Versions.Builder}'s patience or metadata. */
+    public static ShardedVersions lending(String name, LocalShards shards, Consumer<Versions.Builder> settings) {
+        return lending(name, shards, builder(requireNonNull(shards, "shards").node(), name, settings));
     }
 
     private static ShardedVersions lending(String name, LocalShards shards, Versions.Builder builder) {

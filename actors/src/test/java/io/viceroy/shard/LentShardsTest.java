@@ -68,7 +68,7 @@ class LentShardsTest {
                 LocalShards separate = apart(nodes.ranks.get(1), MODEL.rows(1, 3));
                 LocalShards copied = LocalShards.allocate(nodes.ranks.get(2), MODEL.rows(2, 3));
                 ShardedVersions first = ShardedVersions.lending(name, stacked);
-                ShardedVersions second = ShardedVersions.lending(name, separate, LONG);
+                ShardedVersions second = ShardedVersions.lending(name, separate, set -> set.patience(LONG));
                 ShardedVersions third = ShardedVersions.open(nodes.ranks.get(2), name, copied.sharding());
                 LocalShards mine = LocalShards.allocate(client, MODEL.columns(1, 2))) {
             VersionSync sync = VersionSync.plan(name, nodes.addresses(3), mine);

@@ -16,7 +16,6 @@ import io.viceroy.shard.VersionSync;
 import io.viceroy.wire.DType;
 import java.time.Duration;
 import java.util.Arrays;
-import java.util.List;
 import java.util.Map;
 import java.util.stream.LongStream;
 import org.apache.pekko.actor.typed.ActorRef;
@@ -30,13 +29,7 @@ public final class WeightSync {
             "projection", Shard.whole(DType.I64, 256, 511)));
     private static final int STEPS = 5;
 
-    sealed interface Command {}
-
-    record Address(ActorRef<String> replyTo) implements Command {}
-
-    record Step(long number) implements Command {}
-
-    record Trainers(List<String> addresses) {}
+    record Step(long number) {}
 
     record Update(long number, ActorRef<Boolean> isRight) {}
 
@@ -45,9 +38,10 @@ public final class WeightSync {
     public static void main(String[] arguments) {
         try (Controller controller = Controller.start()) {
             ProcessMesh processes = controller.fork(MeshShape.of("gpus", 6));
-            ActorMesh<Command> trainers = processes.slice("gpus", 0, 4).spawn("trainers", Trainer.class, MODEL);
-            Trainers source = new Trainers(trainers.call(Address::new).values());
-            ActorMesh<Update> servers = processes.slice("gpus", 4, 6).spawn("servers", Server.class, source);
+            ActorMesh<Step> trainers = processes.slice("gpus", 0, 4).spawn("trainers", Trainer.class, MODEL);
+            // A mesh's nodes report their versions to the controller's directory.
+            String directory = controller.node().address().orElseThrow();
+            ActorMesh<Update> servers = processes.slice("gpus", 4, 6).spawn("servers", Server.class, directory);
 
             for (long step : LongStream.rangeClosed(1, STEPS).toArray()) {
                 trainers.broadcast(new Step(step));
@@ -61,34 +55,28 @@ public final class WeightSync {
         }
     }
 
-    public static final class Trainer implements ActorFactory<Sharding, Command> {
+    public static final class Trainer implements ActorFactory<Sharding, Step> {
         @Override
-        public Behavior<Command> create(Member member, Sharding model) {
+        public Behavior<Step> create(Member member, Sharding model) {
             Sharding mine = model.rows(member.rank(), member.shape().size());
             ShardedVersions weights = ShardedVersions.open(member.node(), "weights", mine);
-            return Behaviors.receiveMessage(command -> {
-                switch (command) {
-                    case Address(var replyTo) ->
-                        replyTo.tell(member.node().address().orElseThrow());
-                    case Step(long number) -> {
-                        try (ShardedDraft draft = weights.begin(number)) {
-                            mine.forEach((name, shard) -> draft.tensor(name).copyFrom(weightsAt(number, shard)));
-                            draft.commit();
-                        }
-                    }
+            return Behaviors.receiveMessage(step -> {
+                try (ShardedDraft draft = weights.begin(step.number())) {
+                    mine.forEach((name, shard) -> draft.tensor(name).copyFrom(weightsAt(step.number(), shard)));
+                    draft.commit();
                 }
                 return Behaviors.same();
             });
         }
     }
 
-    public static final class Server implements ActorFactory<Trainers, Update> {
+    public static final class Server implements ActorFactory<String, Update> {
         @Override
-        public Behavior<Update> create(Member member, Trainers trainers) {
-            Sharding model = VersionSync.model(member.node(), "weights", trainers.addresses());
+        public Behavior<Update> create(Member member, String directory) {
+            Sharding model = VersionSync.model(member.node(), "weights", directory);
             Sharding mine = model.columns(member.rank(), member.shape().size());
             LocalShards weights = LocalShards.allocate(member.node(), mine);
-            VersionSync sync = VersionSync.plan("weights", trainers.addresses(), weights);
+            VersionSync sync = VersionSync.plan("weights", directory, weights);
             return Behaviors.receiveMessage(update -> {
                 // This waits until all four trainers have committed.
                 sync.at(update.number(), Duration.ofSeconds(20));

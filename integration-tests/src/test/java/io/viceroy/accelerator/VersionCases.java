@@ -131,7 +131,7 @@ class VersionCases {
         try (Pair pair = Pair.on(transport);
                 LocalShards source = LocalShards.allocate(pair.owner(), model, GPU);
                 LocalShards mine = LocalShards.allocate(pair.client(), model.columns(1, 2), GPU);
-                ShardedVersions inSlots = ShardedVersions.open(pair.owner(), "slots", model, 2, LONG, GPU);
+                ShardedVersions inSlots = ShardedVersions.open(pair.owner(), "slots", model, set -> set.device(GPU));
                 ShardedVersions lent = ShardedVersions.lending("lent", source)) {
             assertThat(mine.tensor("a").device()).isEqualTo(GPU);
             try (ShardedDraft draft = inSlots.begin(1)) {

@@ -37,7 +37,7 @@ public final class RelayBenchmark implements Callable<Integer> {
     private static final int READERS = 16;
     private static final int MATRIX_MEBIBYTES = 8;
     private static final int UNLIMITED_MEGABITS = 100_000;
-    private static final int WARM_UPS = 12;
+    private static final int WARM_UPS = 3;
 
     /** Time for all to be waiting, and for the drafts to be filled. */
     private static final Duration LEAD = Duration.ofSeconds(1);
@@ -149,11 +149,11 @@ public final class RelayBenchmark implements Callable<Integer> {
         }
     }
 
-    /** The cipher's code is slow until it has been compiled. */
+    /** Every node dials, and compiles its code, before anything is timed. */
     private void warmUp(Work work) throws InterruptedException {
         limitAll(UNLIMITED_MEGABITS);
         plan(work);
-        for (int times = results.isEmpty() ? WARM_UPS : WARM_UPS / 3; times > 0; times--) {
+        for (int times = results.isEmpty() ? WARM_UPS : 1; times > 0; times--) {
             double _ = run(work);
         }
         limitAll(megabits);

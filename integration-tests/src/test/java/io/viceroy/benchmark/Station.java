@@ -21,7 +21,7 @@ import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
-/** A process on one host of a {@link Switch}, which publishes a model or reads it. Its node has default settings but for tcp. */
+/** A process on one host of a {@link Switch}, which publishes a model or reads it. */
 final class Station implements AutoCloseable {
     private static final String TOKEN = UUID.randomUUID().toString();
     private static final Duration PATIENCE = Duration.ofMinutes(10);
@@ -41,9 +41,7 @@ final class Station implements AutoCloseable {
         this.host = host;
         this.jvm = new ChildJvm(
                 Switch.launcherOn(host),
-                Stream.concat(
-                                Stream.of("-XX:TieredStopAtLevel=4", "-Xmx256m", "-Dio.viceroy.trackLeaks=false"),
-                                jvmOptions.stream())
+                Stream.concat(Stream.of("-Xmx256m", "-Dio.viceroy.trackLeaks=false"), jvmOptions.stream())
                         .toList());
         String token = TOKEN;
         CompletableFuture<Boolean> started = jvm.submit(() -> {
@@ -51,6 +49,7 @@ final class Station implements AutoCloseable {
                     .listen(addressOf(host))
                     .set("directory", addressOf(0))
                     .transport("tcp")
+                    .set("encryption", "off")
                     .token(token)
                     .start();
             return true;

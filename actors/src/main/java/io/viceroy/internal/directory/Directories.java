@@ -15,6 +15,12 @@ public interface Directories {
     /** Returns the node's own directory, unless those who ask there are sent to another. */
     Optional<Directory> own();
 
+    /** Returns the address of the directory to which the node reports its sets, which may be the node's own. */
+    Address homeAddress();
+
+    /** Has the sets that are opened from now on reported to a directory, unless the node's settings name one. */
+    void defaultTo(Address directory);
+
     Directory at(Address address);
 
     /** Asks as a {@link Message.Locate} does. The answer is a {@link Message.Located} or a {@link Message.Referred}. */

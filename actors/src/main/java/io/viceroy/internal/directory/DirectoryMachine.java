@@ -28,6 +28,7 @@ import java.util.Set;
 import java.util.TreeMap;
 import java.util.UUID;
 import java.util.function.Consumer;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -41,13 +42,14 @@ public final class DirectoryMachine implements Machine<DirectoryCommand> {
 
     private final Environment environment;
     private final Mailbox<DirectoryCommand> self;
-    private final @Nullable String referral;
+    private final Supplier<@Nullable String> referral;
     private final NavigableMap<String, NamedSet> sets = new TreeMap<>();
     private final Map<UUID, Filed> entries = new HashMap<>();
     private final Map<Client, Set<UUID>> entriesByClient = new HashMap<>();
 
-    /** @param referral the address of the directory to which this node reports, unless it reports to its own */
-    public DirectoryMachine(Environment environment, Mailbox<DirectoryCommand> self, @Nullable String referral) {
+    /** @param referral gives the address of the directory to which this node reports, unless it reports to its own */
+    public DirectoryMachine(
+            Environment environment, Mailbox<DirectoryCommand> self, Supplier<@Nullable String> referral) {
         this.environment = environment;
         this.self = self;
         this.referral = referral;
@@ -132,9 +134,10 @@ public final class DirectoryMachine implements Machine<DirectoryCommand> {
 
     private void locate(Locate locate) {
         Message.Locate request = locate.request();
+        String elsewhere = referral.get();
         change(request.name(), set -> {
-            if (referral != null && !request.referred() && !set.hasHolders()) {
-                locate.reply().complete(new Message.Referred(request.request(), referral));
+            if (elsewhere != null && !request.referred() && !set.hasHolders()) {
+                locate.reply().complete(new Message.Referred(request.request(), elsewhere));
             } else {
                 set.locate(locate);
             }
@@ -158,7 +161,7 @@ public final class DirectoryMachine implements Machine<DirectoryCommand> {
         int items = 0;
         for (NamedSet set : sets.tailMap(request.after(), false).values()) {
             if (items >= Protocol.MAX_ITEMS) {
-                return new Message.Sets(request.request(), page, true, referral);
+                return new Message.Sets(request.request(), page, true, referral.get());
             }
             if (set.hasHolders()) {
                 SetSummary summary = set.summary();
@@ -166,6 +169,6 @@ public final class DirectoryMachine implements Machine<DirectoryCommand> {
                 items += summary.publishers().size() + summary.relays().size();
             }
         }
-        return new Message.Sets(request.request(), page, false, referral);
+        return new Message.Sets(request.request(), page, false, referral.get());
     }
 }

@@ -29,6 +29,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.Executor;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -49,13 +50,14 @@ public final class Node implements AutoCloseable {
     private final Links links;
     private final Mailbox<DirectoryCommand> directory;
     private final OwnDirectory ownDirectory;
-    private final @Nullable Address namedDirectory;
+    private final AtomicReference<@Nullable Address> namedDirectory;
     private final StampBuffers stampBuffers;
     private final TakenVersions takenVersions = new TakenVersions();
     private boolean closed;
 
     public Node(NodeConfig config, List<Transport> transports, Executor blocking, Spawner spawner, Resolver resolver) {
         Preloading.run();
+        namedDirectory = new AtomicReference<>(config.directory());
         environment = new Environment(config.settings(), blocking);
         listening = config.listen() == null ? null : Listening.open(environment, config, config.listen());
         domains = new Domains(environment, spawner);
@@ -68,8 +70,9 @@ public final class Node implements AutoCloseable {
                     listening == null ? null : listening.port(),
                     domains);
             exporter = new Exporter(environment, memory, spawner);
-            String referral = Objects.toString(config.directory(), null);
-            directory = spawner.spawn("directory", self -> new DirectoryMachine(environment, self, referral));
+            directory = spawner.spawn(
+                    "directory",
+                    self -> new DirectoryMachine(environment, self, () -> Objects.toString(namedDirectory(), null)));
         } catch (RuntimeException | Error e) {
             close(domains);
             close(memory);
@@ -89,7 +92,6 @@ public final class Node implements AutoCloseable {
         engine.checkOverlapsWith(exporter::memoryOf);
         links = new Links(environment, config.links());
         ownDirectory = new OwnDirectory(directory);
-        namedDirectory = config.directory();
         stampBuffers = new StampBuffers(memory);
         // Starts the clock's thread now, so that deadlines pass even when no more threads can be made.
         environment.after(Duration.ZERO, () -> {});
@@ -142,7 +144,12 @@ public final class Node implements AutoCloseable {
 
     /** Returns the address of the directory to which the node reports its sets, unless that is its own. */
     public @Nullable Address namedDirectory() {
-        return namedDirectory;
+        return namedDirectory.get();
+    }
+
+    /** Has the sets that are opened from now on reported to a directory, unless the settings name one. */
+    public void defaultToDirectory(Address address) {
+        namedDirectory.compareAndSet(null, address);
     }
 
     public StampBuffers stampBuffers() {

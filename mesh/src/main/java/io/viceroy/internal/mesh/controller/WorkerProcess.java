@@ -8,6 +8,7 @@ import io.viceroy.internal.mesh.protocol.CallOutcome;
 import io.viceroy.internal.mesh.protocol.Envelope;
 import io.viceroy.internal.mesh.protocol.MeshProblem;
 import io.viceroy.internal.mesh.protocol.Order;
+import io.viceroy.internal.snapshot.ShardHook;
 import io.viceroy.internal.text.Address;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.time.Duration;
@@ -85,7 +86,9 @@ final class WorkerProcess {
         if (origin instanceof Origin.Attached) {
             problem = search::failure;
         }
-        Order order = new Order.Enlist(UUID.randomUUID());
+        Order order = new Order.Enlist(
+                UUID.randomUUID(),
+                ShardHook.DIRECTORIES.of(meshSystem.node()).homeAddress().toString());
         boolean warned = false;
         while (isWanted() && limit.remaining().isPositive()) {
             ActorRef<Envelope> found = await(search.attempt(), Timeouts.forCaller(ATTEMPT));

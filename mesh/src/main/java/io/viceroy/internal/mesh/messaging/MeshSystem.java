@@ -1,5 +1,6 @@
 package io.viceroy.internal.mesh.messaging;
 
+import io.viceroy.Viceroy;
 import io.viceroy.ViceroyExtension;
 import io.viceroy.internal.mesh.config.MeshConfig;
 import io.viceroy.internal.mesh.protocol.Envelope;
@@ -140,6 +141,10 @@ public final class MeshSystem implements Extension {
     }
 
     /** Returns the address that others dial. */
+    public Viceroy node() {
+        return ViceroyExtension.get(system).node();
+    }
+
     public Address address() {
         return plain(system.address());
     }

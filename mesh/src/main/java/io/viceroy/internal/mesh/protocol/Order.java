@@ -12,8 +12,9 @@ public sealed interface Order {
      * Join the sender's cluster. The answer is the worker's incarnation there.
      *
      * @param id the same in every repeat of one invitation
+     * @param directory where the controller's node reports its versions, and so the worker's node too
      */
-    record Enlist(UUID id) implements Order {}
+    record Enlist(UUID id, String directory) implements Order {}
 
     /** Stop all actors, answer, and leave. */
     record Dismiss() implements Order {}

@@ -1,7 +1,6 @@
 package io.viceroy.internal.mesh.worker;
 
 import io.viceroy.Viceroy;
-import io.viceroy.ViceroyExtension;
 import io.viceroy.internal.mesh.messaging.MeshSystem;
 import io.viceroy.internal.mesh.protocol.Order;
 import io.viceroy.mesh.ActorFactory;
@@ -38,10 +37,7 @@ final class Factories {
         } catch (ViceroyException e) {
             throw new Unusable(e.reason());
         }
-        Member member = new Place(
-                MeshShape.parse(recipe.shape()),
-                spawn.rank(),
-                ViceroyExtension.get(meshSystem.system()).node());
+        Member member = new Place(MeshShape.parse(recipe.shape()), spawn.rank(), meshSystem.node());
         return ((ActorFactory<@Nullable Object, Object>) constructor.newInstance()).create(member, arguments);
     }
 

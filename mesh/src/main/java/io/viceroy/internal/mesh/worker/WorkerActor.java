@@ -7,7 +7,9 @@ import io.viceroy.internal.mesh.messaging.RouteUpdates;
 import io.viceroy.internal.mesh.protocol.Envelope;
 import io.viceroy.internal.mesh.protocol.MeshProblem;
 import io.viceroy.internal.mesh.protocol.Order;
+import io.viceroy.internal.node.NodeConfig;
 import io.viceroy.internal.runtime.concurrent.Futures;
+import io.viceroy.internal.snapshot.ShardHook;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
@@ -150,6 +152,7 @@ final class WorkerActor extends AbstractBehavior<Object> {
                                     isControllerPaused() ? ", which is paused: resume it or end it" : "")));
         } else {
             if (enlistment == null) {
+                ShardHook.DIRECTORIES.of(meshSystem.node()).defaultTo(NodeConfig.address(enlist.directory()));
                 join(request.sender());
             }
             enlistment = request;
