@@ -34,6 +34,7 @@ import org.jspecify.annotations.Nullable;
 public final class RemoteVersions {
     static {
         ShardHook.RUN.provide(RemoteVersions.class, RemoteVersions::run);
+        ShardHook.STAMPS.provide(RemoteVersions.class, versions -> versions.stamps);
     }
 
     private final Control control;

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import io.viceroy.internal.memory.LocalTensor;
 import io.viceroy.internal.node.Node;
 import io.viceroy.internal.protocol.Message;
+import io.viceroy.internal.snapshot.ShardHook;
 import io.viceroy.internal.transport.Direction;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.Layout;
@@ -22,6 +23,10 @@ import org.jspecify.annotations.Nullable;
  * destinations are undefined. What was read before stays good. For many reads at once, see {@link SnapshotBatch}.
  */
 public final class Snapshot implements AutoCloseable {
+    static {
+        ShardHook.UNPIN.provide(Snapshot.class, snapshot -> snapshot.unpin);
+    }
+
     private final RemoteVersions source;
     private final Node node;
     private final Message.Pinned version;

@@ -68,6 +68,17 @@ final class Runs {
         return ids;
     }
 
+    /** Returns the numbers that each run held when it was last asked. */
+    Map<UUID, List<Long>> numbers() {
+        return ranks.stream()
+                .collect(Collectors.toMap(
+                        Rank::run,
+                        rank -> Stream.ofNullable(rank.report)
+                                .flatMap(report -> report.run().commits().stream())
+                                .map(Commit::number)
+                                .toList()));
+    }
+
     /** Returns whether every rank has restarted since a sync. Numbers from then say nothing of what is newer. */
     boolean areAllNewSince(LastSync sync) {
         return Collections.disjoint(ids, sync.runs());

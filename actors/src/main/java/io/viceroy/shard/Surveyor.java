@@ -60,11 +60,16 @@ final class Surveyor {
 
     /** Looks once there may be news, or after a while. */
     Survey next() {
+        return next(Duration.ofMillis(Protocol.MAX_WAIT_MILLIS));
+    }
+
+    /** The same, for a reader that must look again within some time. */
+    Survey next(Duration wait) {
         if (isShaky) {
             pause();
             return now();
         }
-        return survey(Duration.ofMillis(Protocol.MAX_WAIT_MILLIS));
+        return survey(wait);
     }
 
     /** Returns whether the thread's deadline has passed. What fails then is no source's fault. */

@@ -2,6 +2,7 @@ package io.viceroy.internal.snapshot;
 
 import io.viceroy.internal.directory.Directories;
 import io.viceroy.internal.protocol.Entry;
+import io.viceroy.wire.RemoteTensor;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -32,6 +33,12 @@ public final class ShardHook<T> {
 
     /** Of a {@code RemoteVersions}. */
     public static final ShardHook<RemoteRun> RUN = new ShardHook<>();
+
+    /** Of a {@code RemoteVersions}: a handle to the stamps of its slots. */
+    public static final ShardHook<RemoteTensor> STAMPS = new ShardHook<>();
+
+    /** Of a {@code Snapshot}: lets the owner have the slot. Reads go on until the slot's stamp changes. */
+    public static final ShardHook<Runnable> UNPIN = new ShardHook<>();
 
     private volatile @Nullable Function<Object, T> getter;
 
