@@ -1,108 +1,122 @@
 package io.viceroy.examples;
 
-import io.viceroy.Draft;
-import io.viceroy.Versions;
+import io.viceroy.Deadline;
 import io.viceroy.Viceroy;
-import io.viceroy.wire.DType;
+import io.viceroy.examples.EmbeddingUsers.Phase;
+import io.viceroy.shard.Follower;
+import io.viceroy.shard.LocalVersion;
 import java.io.IOException;
-import java.net.http.HttpClient;
-import java.net.http.HttpRequest;
-import java.net.http.HttpResponse;
-import java.nio.ByteBuffer;
-import java.nio.ByteOrder;
-import java.nio.FloatBuffer;
 import java.time.Duration;
-import java.util.Arrays;
-import java.util.List;
-import java.util.Set;
-import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.ExecutorService;
-import java.util.concurrent.Executors;
-import java.util.concurrent.Future;
-import java.util.concurrent.ThreadLocalRandom;
-import java.util.stream.Collectors;
-import java.util.stream.Stream;
+import java.util.Locale;
 
-/** A trainer rewrites its table without pause, while users call an {@link EmbeddingService} and check each answer. */
+/**
+ * An {@link EmbeddingService} follows a model through 100 swaps, and through the death and restart of its trainer, while
+ * users check each answer. Rest and swapping take turns, so that the host's other work disturbs both alike. An argument
+ * gives the seconds of warming up.
+ */
 public final class EmbeddingDemo {
-    private static final int ROWS = 4096;
-    private static final int WIDTH = 64;
-    private static final int USERS = 8;
-    private static final int REQUESTS_EACH = 25;
-    private static final int LEAST_VERSIONS_SEEN = 10;
+    private static final int ROUNDS_PER_LAUNCH = 10;
+    private static final int SWAPS_PER_ROUND = 5;
 
-    private EmbeddingDemo() {}
+    /** From one swap to the next step. A round rests for as long as its swaps pause. */
+    private static final Duration PAUSE = Duration.ofMillis(50);
+
+    private static final Duration DEADLINE = Duration.ofMinutes(1);
+
+    private final Follower follower;
+    private final EmbeddingUsers users;
+    private long step;
+    private int swaps;
+
+    private EmbeddingDemo(Follower follower, EmbeddingUsers users) {
+        this.follower = follower;
+        this.users = users;
+    }
 
     public static void main(String[] arguments) throws Exception {
         System.getProperties().putIfAbsent("sun.net.httpserver.nodelay", "true");
-
-        Set<Long> seen = ConcurrentHashMap.newKeySet();
-        try (Viceroy trainer = Viceroy.builder().listen("127.0.0.1:0").start();
-                Versions embeddings = trainer.versions("embeddings")
-                        .tensor("table", DType.F32, ROWS, WIDTH)
-                        .open();
-                Viceroy client = Viceroy.start();
-                EmbeddingService service =
-                        new EmbeddingService(client, trainer.address().orElseThrow());
-                HttpClient http = HttpClient.newBuilder()
-                        .proxy(HttpClient.Builder.NO_PROXY)
-                        .build();
-                ExecutorService threads = Executors.newVirtualThreadPerTaskExecutor()) {
-            train(embeddings);
-            List<Future<Void>> users = Stream.generate(() -> threads.<Void>submit(() -> {
-                        for (int done = 0; done < REQUESTS_EACH || seen.size() < LEAST_VERSIONS_SEEN; done++) {
-                            seen.add(askAndCheck(http, service));
-                        }
-                        return null;
-                    }))
-                    .limit(USERS)
-                    .toList();
-            while (!users.stream().allMatch(Future::isDone)) {
-                train(embeddings);
-            }
-            for (Future<Void> user : users) {
-                user.get();
-            }
-        }
-        System.out.println("verified: the answers came from " + seen.size() + " versions, and none from two");
-    }
-
-    private static void train(Versions embeddings) {
-        try (Draft draft = embeddings.begin()) {
-            FloatBuffer table = draft.tensor("table").byteBuffer().asFloatBuffer();
-            for (int element = 0; element < ROWS * WIDTH; element++) {
-                table.put(weight(draft.number(), element));
-            }
-            draft.commit();
-        }
-    }
-
-    private static float weight(long version, long element) {
-        return version + element % 1021 / 1024f;
-    }
-
-    /** Returns the version that answered. */
-    private static long askAndCheck(HttpClient http, EmbeddingService service)
-            throws IOException, InterruptedException {
-        long[] rows = ThreadLocalRandom.current().longs(100, 0, ROWS).toArray();
-        String query = Arrays.stream(rows).mapToObj(Long::toString).collect(Collectors.joining(","));
-        HttpResponse<byte[]> response = http.send(
-                HttpRequest.newBuilder(service.uri(query))
-                        .timeout(Duration.ofMinutes(1))
-                        .build(),
-                HttpResponse.BodyHandlers.ofByteArray());
-        if (response.statusCode() != 200) {
-            throw new IOException("the service answered " + response.statusCode());
-        }
-        long version = response.headers().firstValueAsLong("Version").orElseThrow();
-        ByteBuffer answer = ByteBuffer.wrap(response.body()).order(ByteOrder.LITTLE_ENDIAN);
-        for (long row : rows) {
-            for (int column = 0; column < WIDTH; column++) {
-                if (answer.getFloat() != weight(version, row * WIDTH + column)) {
-                    throw new IllegalStateException("row " + row + " is not of version " + version);
+        Duration warmUp = Duration.ofSeconds(arguments.length == 0 ? 20 : Long.parseLong(arguments[0]));
+        // The service's node is the directory too, so the trainer may come back at any address.
+        try (Viceroy node = Viceroy.builder().listen("127.0.0.1:0").start()) {
+            String directory = node.address().orElseThrow();
+            try (EmbeddingTrainer first = new EmbeddingTrainer(directory, 1);
+                    Follower follower =
+                            Follower.of(node, "embeddings", directory).start();
+                    EmbeddingService service = new EmbeddingService(follower)) {
+                first.step(0);
+                follower.latest(DEADLINE).close();
+                try (EmbeddingUsers users = new EmbeddingUsers(service)) {
+                    new EmbeddingDemo(follower, users).run(first, directory, warmUp);
                 }
             }
         }
-        return version;
+    }
+
+    private void run(EmbeddingTrainer first, String directory, Duration warmUp)
+            throws IOException, InterruptedException {
+        swapFor(warmUp, first);
+        takeTurns(first);
+
+        users.enter(Phase.RESTARTING);
+        first.close();
+        // The new trainer begins again at step 1, with other weights under the old numbers.
+        step = 0;
+        try (EmbeddingTrainer second = new EmbeddingTrainer(directory, 2)) {
+            swapFor(warmUp.dividedBy(4), second);
+            takeTurns(second);
+            users.stop();
+        }
+        report();
+    }
+
+    private void swapFor(Duration time, EmbeddingTrainer trainer) throws IOException, InterruptedException {
+        Deadline end = Deadline.in(time);
+        do {
+            swap(trainer);
+        } while (end.remaining().isPositive());
+    }
+
+    private void takeTurns(EmbeddingTrainer trainer) throws IOException, InterruptedException {
+        for (int round = 0; round < ROUNDS_PER_LAUNCH; round++) {
+            users.enter(Phase.AT_REST);
+            Thread.sleep(PAUSE.multipliedBy(SWAPS_PER_ROUND));
+            users.enter(Phase.SWAPPING);
+            for (int each = 0; each < SWAPS_PER_ROUND; each++) {
+                swap(trainer);
+                swaps++;
+            }
+        }
+    }
+
+    private void swap(EmbeddingTrainer trainer) throws IOException, InterruptedException {
+        LocalVersion old = follower.latest(DEADLINE);
+        old.close();
+        trainer.step(++step);
+        try (LocalVersion next = follower.after(old, DEADLINE)) {
+            if (next.number() != step) {
+                throw new IllegalStateException("the service has " + next + " after step " + step);
+            }
+        }
+        Thread.sleep(PAUSE);
+    }
+
+    private void report() {
+        print("at rest", Phase.AT_REST);
+        print("while swapping", Phase.SWAPPING);
+        print("while the trainer restarts", Phase.RESTARTING);
+        System.out.printf(
+                Locale.ROOT,
+                "p99 while swapping is %.2f times that at rest%n",
+                (double) users.p99Micros(Phase.SWAPPING) / users.p99Micros(Phase.AT_REST));
+        String counts = "%d swaps and 1 restart of the trainer, with %d failed and %d mixed requests"
+                .formatted(swaps, users.failed(), users.mixed());
+        if (users.failed() + users.mixed() > 0) {
+            throw new IllegalStateException(counts);
+        }
+        System.out.println("verified: " + counts);
+    }
+
+    private void print(String when, Phase phase) {
+        System.out.println(when + ": p99 " + users.p99Micros(phase) + " us, of " + users.requests(phase) + " requests");
     }
 }

@@ -2,35 +2,36 @@ package io.viceroy.examples;
 
 import com.sun.net.httpserver.HttpExchange;
 import com.sun.net.httpserver.HttpServer;
-import io.viceroy.Snapshot;
-import io.viceroy.VersionedTensor;
-import io.viceroy.Viceroy;
+import io.viceroy.shard.Follower;
+import io.viceroy.shard.LocalVersion;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.ViceroyException;
-import io.viceroy.wire.ViceroyException.Kind;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.URI;
 import java.nio.charset.StandardCharsets;
+import java.time.Duration;
 import java.util.Arrays;
 import java.util.Objects;
 
 /**
- * Answers {@code GET /rows?3,17,5} with those rows of a trainer's table, all of one version, whose number is in a header.
- * It holds no copy of the table and knows nothing of actors. {@link EmbeddingDemo} puts it to work.
+ * Answers {@code GET /rows?3,17,5} with those rows of a trainer's table, all of one version, which the headers name. A
+ * {@link Follower} keeps the newest version in local memory, so no request waits for the trainer. The service knows
+ * nothing of actors. {@link EmbeddingDemo} puts it to work.
  */
 final class EmbeddingService implements AutoCloseable {
     private static final int MAX_ROWS = 4096;
 
-    private final Viceroy client;
-    private final VersionedTensor table;
+    /** Only a request that comes before the first version waits. */
+    private static final Duration DEADLINE = Duration.ofSeconds(30);
+
+    private final Follower embeddings;
     private final HttpServer server;
 
-    EmbeddingService(Viceroy client, String trainer) throws IOException {
-        this.client = client;
-        table = client.peer(trainer).versions("embeddings").tensor("table");
+    EmbeddingService(Follower embeddings) throws IOException {
+        this.embeddings = embeddings;
         server = HttpServer.create(
                 new InetSocketAddress(InetAddress.ofLiteral("127.0.0.1"), 0), 0, "/rows", this::handle);
         server.setExecutor(Thread::startVirtualThread);
@@ -47,18 +48,31 @@ final class EmbeddingService implements AutoCloseable {
             long[] rows = Arrays.stream(query.split(",", MAX_ROWS))
                     .mapToLong(Long::parseLong)
                     .toArray();
-            byte[] body = new byte[rows.length * (int) table.select(0, 0).byteSize()];
-            try (Snapshot snapshot = table.source().latest();
-                    Tensor destination = client.wrap(MemorySegment.ofArray(body))) {
-                snapshot.gather(table, rows, destination);
-                exchange.getResponseHeaders().set("Version", Long.toString(snapshot.number()));
+            byte[] body;
+            try (LocalVersion version = embeddings.latest(DEADLINE)) {
+                body = copyRows(version.tensor("table"), rows);
+                exchange.getResponseHeaders().set("Version", Long.toString(version.number()));
+                exchange.getResponseHeaders().set("Launch", version.metadata().getOrDefault("launch", "0"));
             }
             respond(exchange, 200, body);
-        } catch (NumberFormatException e) {
-            refuse(exchange, 400, "give 1 to " + MAX_ROWS + " rows, as in /rows?3,17,5");
+        } catch (NumberFormatException | IndexOutOfBoundsException e) {
+            refuse(exchange, 400, "give 1 to " + MAX_ROWS + " rows of the table, as in /rows?3,17,5");
         } catch (ViceroyException e) {
-            refuse(exchange, e.kind() == Kind.MISUSE ? 400 : 503, e.getMessage());
+            refuse(exchange, 503, e.getMessage());
         }
+    }
+
+    private static byte[] copyRows(Tensor table, long[] rows) {
+        long rowCount = table.shape()[0];
+        int rowBytes = (int) (table.byteSize() / rowCount);
+        byte[] body = new byte[rows.length * rowBytes];
+        MemorySegment from = table.segment();
+        MemorySegment to = MemorySegment.ofArray(body);
+        for (int index = 0; index < rows.length; index++) {
+            MemorySegment.copy(
+                    from, Objects.checkIndex(rows[index], rowCount) * rowBytes, to, (long) index * rowBytes, rowBytes);
+        }
+        return body;
     }
 
     private static void refuse(HttpExchange exchange, int status, String why) throws IOException {

@@ -19,10 +19,16 @@ class ExamplesTest {
 
     @Test
     void everyAnswerIsOfOneVersion() {
-        assertThat(run("embedding-service"))
-                .singleElement()
-                .asString()
-                .matches("verified: the answers came from \\d{2,} versions, and none from two");
+        assertThat(run("embedding-service", "0"))
+                .satisfiesExactly(
+                        line -> assertThat(line).matches("at rest: p99 \\d+ us, of [1-9]\\d* requests"),
+                        line -> assertThat(line).matches("while swapping: p99 \\d+ us, of [1-9]\\d* requests"),
+                        line -> assertThat(line)
+                                .matches("while the trainer restarts: p99 \\d+ us, of [1-9]\\d* requests"),
+                        line -> assertThat(line).startsWith("p99 while swapping is "),
+                        line -> assertThat(line)
+                                .isEqualTo(
+                                        "verified: 100 swaps and 1 restart of the trainer, with 0 failed and 0 mixed requests"));
     }
 
     @Test
@@ -52,11 +58,12 @@ class ExamplesTest {
         assertThat(loss(lines.get(3))).isLessThan(loss(lines.getFirst()) / 5);
     }
 
-    private static List<String> run(String example) {
+    private static List<String> run(String example, String... arguments) {
         Needs.command("bash");
         Needs.command("mvn");
         return Command.of("env", "VICEROY_JAVA_OPTS=-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
                 .with(List.of(Needs.projectRoot().resolve("bin/example").toString(), example))
+                .with(List.of(arguments))
                 .run()
                 .lines()
                 .filter(line -> !line.startsWith("Building"))
