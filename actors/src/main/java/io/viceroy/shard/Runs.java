@@ -73,10 +73,11 @@ final class Runs {
         return ranks.stream()
                 .collect(Collectors.toMap(
                         Rank::run,
-                        rank -> Stream.ofNullable(rank.report)
-                                .flatMap(report -> report.run().commits().stream())
-                                .map(Commit::number)
-                                .toList()));
+                        rank -> rank.report == null
+                                ? List.of()
+                                : rank.report.run().commits().stream()
+                                        .map(Commit::number)
+                                        .toList()));
     }
 
     /** Returns whether every rank has restarted since a sync. Numbers from then say nothing of what is newer. */
