@@ -57,6 +57,13 @@ abstract class Scenarios {
     }
 
     @Nested
+    class OfRelays extends Relays {
+        OfRelays() {
+            super(Scenarios.this.medium);
+        }
+    }
+
+    @Nested
     class OfLoad extends Load {
         OfLoad() {
             super(Scenarios.this.medium);

@@ -22,5 +22,12 @@ class ShmScenariosTest extends Scenarios {
     }
 
     @Nested
+    class OfRelayFaults extends RelayFaults {
+        OfRelayFaults() {
+            super(Medium.SHM);
+        }
+    }
+
+    @Nested
     class OfSharing extends Sharing {}
 }

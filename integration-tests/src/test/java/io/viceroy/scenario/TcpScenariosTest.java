@@ -29,6 +29,13 @@ class TcpScenariosTest extends Scenarios {
     }
 
     @Nested
+    class OfRelayFaults extends RelayFaults {
+        OfRelayFaults() {
+            super(Medium.TCP);
+        }
+    }
+
+    @Nested
     class OfLimits extends Limits {
         OfLimits() {
             super(Medium.TCP);
