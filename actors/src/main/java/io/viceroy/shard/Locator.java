@@ -32,6 +32,12 @@ final class Locator {
     /** A question that the directory has not answered in time. No other is sent while it is open. */
     private @Nullable CompletableFuture<Message.Reply> overdue;
 
+    /** Whether the last answer named no holder. */
+    private boolean isUnheld;
+
+    /** Says whether the given node has holders of its own, though it has referred this reader to another. */
+    private CompletableFuture<Boolean> hasGivenNodeHolders = CompletableFuture.completedFuture(false);
+
     Locator(Directories directories, String name, Address given) {
         this.directories = directories;
         this.name = name;
@@ -57,9 +63,11 @@ final class Locator {
                 directory = referral;
                 reply = ask(wait, insists);
             }
-            Optional<Whereabouts> news =
-                    Optional.ofNullable(reply instanceof Message.Located located ? located.whereabouts() : null);
-            news.ifPresent(found -> revision = found.revision());
+            Optional<Whereabouts> news = newsIn(reply);
+            news.ifPresent(found -> {
+                revision = found.revision();
+                isUnheld = !hasHolders(found);
+            });
             return news;
         } catch (ViceroyException e) {
             revision = -1;
@@ -80,6 +88,9 @@ final class Locator {
         if (answer == null || answer.isDone()) {
             answer = directories.locate(directory, name, revision, (int) wait.toMillis(), directory.equals(referral));
             limit = wait.plus(GRACE);
+            if (isUnheld && !directory.equals(given)) {
+                answer = orReferralBack(answer, wait);
+            }
         }
         Duration allowed = Collections.min(List.of(insists ? wait.plus(timeout) : limit, left));
         CompletableFuture<Message.Reply> asked = answer;
@@ -92,5 +103,30 @@ final class Locator {
                     directory.toString(),
                     name);
         });
+    }
+
+    /** A node that reports to another may itself be the directory of a set, which it cannot know until the set is published. */
+    private CompletableFuture<Message.Reply> orReferralBack(CompletableFuture<Message.Reply> answer, Duration wait) {
+        if (hasGivenNodeHolders.isDone() && !hasGivenNodeHolders.resultNow()) {
+            hasGivenNodeHolders = directories
+                    .locate(given, name, revision, (int) wait.toMillis(), true)
+                    .handle((reply, _) ->
+                            newsIn(reply).filter(Locator::hasHolders).isPresent());
+        }
+        CompletableFuture<Message.Reply> either = answer.copy();
+        CompletableFuture<?> _ = hasGivenNodeHolders.thenAccept(has -> {
+            if (has) {
+                either.complete(new Message.Referred(0, given.toString()));
+            }
+        });
+        return either;
+    }
+
+    private static Optional<Whereabouts> newsIn(Message.@Nullable Reply reply) {
+        return Optional.ofNullable(reply instanceof Message.Located located ? located.whereabouts() : null);
+    }
+
+    private static boolean hasHolders(Whereabouts found) {
+        return !found.ranks().isEmpty() || !found.relayed().isEmpty();
     }
 }

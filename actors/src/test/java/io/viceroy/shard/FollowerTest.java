@@ -144,6 +144,27 @@ class FollowerTest {
     }
 
     @Test
+    void itFindsALateSetInADirectoryWhoseNodeReportsToAnother() {
+        try (Viceroy keeper = Viceroy.builder()
+                        .listen("127.0.0.1:0")
+                        .set("directory", job.address())
+                        .start();
+                Viceroy trainer = Viceroy.builder()
+                        .listen("127.0.0.1:0")
+                        .set("directory", Job.address(keeper))
+                        .start();
+                Follower follower =
+                        Follower.of(job.client(), NAME, Job.address(keeper)).start()) {
+            Job.await(() ->
+                    fails(Kind.TIMEOUT, () -> follower.latest(SHORT)).reason().contains("no versions are published"));
+
+            new Rank(trainer, ShardedVersions.open(trainer, NAME, MODEL)).commit(1, 1);
+
+            assertVersion(follower.latest(LONG), 1);
+        }
+    }
+
+    @Test
     void itEndsWithItsNode() {
         job.rank(MODEL).commit(1, 1);
         Viceroy node = job.node();
