@@ -55,6 +55,15 @@ final class Advice {
         return working == null || !(usable.equals(followed) || usable.equals(working.relays()));
     }
 
+    /** Returns whether the relays to plan with are others than at the last time. */
+    boolean hasChanged() {
+        return !isAwaited && !usable().equals(followed);
+    }
+
+    boolean names(List<Relay> relays) {
+        return named.containsAll(relays);
+    }
+
     /** Returns the relays to plan with. */
     List<Relay> follow() {
         followed = usable();

@@ -73,14 +73,14 @@ final class Cohort {
         return relay.role == Role.COMPLETE ? amongComplete : amongFilling;
     }
 
-    /** Lets the reader behind a slow relay pass it, or else the host behind the relay's, if that one keeps up. */
+    /** Lets those whom a slow relay holds up pass it: the hosts behind, or else the readers on its host. */
     void makeWay(Member slow) {
         Line<Member> line = lineOn(slow.host());
-        boolean isPassed = line.after(slow).filter(Member::keepsUp).isPresent() && line.makeWay(slow);
-        if (!isPassed
-                && line.first().equals(slow)
-                && firstOfNextHost(slow).filter(Member::keepsUp).isPresent()) {
+        if (line.first().equals(slow)
+                && firstOfNextHost(slow).filter(Member::isHeldUp).isPresent()) {
             hosts.makeWay(slow.host());
+        } else if (line.after(slow).filter(Member::isHeldUp).isPresent()) {
+            line.makeWay(slow);
         }
     }
 
@@ -128,6 +128,11 @@ final class Cohort {
                 .filter(source -> source.entry.layout().equals(layout) && !reader.hasLost(source))
                 .filter(source -> source.role == Role.COMPLETE || (source.role == Role.FILLING && mayBeFilling))
                 .findFirst();
+    }
+
+    /** Returns the complete relays on a host to which a reader may be sent. */
+    List<Member> completeOn(UUID host) {
+        return amongComplete.on(host);
     }
 
     Optional<Member> latestComplete() {

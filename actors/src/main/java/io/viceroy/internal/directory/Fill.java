@@ -79,7 +79,8 @@ public final class Fill implements Machine<Fill.Event> {
     /** Ends the fill, once nothing touches the reader's memory any more. */
     public record Stop(ViceroyException cause) implements Event {}
 
-    private record Opened(@Nullable Feed feed, @Nullable Throwable failure) implements Event {}
+    private record Opened(
+            Opening opening, @Nullable Feed feed, @Nullable Throwable failure) implements Event {}
 
     private record ReadEnded(Stretch stretch, @Nullable Throwable failure) implements Event {}
 
@@ -91,6 +92,8 @@ public final class Fill implements Machine<Fill.Event> {
     private record PollDue() implements Event {}
 
     private record ReportDue() implements Event {}
+
+    private record Opening(CompletableFuture<Feed> feed, long startNanos) {}
 
     private static final class Stretch {
         final int end;
@@ -115,6 +118,7 @@ public final class Fill implements Machine<Fill.Event> {
     private final int blockBytes;
     private final CompletableFuture<Boolean> ended = new CompletableFuture<>();
     private final Advice advice = new Advice();
+    private final Gauge gauge = new Gauge();
     private final ArrayDeque<Stretch> inFlight = new ArrayDeque<>();
 
     // Marks, each at least as high as the one before: vouched for, arrived, asked for, and held by the sources.
@@ -125,7 +129,7 @@ public final class Fill implements Machine<Fill.Event> {
 
     private @Nullable Feed feed;
     private @Nullable Feed nextFeed;
-    private @Nullable CompletableFuture<Feed> opening;
+    private @Nullable Opening opening;
     private boolean isFeedBroken;
     private boolean isChecking;
     private boolean hasChecked;
@@ -167,7 +171,11 @@ public final class Fill implements Machine<Fill.Event> {
             case Advised(List<Relay> sources) -> advice.take(sources);
             case Unadvised _ -> advice.doWithout();
             case Stop(ViceroyException cause) -> stop(cause);
-            case Opened(Feed opened, Throwable cause) -> opened(opened, cause);
+            case Opened(Opening which, Feed opened, Throwable cause) -> {
+                if (which.equals(opening)) {
+                    opened(opened, cause);
+                }
+            }
             case ReadEnded(Stretch stretch, Throwable cause) -> readEnded(stretch, cause);
             case Checked(int vouchedFor, Integer mark, Throwable cause) -> checked(vouchedFor, mark, cause);
             case PollDue _ -> isPausing = false;
@@ -198,6 +206,13 @@ public final class Fill implements Machine<Fill.Event> {
         if (feed == null && nextFeed != null) {
             begin(nextFeed);
         }
+        // The directory may know sooner than a timeout that a relay is frozen.
+        if (opening != null
+                && advice.hasChanged()
+                && environment.nanoTime() - opening.startNanos >= REPORT_PERIOD.toNanos()) {
+            giveUpOpening();
+            open();
+        }
         if (opening == null && nextFeed == null && advice.callsForOpening(isFeedBroken ? null : feed)) {
             open();
         }
@@ -207,8 +222,18 @@ public final class Fill implements Machine<Fill.Event> {
     }
 
     private void open() {
-        opening = reader.open(advice.follow(), advice.losses(), patience().multipliedBy(PATIENCES_TO_OPEN));
-        Futures.onEnd(opening, (opened, cause) -> self.tell(new Opened(opened, cause)));
+        Opening begun = new Opening(
+                reader.open(advice.follow(), advice.losses(), patience().multipliedBy(PATIENCES_TO_OPEN)),
+                environment.nanoTime());
+        opening = begun;
+        Futures.onEnd(begun.feed, (opened, cause) -> self.tell(new Opened(begun, opened, cause)));
+    }
+
+    private void giveUpOpening() {
+        if (opening != null) {
+            CompletableFuture<?> _ = opening.feed.thenAccept(Feed::close);
+            opening = null;
+        }
     }
 
     private void opened(@Nullable Feed opened, @Nullable Throwable cause) {
@@ -232,20 +257,28 @@ public final class Fill implements Machine<Fill.Event> {
         posted = filled;
         available = filled;
         pace.restart(blockBytes);
+        gauge.restart();
     }
 
     private void drive(Feed current) {
+        // Before more reads, as a check may have to wait for those that were posted earlier.
+        if (!isChecking && arrived > filled) {
+            check(current);
+        }
         while (nextFeed == null && inFlight.size() < STRETCHES_IN_FLIGHT && posted < available) {
             post(current);
         }
         boolean wantsMore = nextFeed == null && posted == available && available < FULL && !isPausing;
         if (!isChecking && (arrived > filled || wantsMore)) {
-            int vouchedFor = arrived;
-            CompletableFuture<Integer> check =
-                    current.check(patience().multipliedBy(hasChecked ? 1 : PATIENCES_TO_OPEN));
-            isChecking = true;
-            Futures.onEnd(check, (mark, cause) -> self.tell(new Checked(vouchedFor, mark, cause)));
+            check(current);
         }
+    }
+
+    private void check(Feed current) {
+        int vouchedFor = arrived;
+        CompletableFuture<Integer> check = current.check(patience().multipliedBy(hasChecked ? 1 : PATIENCES_TO_OPEN));
+        isChecking = true;
+        Futures.onEnd(check, (mark, cause) -> self.tell(new Checked(vouchedFor, mark, cause)));
     }
 
     private void post(Feed current) {
@@ -290,7 +323,8 @@ public final class Fill implements Machine<Fill.Event> {
             filled = vouchedFor;
             reader.raiseMark(filled);
         }
-        if (requireNonNull(mark) > available) {
+        gauge.sample(environment.nanoTime(), filled, requireNonNull(mark));
+        if (mark > available) {
             available = mark;
             poll = SHORTEST_POLL;
         } else if (available < FULL && !isPausing) {
@@ -331,32 +365,36 @@ public final class Fill implements Machine<Fill.Event> {
 
     /** Judges the last period, and tells the directory. */
     private void review() {
-        int gained = filled - filledAtLastReport;
+        periodsWithNoProgress = filled > filledAtLastReport ? 0 : periodsWithNoProgress + 1;
         filledAtLastReport = filled;
-        periodsWithNoProgress = gained > 0 ? 0 : periodsWithNoProgress + 1;
         boolean isStuck = periodsWithNoProgress >= QUIET_PERIODS;
-        if (feed != null && hasChecked) {
-            progress = available - posted > gained ? Progress.BEHIND : Progress.KEEPING_UP;
+        if (feed != null && hasChecked && opening == null && nextFeed == null) {
+            progress = gauge.judge();
         } else {
-            progress = isStuck ? Progress.BEHIND : Progress.STARTING;
+            progress = isStuck && feed == null ? Progress.BEHIND : Progress.STARTING;
         }
         boolean isAlone = advice.notePeriod() >= QUIET_PERIODS;
         if (isAlone) {
             advice.doWithout();
         }
-        // A frozen relay's memory may still answer, and only the directory can tell it from one that waits for its own
-        // source.
-        if (isAlone
-                && isStuck
-                && feed != null
-                && !isFeedBroken
-                && !feed.relays().isEmpty()) {
-            ViceroyException stalled = new ViceroyException(Kind.TIMEOUT, "a relay's fill mark stands still");
-            feed.relays().forEach(relay -> advice.lose(relay.id(), stalled));
-            advice.doWithout();
-            abandonFeed();
+        if (isStuck && feed != null && !isFeedBroken) {
+            reconsider(feed.relays(), isAlone);
         }
         reportAndRepeat();
+    }
+
+    /** Gives up relays whose fill marks stand still, unless the directory vouches for them. */
+    private void reconsider(List<Relay> relays, boolean isAlone) {
+        if (isAlone && !relays.isEmpty()) {
+            // A frozen relay's memory may still answer, and only the directory can tell it from one that waits.
+            ViceroyException stalled = new ViceroyException(Kind.TIMEOUT, "a relay's fill mark stands still");
+            relays.forEach(relay -> advice.lose(relay.id(), stalled));
+            advice.doWithout();
+            abandonFeed();
+        } else if (!advice.names(relays)) {
+            // The advised feed could not be opened, and these relays may by now be waiting for this reader.
+            abandonFeed();
+        }
     }
 
     private void reportAndRepeat() {
@@ -380,9 +418,7 @@ public final class Fill implements Machine<Fill.Event> {
         if (nextFeed != null) {
             nextFeed.close();
         }
-        if (opening != null) {
-            CompletableFuture<?> _ = opening.thenAccept(Feed::close);
-        }
+        giveUpOpening();
         if (filled < FULL) {
             ended.completeExceptionally(requireNonNull(failure));
             return;

@@ -18,8 +18,6 @@ final class Line<T> {
         @Nullable
         Place<T> after;
 
-        boolean hasMadeWay;
-
         Place(T item) {
             this.item = item;
         }
@@ -40,20 +38,16 @@ final class Line<T> {
     }
 
     /**
-     * Lets an item's successor pass it, and returns whether it did. The item may be only as slow as its source, so at
-     * first the two just change places. The second time, it goes to the end. One that has made way passes nobody, so the
-     * order comes to rest.
+     * Lets others pass an item. The first item may be only as slow as its source, so it just changes places with the
+     * second. Any other is slower than the one before it, and goes to the end.
      */
-    boolean makeWay(T item) {
+    void makeWay(T item) {
         Place<T> place = placeOf(item);
         Place<T> successor = place.after;
-        if (successor == null || successor.hasMadeWay) {
-            return false;
+        if (successor != null) {
+            unlink(place);
+            insertAfter(place.before == null ? successor : last, place);
         }
-        unlink(place);
-        insertAfter(place.hasMadeWay ? last : successor, place);
-        place.hasMadeWay = true;
-        return true;
     }
 
     private void insertAfter(@Nullable Place<T> before, Place<T> place) {

@@ -8,7 +8,6 @@ import io.viceroy.internal.protocol.Entry.Progress;
 import io.viceroy.internal.protocol.Relay;
 import io.viceroy.internal.protocol.VersionId;
 import io.viceroy.internal.protocol.Whereabouts;
-import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -24,9 +23,6 @@ import java.util.stream.Stream;
  * same however many readers there are. Part of the directory.
  */
 final class Swarm {
-    /** A reader that is being filled reports several times in this while, unless it is frozen or cut off. */
-    private static final Duration SILENCE = Fill.REPORT_PERIOD.multipliedBy(4);
-
     /** A relay that has failed its readers this often is offered no more. */
     private static final int MAX_FAILURES = 2;
 
@@ -45,33 +41,42 @@ final class Swarm {
 
     List<Relay> report(Entry.Reader entry, DirectoryCommand.Client client, long nowNanos) {
         Member member = members.computeIfAbsent(entry.id(), _ -> new Member(entry, client));
-        // One late report may be a hiccup, and two that come close together say no more than one.
-        boolean staysBehind = entry.progress() == Progress.BEHIND
-                && member.entry.progress() == Progress.BEHIND
-                && nowNanos - member.heardNanos >= Fill.REPORT_PERIOD.toNanos() / 2;
-        member.entry = entry;
-        member.client = client;
-        member.heardNanos = nowNanos;
-        member.sources.forEach(source -> judge(source, member, nowNanos));
+        member.hear(entry, client, nowNanos);
+        member.sources.stream()
+                .filter(source -> member.hasLost(source) && client.maySupply())
+                .forEach(source -> {
+                    source.failures++;
+                    suspend(source, nowNanos);
+                });
         assign(member, roleOf(member));
-        if (staysBehind && member.role == Role.FILLING) {
+        if (member.role == Role.FILLING && member.isBehind()) {
             unsettled.addAll(cohortOf(member).behind(member));
             cohortOf(member).makeWay(member);
         }
-        route(member);
+        do {
+            route(member);
+        } while (suspendSilentSources(member, nowNanos));
         unsettled.remove(member);
         settle();
         return member.sources.stream().map(Member::relay).toList();
     }
 
-    /** Takes a source out of use if it has failed its reader or has fallen silent. If it lives, it will report again. */
-    private void judge(Member source, Member reader, long nowNanos) {
-        boolean hasFailed = reader.hasLost(source) && reader.client.maySupply();
-        if (hasFailed || (source.role == Role.FILLING && nowNanos - source.heardNanos > SILENCE.toNanos())) {
-            source.failures += hasFailed ? 1 : 0;
-            assign(source, Role.LEAF);
-            source.client.recheck(source.entry.id());
-        }
+    /** Returns whether there were any. */
+    private boolean suspendSilentSources(Member reader, long nowNanos) {
+        reader.sources.forEach(source -> source.probe(nowNanos));
+        List<Member> silent = reader.sources.stream()
+                .filter(source -> source.isSilent(nowNanos))
+                .toList();
+        silent.forEach(source -> suspend(source, nowNanos));
+        return !silent.isEmpty();
+    }
+
+    /** Takes a relay out of use. If it lives, it will report again. */
+    private void suspend(Member relay, long nowNanos) {
+        // What has stopped it may have stopped its whole host.
+        cohortOf(relay).completeOn(relay.host()).forEach(neighbour -> neighbour.probe(nowNanos));
+        assign(relay, Role.LEAF);
+        relay.client.recheck(relay.entry.id());
     }
 
     private static Role roleOf(Member member) {
@@ -148,9 +153,7 @@ final class Swarm {
 
     private void link(Member member, List<Member> sources) {
         List<Member> earlier = member.sources;
-        member.sources = sources;
-        earlier.forEach(source -> source.children.remove(member));
-        sources.forEach(source -> source.children.add(member));
+        member.follow(sources);
         Stream.concat(earlier.stream(), sources.stream())
                 .filter(source -> source.role != Role.LEAF)
                 .forEach(source -> cohortOf(source).childrenChanged(source));

@@ -39,6 +39,10 @@ final class Vacancies {
         byHost.computeIfPresent(relay.host(), (_, queue) -> queue.remove(relay) && queue.isEmpty() ? null : queue);
     }
 
+    List<Member> on(UUID host) {
+        return Optional.ofNullable(byHost.get(host)).map(List::copyOf).orElse(List.of());
+    }
+
     Optional<Member> onHostOf(Member reader) {
         return Optional.ofNullable(byHost.get(reader.host())).flatMap(queue -> first(queue, reader));
     }

@@ -112,9 +112,11 @@ public sealed interface Entry {
     enum Progress {
         /** It has not reached them yet. */
         STARTING,
-        /** They hold more than it has read since its last report. */
+        /** It reads as fast as it can, and its sources could supply it faster. */
         BEHIND,
         KEEPING_UP,
+        /** It has read much faster before, or its top speed is not known yet. */
+        HELD_UP,
         COMPLETE
     }
 }
