@@ -73,12 +73,17 @@ final class Cohort {
         return relay.role == Role.COMPLETE ? amongComplete : amongFilling;
     }
 
-    /** Lets those whom a slow relay holds up pass it: the hosts behind, or else the readers on its host. */
+    /**
+     * Lets those whom a slow relay holds up pass it. A host's first reader is most likely as slow as the link, so its
+     * neighbours pass it only once no other host is behind, whose source would change for nothing.
+     */
     void makeWay(Member slow) {
         Line<Member> line = lineOn(slow.host());
-        if (line.first().equals(slow)
-                && firstOfNextHost(slow).filter(Member::isHeldUp).isPresent()) {
-            hosts.makeWay(slow.host());
+        Optional<Member> onNextHost = line.first().equals(slow) ? firstOfNextHost(slow) : Optional.empty();
+        if (onNextHost.isPresent()) {
+            if (onNextHost.get().isHeldUp()) {
+                hosts.makeWay(slow.host());
+            }
         } else if (line.after(slow).filter(Member::isHeldUp).isPresent()) {
             line.makeWay(slow);
         }
