@@ -9,7 +9,10 @@ import io.viceroy.Draft;
 import io.viceroy.RemoteVersions;
 import io.viceroy.Snapshot;
 import io.viceroy.Versions;
+import io.viceroy.Viceroy;
+import io.viceroy.shard.Follower;
 import io.viceroy.shard.LocalShards;
+import io.viceroy.shard.LocalVersion;
 import io.viceroy.shard.Shard;
 import io.viceroy.shard.ShardedDraft;
 import io.viceroy.shard.ShardedVersions;
@@ -126,6 +129,50 @@ class VersionCases {
 
     @ParameterizedTest
     @MethodSource("transports")
+    void aFollowerOnADeviceRelaysToAnotherReader(String transport) {
+        Sharding model = Sharding.of(Map.of("a", Shard.whole(DType.BF16, 512, 512), "b", Shard.whole(DType.BF16, 7)));
+        try (Pair pair = Pair.on(transport);
+                Viceroy trainer = Pair.builder(transport, "enabled")
+                        .listen("127.0.0.1:0")
+                        .set("directory", address(pair))
+                        .start();
+                Follower follower = Follower.of(pair.owner(), "w", address(pair))
+                        .device(GPU)
+                        .start();
+                LocalShards source = LocalShards.allocate(trainer, model);
+                LocalShards mine = LocalShards.allocate(pair.client(), model.columns(1, 2), GPU);
+                ShardedVersions lent = ShardedVersions.lending("w", source)) {
+            VersionSync sync = VersionSync.plan("w", address(pair), mine);
+            LocalVersion followed = null;
+            // The third reuses the memory of the first.
+            for (long step = 1; step <= 3; step++) {
+                model.names().forEach(name -> scrambled(source.tensor(name)));
+                lent.lend(step);
+                followed = followed == null ? follower.latest(LONG) : follower.after(followed, LONG);
+                // Only the follower has the version now.
+                lent.reclaim();
+
+                assertThat(sync.after(step - 1, LONG)).isEqualTo(step);
+
+                try (LocalVersion version = followed) {
+                    assertThat(version.tensor("a").device()).isEqualTo(GPU);
+                    model.names().forEach(name -> assertSame(version.tensor(name), source.tensor(name)));
+                }
+                assertHolds(mine, source, trainer);
+            }
+        }
+    }
+
+    private static void assertHolds(LocalShards mine, LocalShards source, Viceroy sourceNode) {
+        mine.sharding().forEach((name, shard) -> {
+            Tensor expected = sourceNode.allocate(shard.dtype(), shard.shape());
+            expected.copyFrom(shard.in(source.tensor(name)));
+            assertSame(mine.tensor(name), expected);
+        });
+    }
+
+    @ParameterizedTest
+    @MethodSource("transports")
     void shardsSyncFromDeviceToDevice(String transport) {
         Sharding model = Sharding.of(Map.of("a", Shard.whole(DType.BF16, 8, 64), "b", Shard.whole(DType.BF16, 8, 64)));
         try (Pair pair = Pair.on(transport);
@@ -143,11 +190,7 @@ class VersionCases {
                 model.names().forEach(name -> scrambled(source.tensor(name)));
                 publishers.get(set).run();
                 VersionSync.plan(set, List.of(address(pair)), mine).at(1, LONG);
-                mine.sharding().forEach((name, shard) -> {
-                    Tensor expected = pair.owner().allocate(shard.dtype(), shard.shape());
-                    expected.copyFrom(shard.in(source.tensor(name)));
-                    assertSame(mine.tensor(name), expected);
-                });
+                assertHolds(mine, source, pair.owner());
             }
         }
     }

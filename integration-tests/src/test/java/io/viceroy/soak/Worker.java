@@ -5,14 +5,18 @@ import static java.util.stream.Collectors.toMap;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.viceroy.Viceroy;
+import io.viceroy.rig.Proxy;
+import io.viceroy.shard.Follower;
+import io.viceroy.shard.LocalShards;
 import java.io.Serializable;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
+import java.util.stream.IntStream;
 
-/** What runs in a member's process: an owner, and a client of each other member on each transport. */
+/** What runs in a member's process: an owner and a trainer, and a client and a reader of each other member on each transport. */
 final class Worker {
     static final Duration TIMEOUT = Duration.ofSeconds(2);
     static final Duration SILENCE = Duration.ofSeconds(4);
@@ -41,8 +45,13 @@ final class Worker {
         Worker worker = new Worker();
         Random seeds = new Random(role.seed);
         String own = role.addresses.get(role.member);
+        String direct = Proxy.freeAddress();
         // This node owns and reads at once. Left to choose, it reads by shm.
-        Viceroy node = builder().listen("127.0.0.1:0").start();
+        Viceroy node = builder()
+                .listen(direct)
+                .advertise(own)
+                .set("directory", directoryOf(role.member, role))
+                .start();
         Viceroy overTcp = builder().transport("tcp").start();
         worker.repeat("owner", new Publisher(node, own, new Random(seeds.nextLong()), worker.tally));
         for (String transport : TRANSPORTS) {
@@ -57,8 +66,30 @@ final class Worker {
                 }
             }
         }
+        worker.repeat("trainer", new Trainer(node, role.member, new Random(seeds.nextLong()), worker.tally));
+        IntStream.range(0, Soak.MEMBERS)
+                .filter(other -> other != role.member)
+                .forEach(other -> worker.readVersionsOf(other, role, node, overTcp));
         running = worker;
-        return node.address().orElseThrow();
+        return direct;
+    }
+
+    /** Another member keeps each set's directory, so that the trainer and the directory fail apart. */
+    private static String directoryOf(int member, Role role) {
+        return role.addresses.get((member + 1) % Soak.MEMBERS);
+    }
+
+    /** Two of a set's followers keep all of it, and the third a half. The readers over tcp take rows of both halves. */
+    private void readVersionsOf(int other, Role role, Viceroy node, Viceroy overTcp) {
+        String set = Trainer.setOf(other);
+        int parts = (other + 2) % Soak.MEMBERS == role.member ? 2 : 1;
+        Follower follower = Follower.of(node, set, directoryOf(other, role))
+                .sharding(model -> model.rows(0, parts))
+                .start();
+        repeat("follower of member " + other, new Following(follower, tally));
+        LocalShards middle = LocalShards.allocate(overTcp, Trainer.MODEL.rows(1, 3));
+        // This one is referred to the directory.
+        repeat("sync from member " + other, new Syncing(set, role.addresses.get(other), middle, tally));
     }
 
     static Worker running() {
