@@ -265,10 +265,12 @@ public final class Fill implements Machine<Fill.Event> {
         if (!isChecking && arrived > filled) {
             check(current);
         }
-        while (nextFeed == null && inFlight.size() < STRETCHES_IN_FLIGHT && posted < available) {
+        // The old sources have other readers by now, and a publisher would send these bytes twice.
+        boolean isLeaving = opening != null || nextFeed != null;
+        while (!isLeaving && inFlight.size() < STRETCHES_IN_FLIGHT && posted < available) {
             post(current);
         }
-        boolean wantsMore = nextFeed == null && posted == available && available < FULL && !isPausing;
+        boolean wantsMore = !isLeaving && posted == available && available < FULL && !isPausing;
         if (!isChecking && (arrived > filled || wantsMore)) {
             check(current);
         }

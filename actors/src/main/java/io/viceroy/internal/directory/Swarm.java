@@ -64,7 +64,10 @@ final class Swarm {
     /** Returns whether there were any. */
     private boolean suspendSilentSources(Member reader, long nowNanos) {
         reader.sources.forEach(source -> source.probe(nowNanos));
+        // On a busy host reports are late. A reader that has yet to catch up would take those bytes from the
+        // publishers.
         List<Member> silent = reader.sources.stream()
+                .filter(source -> source.role == Role.COMPLETE || !reader.isBehind())
                 .filter(source -> source.isSilent(nowNanos))
                 .toList();
         silent.forEach(source -> suspend(source, nowNanos));
