@@ -5,9 +5,11 @@ import static java.util.Objects.requireNonNull;
 import io.viceroy.internal.memory.LocalTensor;
 import io.viceroy.internal.node.Node;
 import io.viceroy.internal.protocol.Message;
+import io.viceroy.internal.snapshot.PinnedSlot;
 import io.viceroy.internal.snapshot.ShardHook;
 import io.viceroy.internal.transport.Direction;
 import io.viceroy.tensor.Tensor;
+import io.viceroy.wire.DType;
 import io.viceroy.wire.Layout;
 import io.viceroy.wire.RemoteTensor;
 import io.viceroy.wire.ViceroyException;
@@ -25,6 +27,7 @@ import org.jspecify.annotations.Nullable;
 public final class Snapshot implements AutoCloseable {
     static {
         ShardHook.UNPIN.provide(Snapshot.class, snapshot -> snapshot.unpin);
+        ShardHook.SLOT.provide(Snapshot.class, Snapshot::pinnedSlot);
     }
 
     private final RemoteVersions source;
@@ -113,6 +116,11 @@ public final class Snapshot implements AutoCloseable {
         } finally {
             node.stampBuffers().giveBack(seen);
         }
+    }
+
+    private PinnedSlot pinnedSlot() {
+        return new PinnedSlot(
+                tensor -> ((VersionedTensor) tensor).in(slot()), stamp.reshape(DType.I64, 1), version.stamp());
     }
 
     int slot() {

@@ -29,6 +29,13 @@ record Holding<T extends Shaped<T>>(
         });
     }
 
+    <U extends Shaped<U>> Holding<U> map(Function<? super T, U> convert) {
+        return new Holding<>(
+                sharding,
+                stacks == null ? null : stacks.stream().<U>map(convert).toList(),
+                tensors.andThen(convert));
+    }
+
     /** Returns the stack that has this tensor, if there is one. */
     @Nullable
     T stackOf(String name) {

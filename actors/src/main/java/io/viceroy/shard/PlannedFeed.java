@@ -1,32 +1,25 @@
 package io.viceroy.shard;
 
-import io.viceroy.Batch;
 import io.viceroy.Deadline;
-import io.viceroy.Snapshot;
-import io.viceroy.SnapshotBatch;
-import io.viceroy.Transfer;
 import io.viceroy.Viceroy;
 import io.viceroy.internal.directory.Feed;
 import io.viceroy.internal.directory.Fill;
 import io.viceroy.internal.directory.SourceLost;
-import io.viceroy.internal.error.FailureDetails;
 import io.viceroy.internal.protocol.Relay;
 import io.viceroy.shard.Geometry.Source;
 import io.viceroy.tensor.Tensor;
-import io.viceroy.wire.DType;
-import io.viceroy.wire.RemoteTensor;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
-import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
@@ -38,26 +31,18 @@ final class PlannedFeed implements Feed {
     record Job(
             Viceroy node, Geometry geometry, Choice choice, Holding<Tensor> destination, Blocks blocks, UUID layout) {}
 
-    private record OpenRelay(Relay relay, Holding<RemoteTensor> holding) {}
-
-    private record Pinned(Survey.Rank rank, Snapshot snapshot) {}
-
     private final Job job;
     private final Sources index;
-    private final List<OpenRelay> relays;
-    private final List<Pinned> publishers;
-    private final Tensor polled;
+    private final List<Relay> relays;
 
-    private PlannedFeed(Job job, Sources index, List<OpenRelay> relays, List<Pinned> publishers) {
+    /** In the index's order: the relays, and then the publishers. */
+    private final List<OpenSource> sources;
+
+    private PlannedFeed(Job job, Sources index, List<Relay> relays, List<OpenSource> sources) {
         this.job = job;
         this.index = index;
         this.relays = relays;
-        this.publishers = publishers;
-        this.polled = job.node.wrap(
-                MemorySegment.ofArray(new long[relays.size() * RelayHeader.POLLED_WORDS]),
-                DType.I64,
-                relays.size(),
-                RelayHeader.POLLED_WORDS);
+        this.sources = sources;
     }
 
     /** Blocks, and fails as {@link Fill.Reader#open} says. */
@@ -82,29 +67,23 @@ final class PlannedFeed implements Feed {
                     .forEach(ranks::add);
         }
         Sources index = indexOf(job, List.copyOf(relays.values()), ranks);
-        List<OpenRelay> opened = AllRanks.ask(
-                List.copyOf(relays.entrySet()),
-                each -> within(
-                        patience,
-                        each.getKey().id(),
-                        () -> new OpenRelay(
-                                each.getKey(),
-                                RelayHeader.read(
-                                        job.node, each.getKey(), each.getValue().sharding()))));
-        List<Pinned> pins = new CopyOnWriteArrayList<>();
+        Map<UUID, Supplier<OpenSource>> openings = new LinkedHashMap<>();
+        relays.forEach(
+                (relay, layout) -> openings.put(relay.id(), () -> OpenSource.of(job.node, relay, layout.sharding())));
+        ranks.forEach(rank -> openings.put(rank.id(), () -> OpenSource.of(job.node, rank, job.choice.number())));
+        return new PlannedFeed(job, index, List.copyOf(relays.keySet()), openAll(openings, patience));
+    }
+
+    private static List<OpenSource> openAll(Map<UUID, Supplier<OpenSource>> openings, Duration patience) {
+        Set<OpenSource> opened = ConcurrentHashMap.newKeySet();
         try {
-            return new PlannedFeed(job, index, opened, AllRanks.ask(ranks, rank -> {
-                Pinned pinned = new Pinned(
-                        rank,
-                        within(
-                                patience,
-                                rank.id(),
-                                () -> rank.publisher().versions().at(job.choice.number())));
-                pins.add(pinned);
-                return pinned;
-            }));
+            return AllRanks.ask(List.copyOf(openings.entrySet()), opening -> {
+                OpenSource source = within(patience, opening.getKey(), opening.getValue());
+                opened.add(source);
+                return source;
+            });
         } catch (RuntimeException e) {
-            pins.forEach(pinned -> pinned.snapshot.close());
+            opened.forEach(OpenSource::close);
             throw e;
         }
     }
@@ -154,57 +133,22 @@ final class PlannedFeed implements Feed {
 
     @Override
     public List<Relay> relays() {
-        return relays.stream().map(OpenRelay::relay).toList();
+        return relays;
     }
 
     @Override
     public List<Read> read(int from, int to, Duration patience) {
         ReshardPlan plan = index.plan(job.destination.sharding(), job.blocks.between(from, to));
-        return IntStream.range(0, relays.size() + publishers.size())
-                .filter(source -> plan.bytesFrom(source) > 0)
-                .mapToObj(source -> source < relays.size()
-                        ? fromRelay(plan, source, patience)
-                        : fromPublisher(plan, source, patience))
+        return IntStream.range(0, sources.size())
+                .filter(rank -> plan.bytesFrom(rank) > 0)
+                .mapToObj(rank -> sources.get(rank).read(plan, rank, job.destination, patience))
                 .toList();
-    }
-
-    private Read fromRelay(ReshardPlan plan, int source, Duration patience) {
-        OpenRelay from = relays.get(source);
-        return start(from.relay.id(), () -> {
-            Batch batch = job.node.batch();
-            plan.addReads(source, from.holding, job.destination, batch::read);
-            return batch.submit(patience);
-        });
-    }
-
-    private Read fromPublisher(ReshardPlan plan, int source, Duration patience) {
-        Pinned from = publishers.get(source - relays.size());
-        return start(from.rank.id(), () -> {
-            SnapshotBatch batch = job.node.snapshotBatch();
-            plan.addReads(source, from.rank.publisher().holding(), job.destination, batch::read);
-            return batch.submit(List.of(from.snapshot), patience);
-        });
-    }
-
-    /** Never throws, as the caller must hear of the end of every other read that it has begun. */
-    private static Read start(UUID source, Supplier<Transfer> submit) {
-        try {
-            Transfer transfer = submit.get();
-            return new Read(
-                    transfer.completion().toCompletableFuture().exceptionally(failure -> {
-                        throw SourceLost.blame(source, failure);
-                    }),
-                    transfer::cancel);
-        } catch (RuntimeException | OutOfMemoryError e) {
-            return new Read(CompletableFuture.failedFuture(SourceLost.blame(source, e)), () -> {});
-        }
     }
 
     @Override
     public CompletableFuture<Integer> check(Duration patience) {
-        List<CompletableFuture<Integer>> marks = IntStream.range(0, relays.size())
-                .mapToObj(each -> markOf(relays.get(each).relay, polled.select(0, each), patience))
-                .toList();
+        List<CompletableFuture<Integer>> marks =
+                sources.stream().map(source -> source.check(patience)).toList();
         return CompletableFuture.allOf(marks.toArray(CompletableFuture<?>[]::new))
                 .thenApply(_ -> marks.stream()
                         .mapToInt(CompletableFuture::resultNow)
@@ -212,29 +156,8 @@ final class PlannedFeed implements Feed {
                         .orElse(Fill.FULL));
     }
 
-    private CompletableFuture<Integer> markOf(Relay relay, Tensor words, Duration patience) {
-        return start(
-                        relay.id(),
-                        () -> job.node
-                                .batch()
-                                .read(relay.header().slice(0, 0, RelayHeader.POLLED_WORDS), words)
-                                .submit(patience))
-                .end()
-                .thenApply(_ -> {
-                    if (words.getLong(RelayHeader.STAMP) != relay.stamp()) {
-                        ViceroyException overtaken = new ViceroyException(
-                                Kind.OVERTAKEN, "the relay has moved on from version " + job.choice.number());
-                        throw SourceLost.blame(
-                                relay.id(),
-                                FailureDetails.at(overtaken, relay.header().owner(), null));
-                    }
-                    return RelayHeader.mark(words.getLong(RelayHeader.MARK), relay.stamp());
-                });
-    }
-
     @Override
     public void close() {
-        publishers.forEach(pinned -> pinned.snapshot.close());
-        polled.close();
+        sources.forEach(OpenSource::close);
     }
 }

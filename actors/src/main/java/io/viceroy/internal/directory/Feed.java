@@ -13,10 +13,10 @@ public interface Feed extends AutoCloseable {
     /** Returns the relays that supply something. The rest comes from publishers. */
     List<Relay> relays();
 
-    /** Starts to read the blocks between two fill marks. A read from a publisher ends with a look at its stamp. */
+    /** Starts to read the blocks between two fill marks. */
     List<Read> read(int from, int to, Duration patience);
 
-    /** Reads the relays' stamps, which vouch for all reads that have ended, and returns the lowest of their fill marks. */
+    /** Reads the sources' stamps, which vouch for all reads that have ended, and returns the lowest of their fill marks. */
     CompletableFuture<Integer> check(Duration patience);
 
     /** Lets the publishers have their slots. */

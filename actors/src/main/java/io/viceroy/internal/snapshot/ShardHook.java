@@ -31,6 +31,9 @@ public final class ShardHook<T> {
     /** Of a {@code Versions}: lends a number as restored. */
     public static final ShardHook<LongConsumer> LEND_RESTORED = new ShardHook<>();
 
+    /** Of a {@code Snapshot}. */
+    public static final ShardHook<PinnedSlot> SLOT = new ShardHook<>();
+
     /** Of a {@code RemoteVersions}. */
     public static final ShardHook<RemoteRun> RUN = new ShardHook<>();
 

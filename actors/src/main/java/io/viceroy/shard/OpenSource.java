@@ -1,0 +1,131 @@
+package io.viceroy.shard;
+
+import io.viceroy.Batch;
+import io.viceroy.Snapshot;
+import io.viceroy.Transfer;
+import io.viceroy.Viceroy;
+import io.viceroy.internal.directory.Feed;
+import io.viceroy.internal.directory.Fill;
+import io.viceroy.internal.directory.SourceLost;
+import io.viceroy.internal.error.FailureDetails;
+import io.viceroy.internal.protocol.Relay;
+import io.viceroy.internal.snapshot.PinnedSlot;
+import io.viceroy.internal.snapshot.ShardHook;
+import io.viceroy.tensor.Tensor;
+import io.viceroy.wire.DType;
+import io.viceroy.wire.RemoteTensor;
+import io.viceroy.wire.ViceroyException;
+import io.viceroy.wire.ViceroyException.Kind;
+import java.lang.foreign.MemorySegment;
+import java.time.Duration;
+import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/** A relay, or a publisher's pinned slot, from which a {@link PlannedFeed} reads. Either has shards, and a stamp that vouches for them. */
+final class OpenSource implements AutoCloseable {
+    private final Viceroy node;
+    private final UUID id;
+    private final Holding<RemoteTensor> holding;
+
+    /** The stamp and, for a relay, its fill mark. */
+    private final RemoteTensor polled;
+
+    private final long stamp;
+    private final @Nullable Snapshot pin;
+    private final long[] seen;
+    private final Tensor seenTensor;
+    private final AtomicBoolean hasUncheckedReads = new AtomicBoolean();
+
+    private OpenSource(
+            Viceroy node,
+            UUID id,
+            Holding<RemoteTensor> holding,
+            RemoteTensor polled,
+            long stamp,
+            @Nullable Snapshot pin) {
+        this.node = node;
+        this.id = id;
+        this.holding = holding;
+        this.polled = polled;
+        this.stamp = stamp;
+        this.pin = pin;
+        this.seen = new long[(int) polled.layout().elementCount()];
+        this.seenTensor = node.wrap(MemorySegment.ofArray(seen), DType.I64, seen.length);
+    }
+
+    static OpenSource of(Viceroy node, Relay relay, Sharding sharding) {
+        return new OpenSource(
+                node,
+                relay.id(),
+                RelayHeader.read(node, relay, sharding),
+                relay.header().slice(0, 0, RelayHeader.POLLED_WORDS),
+                relay.stamp(),
+                null);
+    }
+
+    static OpenSource of(Viceroy node, Survey.Rank rank, long number) {
+        Snapshot pin = rank.publisher().versions().at(number);
+        try {
+            PinnedSlot slot = ShardHook.SLOT.of(pin);
+            return new OpenSource(
+                    node,
+                    rank.id(),
+                    rank.publisher().holding().map(slot.handleOf()),
+                    slot.stamp(),
+                    slot.expected(),
+                    pin);
+        } catch (RuntimeException e) {
+            pin.close();
+            throw e;
+        }
+    }
+
+    /** Starts the reads that a plan has for this source, whose rank in that plan is given. */
+    Feed.Read read(ReshardPlan plan, int rank, Holding<Tensor> destination, Duration patience) {
+        Feed.Read read = start(batch -> plan.addReads(rank, holding, destination, batch::read), patience);
+        return new Feed.Read(read.end().thenRun(() -> hasUncheckedReads.set(true)), read.cancel());
+    }
+
+    /** Vouches for the reads that have ended, and returns the fill mark. */
+    CompletableFuture<Integer> check(Duration patience) {
+        boolean isPublisher = pin != null;
+        if (!hasUncheckedReads.getAndSet(false) && isPublisher) {
+            return CompletableFuture.completedFuture(Fill.FULL);
+        }
+        return start(batch -> batch.read(polled, seenTensor), patience).end().thenApply(_ -> {
+            if (seen[RelayHeader.STAMP] != stamp) {
+                ViceroyException overtaken =
+                        new ViceroyException(Kind.OVERTAKEN, "the version was overtaken by a newer one");
+                throw SourceLost.blame(id, FailureDetails.at(overtaken, polled.owner(), null));
+            }
+            return isPublisher ? Fill.FULL : RelayHeader.mark(seen[RelayHeader.MARK], stamp);
+        });
+    }
+
+    /** Never throws, as the caller must hear of the end of every other read that it has begun. */
+    private Feed.Read start(Consumer<Batch> parts, Duration patience) {
+        try {
+            Batch batch = node.batch();
+            parts.accept(batch);
+            Transfer transfer = batch.submit(patience);
+            return new Feed.Read(
+                    transfer.completion().toCompletableFuture().exceptionally(failure -> {
+                        throw SourceLost.blame(id, failure);
+                    }),
+                    transfer::cancel);
+        } catch (RuntimeException | OutOfMemoryError e) {
+            return new Feed.Read(CompletableFuture.failedFuture(SourceLost.blame(id, e)), () -> {});
+        }
+    }
+
+    @Override
+    public void close() {
+        if (pin != null) {
+            pin.close();
+        }
+        seenTensor.close();
+    }
+}
