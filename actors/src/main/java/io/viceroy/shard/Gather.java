@@ -1,7 +1,5 @@
 package io.viceroy.shard;
 
-import static java.util.Objects.requireNonNull;
-
 import io.viceroy.Deadline;
 import io.viceroy.Snapshot;
 import io.viceroy.Transfer;
@@ -15,9 +13,7 @@ import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.time.Duration;
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
@@ -39,7 +35,7 @@ final class Gather {
     /** A read of no more than this loses little if it is begun again. */
     private static final long SHORT_BYTES = 256 << 10;
 
-    /** One may just mean that the call began as its version ended. */
+    /** A single overtaking may just mean that the call began as its version ended. */
     private static final int OVERTAKINGS_BEFORE_PINNING = 2;
 
     private final Viceroy node;
@@ -80,7 +76,7 @@ final class Gather {
             try {
                 long number = overtakings < OVERTAKINGS_BEFORE_PINNING ? readUnpinned(route) : readPinned(route);
                 route.sources().forEach(RowSource::noteHeard);
-                floor.raise(number, route.routing());
+                floor.raise(number, route);
                 return number;
             } catch (ViceroyException e) {
                 blame(route, e, startNanos);
@@ -144,9 +140,8 @@ final class Gather {
 
     /** Publishers that step faster than this call reads would overtake it for ever, so now they wait for it. */
     private long readPinned(Route route) {
-        Map<RowSource, SharedPins.Pin> pins = new HashMap<>();
-        try {
-            List<Snapshot> snapshots = pinAlike(route, pins);
+        try (AlignedPins pins = new AlignedPins()) {
+            List<Snapshot> snapshots = pins.take(route, pin -> resultOf(pin, route));
             long number =
                     snapshots.isEmpty() ? route.number() : snapshots.getFirst().number();
             if (!route.sources().stream().allMatch(source -> route.routing().pairs(source, number))) {
@@ -155,34 +150,7 @@ final class Gather {
             }
             read(route, snapshots);
             return number;
-        } finally {
-            pins.values().forEach(SharedPins.Pin::close);
         }
-    }
-
-    /** Where some ranks have moved on from the route's version, this keeps their pins until the others have caught up. */
-    private List<Snapshot> pinAlike(Route route, Map<RowSource, SharedPins.Pin> pins) {
-        Map<RowSource, Snapshot> snapshots = new HashMap<>();
-        long number = route.number();
-        for (List<RowSource> behind = route.sources(); !behind.isEmpty(); ) {
-            if (timeLeft().isZero()) {
-                throw Failures.deadlinePassed();
-            }
-            for (RowSource source : behind) {
-                Optional.ofNullable(pins.put(source, source.pins().take(number)))
-                        .ifPresent(SharedPins.Pin::close);
-            }
-            for (RowSource source : behind) {
-                Snapshot snapshot = resultOf(requireNonNull(pins.get(source)).snapshot(), route);
-                snapshots.put(source, snapshot);
-                number = Math.max(number, snapshot.number());
-            }
-            long newest = number;
-            behind = route.sources().stream()
-                    .filter(source -> requireNonNull(snapshots.get(source)).number() < newest)
-                    .toList();
-        }
-        return List.copyOf(snapshots.values());
     }
 
     private Snapshot resultOf(CompletableFuture<Snapshot> snapshot, Route route) {
@@ -243,7 +211,9 @@ final class Gather {
         if (!SourceLost.isOfASource(failure) || failure.kind() == Kind.REFUSED) {
             throw failure;
         }
-        lastFailure = failure;
+        if (timeLeft().isPositive()) {
+            lastFailure = failure;
+        }
         failures++;
         if (failure.kind() == Kind.OVERTAKEN) {
             overtakings++;
@@ -270,9 +240,14 @@ final class Gather {
                         .findFirst();
                 return "no rank that is up holds " + part.box() + because(cause.or(router::trouble));
             }
+            if (part.replicas().stream()
+                    .allMatch(replica -> replica.source().numbers().isEmpty())) {
+                return "the ranks that hold %s have committed no version, or have reclaimed their tensors"
+                        .formatted(part.box());
+            }
         }
-        return lastFailure != null && route(RowSource::isUp).isPresent()
-                ? "the ranks were too slow" + because(Optional.of(lastFailure))
+        return route(RowSource::isUp).isPresent()
+                ? "the ranks were too slow" + because(Optional.ofNullable(lastFailure))
                 : "the ranks that hold them have no version %d or later in common, or only one that a restart has split"
                         .formatted(returned.leastIn(router.routing()));
     }

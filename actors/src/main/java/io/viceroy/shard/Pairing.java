@@ -39,11 +39,14 @@ record Pairing(Map<UUID, List<Long>> held, Map<Long, Set<UUID>> restarted, long 
 
     /** Returns whether an included run's part under a number is known to pair with the others'. */
     boolean pairs(UUID run, long number) {
-        return number > newestInDoubt || (restarted.containsKey(number) && !hasRestarted(run, number));
+        Set<UUID> apart = restarted.get(number);
+        return apart == null ? number > newestInDoubt : !apart.contains(run);
     }
 
-    boolean hasRestarted(UUID run, long number) {
-        return restarted.getOrDefault(number, Set.of()).contains(run);
+    /** Returns whether a version is split and a run has ended, which may have been the last with the older parts. */
+    boolean mayHealAmong(Set<UUID> remaining) {
+        return !remaining.containsAll(held.keySet())
+                && restarted.values().stream().anyMatch(runs -> !runs.isEmpty());
     }
 
     /** Returns whether asking the ranks again could let a source serve more. It may have restored a version since. */

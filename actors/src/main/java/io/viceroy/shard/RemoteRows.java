@@ -43,8 +43,8 @@ public final class RemoteRows implements AutoCloseable {
      * @param tensor a global name
      * @param ids positions in the first dimension of the global tensor
      * @param destination has the tensor's dtype and a row for each id, or is a plain buffer of that size
-     * @return the number of the version that all rows are from. Unless the whole job has restarted, it is no lower than
-     *     any that this object had returned when the call began
+     * @return the number of the version that all rows are from. It is no lower than any that this object had
+     *     returned when the call began, unless all ranks that had come so far have left and a new rank has started
      * @throws ViceroyException of the kind {@code TIMEOUT}, which says what the call was waiting for, {@code NOT_FOUND}
      *     if the set has no such tensor, or {@code MISUSE} for a wrong id or destination
      */

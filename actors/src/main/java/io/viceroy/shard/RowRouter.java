@@ -3,7 +3,6 @@ package io.viceroy.shard;
 import io.viceroy.Deadline;
 import io.viceroy.Viceroy;
 import io.viceroy.internal.error.FailureDetails;
-import io.viceroy.internal.protocol.Commit;
 import io.viceroy.internal.protocol.Entry;
 import io.viceroy.internal.runtime.concurrent.Threads;
 import io.viceroy.internal.runtime.failure.Failures;
@@ -36,7 +35,7 @@ final class RowRouter implements AutoCloseable {
     private final Surveyor surveyor;
     private final Changes changes = new Changes();
     private final Thread thread;
-    private volatile RowRouting routing = new RowRouting(0, List.of(), Pairing.NONE, false);
+    private volatile RowRouting routing = RowRouting.NONE;
     private volatile @Nullable ViceroyException trouble;
     private volatile boolean closed;
 
@@ -103,7 +102,7 @@ final class RowRouter implements AutoCloseable {
     private void follow(Survey survey) {
         for (Survey.Rank rank : survey.ranks()) {
             sources.computeIfAbsent(rank.id(), _ -> new RowSource(node, rank, changes))
-                    .learn(rank.entry().commits().stream().map(Commit::number).toList());
+                    .learn(rank.entry());
         }
         Set<UUID> listed = survey.listed().stream().map(Entry::id).collect(Collectors.toSet());
         sources.values().removeIf(source -> !source.isUp() && !listed.contains(source.id()));
@@ -115,7 +114,7 @@ final class RowRouter implements AutoCloseable {
     private void route(boolean knowsAllRanks) {
         List<RowSource> all = List.copyOf(sources.values());
         List<RowSource> up = all.stream().filter(RowSource::isUp).toList();
-        if (up.stream().anyMatch(pairing::isOutdatedFor)) {
+        if (up.stream().anyMatch(pairing::isOutdatedFor) || (!up.isEmpty() && pairing.mayHealAmong(sources.keySet()))) {
             pairing = pair(up);
         } else if (up.size() == all.size()) {
             failedPairings = 0;

@@ -16,6 +16,8 @@ import java.util.stream.Stream;
 
 /** Which ranks a set has, where its rows lie, and whose parts pair. It outlasts versions, and is replaced when ranks change. Thread-safe. */
 final class RowRouting {
+    static final RowRouting NONE = new RowRouting(0, List.of(), Pairing.NONE, false);
+
     /** @param expiry completes when a source has changed */
     private record Preference(List<Long> numbers, CompletableFuture<Boolean> expiry) {}
 
@@ -56,14 +58,14 @@ final class RowRouting {
         return serial;
     }
 
-    /** Returns the runs of all known ranks, also of those that are down. */
-    Set<UUID> runs() {
-        return runs;
+    /** Returns all known ranks, also those that are down. */
+    List<RowSource> known() {
+        return known;
     }
 
-    /** Returns the runs but those that have restarted since a version. */
-    Set<UUID> jobOf(long number) {
-        return runs.stream().filter(run -> !pairing.hasRestarted(run, number)).collect(Collectors.toSet());
+    /** Returns the ids of the known ranks. */
+    Set<UUID> runs() {
+        return runs;
     }
 
     /** Returns whether a tensor that has no map is not in the set at all. */

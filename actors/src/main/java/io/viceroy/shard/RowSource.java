@@ -3,6 +3,8 @@ package io.viceroy.shard;
 import io.viceroy.RemoteVersions;
 import io.viceroy.Snapshot;
 import io.viceroy.Viceroy;
+import io.viceroy.internal.protocol.Commit;
+import io.viceroy.internal.protocol.Entry;
 import io.viceroy.internal.runtime.concurrent.Futures;
 import io.viceroy.internal.runtime.failure.Failures;
 import io.viceroy.internal.snapshot.ShardHook;
@@ -35,7 +37,8 @@ final class RowSource {
     private volatile @Nullable ViceroyException trouble;
     private volatile long heardNanos = System.nanoTime();
     private volatile long nextProbeNanos = System.nanoTime();
-    private long highest = -1;
+    private volatile long highest = -1;
+    private Entry.@Nullable Publisher lastListed;
 
     RowSource(Viceroy node, Survey.Rank rank, Changes changes) {
         this.node = node;
@@ -65,8 +68,21 @@ final class RowSource {
         return numbers;
     }
 
+    /** Returns whether the rank is known to have committed this number or a higher one. */
+    boolean hasReached(long number) {
+        return highest >= number;
+    }
+
+    /** Takes the directory's entry once, as a repeated one may list a version that has since been found gone. */
+    synchronized void learn(Entry.Publisher listed) {
+        if (!listed.equals(lastListed)) {
+            lastListed = listed;
+            learn(listed.commits().stream().map(Commit::number).toList());
+        }
+    }
+
     /** Takes news from the directory or from the rank itself, unless later news has come by the other way. */
-    synchronized void learn(List<Long> held) {
+    private synchronized void learn(List<Long> held) {
         long newest = held.stream().reduce(-1L, Math::max);
         if (newest >= highest) {
             highest = newest;

@@ -190,6 +190,46 @@ class RemoteRowsTest {
     }
 
     @Test
+    void aJobWhoseRanksRestartOneByOneGoesBackToo() {
+        List<Job.Rank> ranks = job.ranksByRows(2);
+        Job.commit(5, ranks);
+        awaitVersion(5, SPREAD);
+        ranks.get(1).node().close();
+        Job.Rank early = job.rank(MODEL.rows(1, 2));
+        early.commit(2, 2);
+        Job.await(() -> fails(Kind.TIMEOUT, () -> gather(rows, SHORT, SPREAD))
+                .getMessage()
+                .contains("a restart has split"));
+        ranks.get(0).commit(6, 6);
+        awaitVersion(6, 0);
+        ranks.get(0).node().close();
+
+        Job.commit(3, List.of(job.rank(MODEL.rows(0, 2)), early));
+
+        assertThat(gather(SPREAD)).isEqualTo(3);
+    }
+
+    @Test
+    void aRestartedReplicaServesOnceTheSurvivorHasGone() {
+        Job.Rank survivor = job.rank(MODEL);
+        Job.Rank first = job.rank(MODEL);
+        Job.commit(5, List.of(survivor, first));
+        awaitVersion(5, SPREAD);
+        first.node().close();
+        job.awaitPublishers(1);
+        Job.Rank restarted = job.rank(MODEL);
+        restarted.commit(5, 55);
+        // A probe reads the stamp of each rank that is being paired, after its manifest.
+        long manifestBytes = Manifests.encode(MODEL).length;
+        Job.await(() -> restarted.node().stats().get("bytes_served") > manifestBytes);
+        assertThat(gather(SPREAD)).isEqualTo(5);
+
+        survivor.node().close();
+
+        assertThat(gather(rows, LONG, SPREAD)).isEqualTo(new Result(5, 55));
+    }
+
+    @Test
     void callsGoOnWhileTheDirectoryIsAway() {
         List<Job.Rank> ranks = job.ranksByRows(2);
         Job.commit(1, ranks);
@@ -215,7 +255,9 @@ class RemoteRowsTest {
             Deadline.in(Duration.ofSeconds(4)).run(lent::reclaim);
             assertThat(owner.stats().get("readers_overtaken")).isZero();
             Job.fill(MODEL, shards::tensor, 2);
-            fails(Kind.TIMEOUT, () -> gather(direct, SHORT, SPREAD));
+            // The directory announces no reclaim, so each of the router's rounds lists the version again.
+            assertThat(fails(Kind.TIMEOUT, () -> gather(direct, Duration.ofSeconds(1), SPREAD)))
+                    .hasMessageContaining("have reclaimed their tensors");
             lent.lend(2);
             assertThat(gather(direct, LONG, SPREAD)).isEqualTo(new Result(2, 2));
         }
