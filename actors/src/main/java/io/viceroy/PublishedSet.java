@@ -123,6 +123,10 @@ final class PublishedSet {
         actor.tell(new VersionCommand.Abandon(set));
     }
 
+    CompletableFuture<?> withdrawn() {
+        return withdrawn;
+    }
+
     void checkOpen() {
         if (withdrawn.isDone()) {
             throw new ViceroyException(Kind.CLOSED, set.closed().reason() + withdrawn.resultNow());
@@ -151,8 +155,7 @@ final class PublishedSet {
         actor.tell(new VersionCommand.Remove(set));
         if (set.isLent()) {
             try {
-                // The lender may now change its tensors, even if a frozen reader keeps their exports from being
-                // dropped.
+                // The lender may now change its tensors, even if a frozen reader holds up the drop of their exports.
                 long _ = set.changeStamp(0);
             } catch (ViceroyException ignored) {
                 // The stamp has been closed, with the node or by an earlier call.

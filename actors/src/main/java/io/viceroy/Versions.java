@@ -42,6 +42,7 @@ public final class Versions implements AutoCloseable {
     static {
         ShardHook.LEND_RESTORED.provide(
                 Versions.class, versions -> number -> versions.loan().lend(number, true));
+        ShardHook.WITHDRAWN.provide(Versions.class, versions -> versions.set.withdrawn());
     }
 
     private final PublishedSet set;
@@ -246,7 +247,7 @@ public final class Versions implements AutoCloseable {
          * contiguous tensors of this node, on any devices, and may share storage. Closing one of them closes the set.
          */
         public Builder lending(Map<String, ? extends Tensor> tensors) {
-            Map<String, LocalTensor> all = lent == null ? new LinkedHashMap<>() : new LinkedHashMap<>(lent);
+            Map<String, LocalTensor> all = Objects.requireNonNullElseGet(lent, LinkedHashMap::new);
             requireNonNull(tensors, "tensors").forEach((name, tensor) -> {
                 requireNonNull(tensor, () -> "the tensor '" + name + "'");
                 if (!tensor.layout().isContiguous()) {

@@ -4,9 +4,11 @@ import com.fasterxml.jackson.core.JsonFactory;
 import com.fasterxml.jackson.databind.DeserializationFeature;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import com.fasterxml.jackson.databind.json.JsonMapper;
+import io.viceroy.Export;
 import io.viceroy.Peer;
 import io.viceroy.Viceroy;
 import io.viceroy.internal.error.FailureDetails;
+import io.viceroy.internal.runtime.concurrent.Futures;
 import io.viceroy.internal.runtime.failure.Failures;
 import io.viceroy.internal.snapshot.Metadata;
 import io.viceroy.tensor.Tensor;
@@ -17,6 +19,7 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.lang.foreign.MemorySegment;
 import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /** A rank's description of its shards is JSON in a buffer that it publishes, so no message has to hold it. */
@@ -36,9 +39,15 @@ final class Manifests {
 
     /** Returns the published buffer, which the caller closes. */
     static Tensor publish(Viceroy node, String name, Object manifest) {
+        return publishUntil(new CompletableFuture<>(), node, name, manifest);
+    }
+
+    /** The same, but the name is free again once a future has ended. */
+    static Tensor publishUntil(CompletableFuture<?> end, Viceroy node, String name, Object manifest) {
         Tensor buffer = bufferOf(node, encode(manifest));
         try {
-            node.publish(name, buffer);
+            Export export = node.publish(name, buffer);
+            Futures.onEnd(end, (_, _) -> export.dropAsync());
             return buffer;
         } catch (RuntimeException e) {
             buffer.close();

@@ -128,7 +128,9 @@ public final class ShardedVersions implements AutoCloseable {
                 .accept(new Entry.Shards(Manifests.digest(sharding), Manifests.digest(tensors)));
         Versions versions = builder.open();
         try {
-            return new ShardedVersions(node, sharding, versions, Manifests.publish(node, manifestName, sharding));
+            // The close of a lent tensor closes the set too, and must leave the name free for the next.
+            Tensor manifest = Manifests.publishUntil(ShardHook.WITHDRAWN.of(versions), node, manifestName, sharding);
+            return new ShardedVersions(node, sharding, versions, manifest);
         } catch (RuntimeException e) {
             versions.close();
             throw e;

@@ -120,6 +120,17 @@ class LentShardsTest {
     }
 
     @Test
+    void closingTheShardsFreesTheSetsName() {
+        Viceroy node = nodes.ranks.getFirst();
+        LocalShards shards = LocalShards.allocate(node, MODEL);
+        try (ShardedVersions closed = ShardedVersions.lending("again", shards)) {
+            shards.close();
+            assertFails(Kind.CLOSED, "the lent tensor", () -> closed.lend(1));
+            ShardedVersions.open(node, "again", MODEL).close();
+        }
+    }
+
+    @Test
     void aReaderOfAnOlderReleaseIsToldToUpgrade() throws IOException {
         try (LocalShards shards = LocalShards.allocate(nodes.ranks.getFirst(), MODEL);
                 ShardedVersions versions = ShardedVersions.lending("newer", shards);

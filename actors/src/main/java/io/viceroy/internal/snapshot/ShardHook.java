@@ -6,6 +6,7 @@ import io.viceroy.wire.RemoteTensor;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.LongConsumer;
@@ -30,6 +31,9 @@ public final class ShardHook<T> {
 
     /** Of a {@code Versions}: lends a number as restored. */
     public static final ShardHook<LongConsumer> LEND_RESTORED = new ShardHook<>();
+
+    /** Of a {@code Versions}: completes once the set is closed, for whatever reason. */
+    public static final ShardHook<CompletableFuture<?>> WITHDRAWN = new ShardHook<>();
 
     /** Of a {@code Snapshot}. */
     public static final ShardHook<PinnedSlot> SLOT = new ShardHook<>();
