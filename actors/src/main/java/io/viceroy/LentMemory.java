@@ -8,6 +8,7 @@ import io.viceroy.internal.memory.region.Region;
 import io.viceroy.internal.node.Node;
 import io.viceroy.internal.runtime.concurrent.Futures;
 import io.viceroy.internal.version.VersionedSet;
+import io.viceroy.tensor.Device;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.DType;
 import io.viceroy.wire.Layout;
@@ -46,6 +47,8 @@ final class LentMemory implements VersionMemory {
 
     /** Each export, with the name of a tensor in it. */
     private final Map<Exported, String> exports = new LinkedHashMap<>();
+
+    private final Map<Device, Exported> anExportOnEachDevice = new HashMap<>();
 
     LentMemory(Node node, String setName, Map<String, LocalTensor> tensors) {
         this.setName = setName;
@@ -91,6 +94,7 @@ final class LentMemory implements VersionMemory {
         Tensor range = members.getFirst().tensor.view(Layout.of(DType.U8, end)).slice(0, start, end);
         Exported export = PublishedSet.export(node, LocalTensor.of(range, node.memory()));
         exports.put(export, members.getFirst().name);
+        anExportOnEachDevice.putIfAbsent(range.device(), export);
         for (Member member : members) {
             Tensor tensor = member.tensor;
             handles.put(
@@ -99,6 +103,11 @@ final class LentMemory implements VersionMemory {
                             .bytes(member.start() - start, tensor.byteSize())
                             .reshape(tensor.dtype(), tensor.shape()));
         }
+    }
+
+    /** Readers may copy from a device by its own engines, which must see what transfers have brought into the tensors. */
+    void acquire() {
+        anExportOnEachDevice.values().forEach(Exported::acquire);
     }
 
     /** Has an action hear the name of a tensor whose export has ended. It runs before that tensor's close returns. */

@@ -6,6 +6,7 @@ import static io.viceroy.accelerator.Pair.scrambled;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.viceroy.Export;
+import io.viceroy.Versions;
 import io.viceroy.Viceroy;
 import io.viceroy.rig.ChildJvm;
 import io.viceroy.tensor.Device;
@@ -20,6 +21,7 @@ import io.viceroy.wire.ViceroyException.Kind;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Map;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
@@ -248,6 +250,19 @@ class FallbackCases {
                     .toCompletableFuture()
                     .join();
             assertThat(Tally.FLUSHES.get() - before).isEqualTo(2);
+        }
+    }
+
+    @Test
+    void aLoanAcquiresOnceForEachDevice() {
+        try (Pair pair = Pair.on("verbs")) {
+            Versions versions = pair.owner()
+                    .versions("w")
+                    .lending(Map.of("a", on(pair.owner(), GPU), "b", on(pair.owner(), GPU)))
+                    .open();
+            long before = Tally.FLUSHES.get();
+            versions.lend(1);
+            assertThat(Tally.FLUSHES.get() - before).isOne();
         }
     }
 
