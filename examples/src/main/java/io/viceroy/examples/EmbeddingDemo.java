@@ -21,6 +21,9 @@ public final class EmbeddingDemo {
     /** From one swap to the next step. A round rests for as long as its swaps pause. */
     private static final Duration PAUSE = Duration.ofMillis(50);
 
+    /** How long there is no trainer. The next one's JVM starts beforehand, so that a busy host does not prolong this. */
+    private static final Duration OUTAGE = Duration.ofMillis(500);
+
     private static final Duration DEADLINE = Duration.ofMinutes(1);
 
     private final Follower follower;
@@ -58,10 +61,11 @@ public final class EmbeddingDemo {
         takeTurns(first);
 
         users.enter(Phase.RESTARTING);
-        first.close();
-        // The new trainer begins again at step 1, with other weights under the old numbers.
-        step = 0;
         try (EmbeddingTrainer second = new EmbeddingTrainer(directory, 2)) {
+            first.close();
+            Thread.sleep(OUTAGE);
+            // The new trainer begins again at step 1, with other weights under the old numbers.
+            step = 0;
             swapFor(warmUp.dividedBy(4), second);
             takeTurns(second);
             users.stop();

@@ -1,14 +1,17 @@
 package io.viceroy.examples;
 
 import io.viceroy.Draft;
+import io.viceroy.SetInfo;
 import io.viceroy.Versions;
 import io.viceroy.Viceroy;
 import io.viceroy.wire.DType;
+import java.io.BufferedReader;
 import java.io.IOException;
 import java.lang.ProcessBuilder.Redirect;
 import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.Map;
 
 /** A trainer in a process of its own, which rewrites its whole table for each step number that it is sent. */
@@ -19,9 +22,15 @@ final class EmbeddingTrainer implements AutoCloseable {
     /** A prime, so that neighbouring rows differ. */
     private static final int PERIOD = 1021;
 
+    private static final String READY = "ready";
+
     private final Process process;
 
-    /** @param launch tells this trainer's versions from an earlier trainer's under the same numbers */
+    /**
+     * Starts the process, and waits until it has reached the directory. It opens its versions at its first step.
+     *
+     * @param launch tells this trainer's versions from an earlier trainer's under the same numbers
+     */
     EmbeddingTrainer(String directory, int launch) throws IOException {
         process = new ProcessBuilder(
                         Path.of(System.getProperty("java.home"), "bin", "java").toString(),
@@ -35,23 +44,36 @@ final class EmbeddingTrainer implements AutoCloseable {
                         EmbeddingTrainer.class.getName(),
                         directory,
                         Integer.toString(launch))
-                .redirectOutput(Redirect.INHERIT)
                 .redirectError(Redirect.INHERIT)
                 .start();
+        BufferedReader output = process.inputReader();
+        for (String line = output.readLine(); !READY.equals(line); line = output.readLine()) {
+            if (line == null) {
+                throw new IOException("the trainer has ended before it was ready");
+            }
+            System.out.println(line);
+        }
     }
 
     public static void main(String[] arguments) {
-        long launch = Long.parseLong(arguments[1]);
+        String directory = arguments[0];
         try (Viceroy node = Viceroy.builder()
-                        .listen("127.0.0.1:0")
-                        .set("directory", arguments[0])
-                        .start();
-                Versions embeddings = node.versions("embeddings")
-                        .tensor("table", DType.F32, ROWS, WIDTH)
-                        .metadata(Map.of("launch", arguments[1]))
-                        .open()) {
-            for (String line = IO.readln(); line != null; line = IO.readln()) {
-                try (Draft draft = embeddings.begin(Long.parseLong(line))) {
+                .listen("127.0.0.1:0")
+                .set("directory", directory)
+                .start()) {
+            List<SetInfo> _ = node.peer(directory).sets();
+            IO.println(READY);
+            train(node, Long.parseLong(arguments[1]), IO.readln());
+        }
+    }
+
+    private static void train(Viceroy node, long launch, String firstStep) {
+        try (Versions embeddings = node.versions("embeddings")
+                .tensor("table", DType.F32, ROWS, WIDTH)
+                .metadata(Map.of("launch", Long.toString(launch)))
+                .open()) {
+            for (String step = firstStep; step != null; step = IO.readln()) {
+                try (Draft draft = embeddings.begin(Long.parseLong(step))) {
                     fill(draft.tensor("table").byteBuffer(), launch, draft.number());
                     draft.commit();
                 }

@@ -20,8 +20,6 @@ class ExamplesTest {
     @Test
     void everyAnswerIsOfOneVersion() {
         assertThat(run("embedding-service", "0"))
-                // On a busy host a trainer takes so long to start that the follower says so.
-                .filteredOn(line -> !line.contains("A follower gets no new version"))
                 .satisfiesExactly(
                         line -> assertThat(line).matches("at rest: p99 \\d+ us, of [1-9]\\d* requests"),
                         line -> assertThat(line).matches("while swapping: p99 \\d+ us, of [1-9]\\d* requests"),
