@@ -11,6 +11,7 @@ import io.viceroy.internal.text.Address;
 import io.viceroy.shard.LocalShards;
 import io.viceroy.shard.ShardedVersions;
 import io.viceroy.shard.Sharding;
+import io.viceroy.shard.VersionSync;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.testing.Tensors;
 import io.viceroy.wire.DType;
@@ -19,9 +20,12 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** {@code get --versions}, within this process. */
 class GetVersionTest {
@@ -98,6 +102,37 @@ class GetVersionTest {
         assertThatThrownBy(() -> get("run@1@4", "w.npy")).hasMessageContainingAll("is gone", "[5, 6]");
         assertThatThrownBy(() -> get("run@1@7", "w.npy")).hasMessageContaining("not been committed yet");
         assertThatThrownBy(() -> get("rum@1@5", "w.npy")).hasMessageContaining("did you mean 'run@1'?");
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void everyListedNumberCanBeHadThoughARelayHoldsAnOlderOne(boolean isReopened) throws Exception {
+        List<Map<String, Tensor>> models = Stream.generate(() -> Map.of("w", tensors.random(DType.F32, 4)))
+                .limit(2)
+                .toList();
+        Versions versions =
+                owner.versions("policy").tensorsLike(models.get(0)).slots(1).open();
+        versions.publish(0, models.get(0));
+        try (Viceroy relay = Viceroy.builder().listen("127.0.0.1:0").start();
+                LocalShards shards = LocalShards.allocate(relay, Sharding.like(models.get(0)))
+                        .relay()) {
+            VersionSync.plan("policy", address, shards).latest(Duration.ofSeconds(20));
+            while (client.peer(address).sets().getFirst().relays().isEmpty()) {
+                Thread.sleep(1);
+            }
+            if (isReopened) {
+                versions.close();
+                versions = owner.versions("policy").tensorsLike(models.get(0)).open();
+            }
+            versions.publish(1, models.get(1));
+
+            List<Long> listed = client.peer(address).sets().getFirst().numbers();
+
+            for (long number : listed) {
+                assertHolds(get("policy@" + number, "w.npy"), models.get((int) number));
+            }
+            assertThat(listed).isEqualTo(isReopened ? List.of(1L) : List.of(0L, 1L));
+        }
     }
 
     @Test

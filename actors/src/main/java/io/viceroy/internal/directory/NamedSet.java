@@ -146,7 +146,9 @@ final class NamedSet {
 
     SetSummary summary() {
         Stream<Long> relayed = relayed(environment.nanoTime()).stream()
-                .map(each -> each.version().number());
+                .map(Whereabouts.Relayed::version)
+                .filter(ranks::admit)
+                .map(VersionId::number);
         return new SetSummary(
                 name,
                 Stream.concat(ranks.wholeNumbers(), relayed)

@@ -3,6 +3,8 @@ package io.viceroy.internal.directory;
 import io.viceroy.internal.protocol.Commit;
 import io.viceroy.internal.protocol.Entry;
 import io.viceroy.internal.protocol.Protocol;
+import io.viceroy.internal.protocol.Roster;
+import io.viceroy.internal.protocol.VersionId;
 import io.viceroy.internal.protocol.Whereabouts;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
@@ -131,6 +133,14 @@ final class Ranks {
                 .limit(1)
                 .flatMap(Set::stream)
                 .filter(number -> byLayout.values().stream().allMatch(numbers -> numbers.contains(number)));
+    }
+
+    /** Returns whether readers would take a version from relays, which may still hold those of an earlier run. */
+    boolean admit(VersionId relayed) {
+        if (areAllPresent() && wholeNumbers().findAny().isPresent()) {
+            return relayed.run().equals(Roster.of(present.keySet()).id());
+        }
+        return countByNewest.keySet().stream().allMatch(newest -> newest >= relayed.number());
     }
 
     Stream<String> addresses() {
