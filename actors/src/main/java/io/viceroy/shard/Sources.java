@@ -12,7 +12,7 @@ import java.util.Optional;
 /** An index of what some ranks hold, by global name. Any number of plans can be made from it. Immutable. */
 final class Sources {
     /** Local names with the same geometry on both sides. */
-    private record Geometry(Tiling tiling, Shard box, Shard wanted) {}
+    private record Match(Tiling tiling, Shard box, Shard wanted) {}
 
     private final int ranks;
     private final int preferred;
@@ -63,29 +63,27 @@ final class Sources {
 
     private List<Need> needs(Sharding reader, List<Piece> pieces, List<String> gaps) {
         List<Need> needs = new ArrayList<>();
-        byGeometry(reader, pieces, gaps).forEach((geometry, names) -> {
+        byMatch(reader, pieces, gaps).forEach((match, names) -> {
             String tensor = reader.tensorOf(names.getFirst());
-            geometry.tiling.checkSameTensor(tensor, geometry.wanted, "the reader");
-            for (Tile tile : Tile.covering(geometry.box, geometry.tiling.holders())) {
+            match.tiling.checkSameTensor(tensor, match.wanted, "the reader");
+            for (Tile tile : Tile.covering(match.box, match.tiling.holders())) {
                 if (tile.replicas().isEmpty()) {
                     gaps.add("the source has a gap: no rank holds %s, of '%s'".formatted(tile.box(), tensor));
                     break;
                 }
-                tile.preferring(preferred)
-                        .slices()
-                        .forEach(slice -> needs.add(new Need(slice, geometry.wanted, names)));
+                tile.preferring(preferred).slices().forEach(slice -> needs.add(new Need(slice, match.wanted, names)));
             }
         });
         return needs;
     }
 
-    private Map<Geometry, List<String>> byGeometry(Sharding reader, List<Piece> pieces, List<String> gaps) {
-        Map<Geometry, List<String>> alike = new LinkedHashMap<>();
+    private Map<Match, List<String>> byMatch(Sharding reader, List<Piece> pieces, List<String> gaps) {
+        Map<Match, List<String>> alike = new LinkedHashMap<>();
         for (Piece piece : pieces) {
             for (String name : piece.localNames()) {
                 Tiling tiling = tilings.get(reader.tensorOf(name));
                 if (tiling != null) {
-                    alike.computeIfAbsent(new Geometry(tiling, piece.box(), reader.shard(name)), _ -> new ArrayList<>())
+                    alike.computeIfAbsent(new Match(tiling, piece.box(), reader.shard(name)), _ -> new ArrayList<>())
                             .add(name);
                 } else if (gaps.isEmpty()) {
                     gaps.add("no rank of the source holds any of '" + reader.tensorOf(name) + "'");

@@ -9,8 +9,8 @@ import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Which ranks hold which boxes of a tensor. Tensors that are laid out alike share one placement, so its geometry is
- * worked out once for all of them. Placements form a tree, in which each adds one holder to its parent.
+ * Which ranks hold which boxes of a tensor. Tensors that are laid out alike share one tiling, so its geometry is
+ * worked out once for all of them. Tilings form a tree, in which each adds one holder to its parent.
  */
 final class Tiling {
     record Holder(int rank, Shard shard) {}
@@ -23,25 +23,22 @@ final class Tiling {
         this.last = last;
     }
 
-    /** Returns the placement of every global tensor of the sources, at the cost of one look-up for each shard. */
+    /** Returns the tiling of every global tensor of the sources, at the cost of one look-up for each shard. */
     static Map<String, Tiling> byName(List<Sharding> sources) {
-        Map<String, Tiling> placements = new HashMap<>();
+        Map<String, Tiling> tilings = new HashMap<>();
         for (int rank = 0; rank < sources.size(); rank++) {
             for (Sharding.Group group : sources.get(rank).groups()) {
-                add(
-                        placements,
-                        new Holder(rank, group.shard()),
-                        sources.get(rank).tensorsOf(group));
+                add(tilings, new Holder(rank, group.shard()), sources.get(rank).tensorsOf(group));
             }
         }
-        return placements;
+        return tilings;
     }
 
-    private static void add(Map<String, Tiling> placements, Holder holder, List<String> names) {
+    private static void add(Map<String, Tiling> tilings, Holder holder, List<String> names) {
         Tiling root = new Tiling(null, holder);
         Map<Tiling, Tiling> children = new HashMap<>();
         for (String each : names) {
-            placements.compute(
+            tilings.compute(
                     each,
                     (name, known) -> known == null
                             ? root
