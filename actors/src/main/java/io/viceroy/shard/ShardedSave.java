@@ -172,6 +172,11 @@ public final class ShardedSave {
             for (int other = 0; other < own.ranks; other++) {
                 written.add(agreeingReport(save, other, rank, own).sharding);
             }
+            // A further rank may have claimed boxes that it has not written.
+            int begun = save.ranksBegun();
+            if (begun > own.ranks) {
+                throw discarded("%d ranks have begun it, but rank %d counts %d".formatted(begun, rank, own.ranks));
+            }
             Optional<String> gap = Sources.of(written).gap(model);
             if (gap.isPresent()) {
                 throw discarded(gap.get());

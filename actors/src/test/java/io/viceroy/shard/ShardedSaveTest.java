@@ -9,9 +9,12 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.viceroy.Viceroy;
 import io.viceroy.file.Checkpoint;
 import io.viceroy.file.TensorWriter;
+import io.viceroy.internal.file.FolderLayout;
+import io.viceroy.internal.file.PendingSave;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.ViceroyException;
 import java.io.IOException;
+import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
@@ -22,6 +25,7 @@ import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
@@ -79,20 +83,70 @@ class ShardedSaveTest {
     @Test
     void aRankThatFailsHalfwayLeavesTheEarlierSaveAndTheNextOneCleansUp() throws IOException {
         writeAll("1", 1);
-        Sharding half = MODEL.columns(1, 2);
-        try (LocalShards shards = filled(half, 2);
-                Tensor gone = node.allocate(I32, 8, 3)) {
-            LocalShards failing = LocalShards.of(
-                    node, half, Map.of("a", shards.tensor("a"), "b", gone, "norm", shards.tensor("norm")));
-            gone.close();
-            assertThatThrownBy(() -> save("2").write(1, 2, failing)).isInstanceOf(ViceroyException.class);
-        }
+        failHalfway(save("2"), 1, 2, MODEL.columns(1, 2));
         assertThat(write(save("2"), 0, 2)).isFalse();
         assertThat(savedValues()).containsExactly(1);
 
         writeAll("3", 3);
         assertThat(savedValues()).containsExactly(3);
         assertOnlyOneSaveIsLeft();
+    }
+
+    @Test
+    void aRankThatFailsFreesTheSpaceForTheNextAttempt() throws IOException {
+        write(save("1"), 0, 1);
+        failHalfway(save("1"), 1, 2, MODEL.columns(1, 2));
+        try (Stream<Path> files = Files.walk(folder)) {
+            assertThat(files).noneMatch(file -> file.getFileName().toString().startsWith("data"));
+        }
+    }
+
+    @Test
+    void boxesThatARankOfALargerJobHasClaimedAreNotTakenForWritten() throws IOException {
+        writeAll("1", 1);
+        failHalfway(save("2"), 1, 2, MODEL);
+        assertMisuse(() -> write(save("2"), 0, 1, MODEL, 2), "2 ranks have begun it, but rank 0 counts 1");
+        assertThat(savedValues()).containsExactly(1);
+    }
+
+    @Test
+    void aRankThatIsKilledLeavesTheEarlierSaveAndTheNextOneCleansUp() throws Exception {
+        writeAll("1", 1);
+        Process rank = new ProcessBuilder(
+                        Path.of(System.getProperty("java.home"), "bin", "java").toString(),
+                        "-XX:TieredStopAtLevel=1",
+                        "-cp",
+                        System.getProperty("java.class.path"),
+                        StuckRank.class.getName(),
+                        folder.toString())
+                .redirectError(ProcessBuilder.Redirect.DISCARD)
+                .start();
+        try {
+            assertThat(rank.inputReader().readLine()).isEqualTo("writing");
+        } finally {
+            rank.destroyForcibly().waitFor();
+        }
+        assertThat(write(save("2"), 0, 2)).isFalse();
+        assertMisuse(() -> write(save("2"), 1, 2), "rank 1 has begun the save '2'");
+        assertThat(savedValues()).containsExactly(1);
+
+        writeAll("3", 3);
+        assertThat(savedValues()).containsExactly(3);
+        assertOnlyOneSaveIsLeft();
+    }
+
+    /** Rank 1 of the save "2", which stops in the middle of a file. */
+    static final class StuckRank {
+        private StuckRank() {}
+
+        public static void main(String[] arguments) throws IOException {
+            FolderLayout layout = new FolderLayout(Map.of("a", MATRIX.layout()), Map.of(), 1);
+            try (PendingSave save = PendingSave.begin(Path.of(arguments[0]), "2", layout, 1)) {
+                save.write(0, 100, ByteBuffer.allocate(8));
+                System.out.println("writing");
+                int _ = System.in.read();
+            }
+        }
     }
 
     @Test
@@ -175,6 +229,27 @@ class ShardedSaveTest {
         writeAll("1", 1);
         assertThat(savedValues()).containsExactly(1);
         assertThat(config).exists();
+        assertThat(setAside()).containsExactly("model.safetensors");
+    }
+
+    @Test
+    void theShardsOfAnotherProgramAreNotDeleted() throws IOException {
+        String shard = "model-00001-of-00001.safetensors";
+        try (LocalShards older = filled(MODEL, 7)) {
+            TensorWriter.write(folder.resolve(shard), Map.of("a", older.tensor("a")), Map.of());
+        }
+        Files.writeString(folder.resolve(INDEX), "{\"weight_map\": {\"a\": \"" + shard + "\"}}");
+        writeAll("1", 1);
+        writeAll("2", 2);
+        assertThat(savedValues()).containsExactly(2);
+        assertThat(setAside()).containsExactlyInAnyOrder(shard, INDEX);
+    }
+
+    private List<String> setAside() {
+        return Stream.of(folder.toFile().list())
+                .filter(name -> name.contains(".replaced-"))
+                .map(name -> name.substring(0, name.indexOf(".replaced-")))
+                .toList();
     }
 
     @Test
@@ -218,6 +293,16 @@ class ShardedSaveTest {
             throws IOException {
         try (LocalShards shards = filled(sharding, value)) {
             return save.write(rank, ranks, shards);
+        }
+    }
+
+    private static void failHalfway(ShardedSave save, int rank, int ranks, Sharding sharding) {
+        try (LocalShards shards = filled(sharding, 2);
+                Tensor gone = node.allocate(I32, sharding.shard("b").shape())) {
+            LocalShards failing = LocalShards.of(
+                    node, sharding, Map.of("a", shards.tensor("a"), "b", gone, "norm", shards.tensor("norm")));
+            gone.close();
+            assertThatThrownBy(() -> save.write(rank, ranks, failing)).isInstanceOf(ViceroyException.class);
         }
     }
 

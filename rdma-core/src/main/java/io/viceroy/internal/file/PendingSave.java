@@ -20,6 +20,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.stream.IntStream;
 
 /**
  * One rank's view of a save that several ranks write into a hidden subfolder of the model's folder. The ranks agree through
@@ -43,6 +44,7 @@ public final class PendingSave implements Closeable {
     private final int rank;
     private final Set<OpenOption> options;
     private final Map<Integer, FileChannel> channels = new HashMap<>();
+    private boolean isDone;
 
     private PendingSave(SaveFolder folder, Path hidden, FolderLayout layout, int rank) {
         this.folder = folder;
@@ -99,6 +101,8 @@ public final class PendingSave implements Closeable {
             // The subfolder may be there again, made by a late rank, but without this rank's bytes.
             throw new IOException("the save was discarded while this rank was writing", e);
         }
+        // From here on another rank may commit, even if this call fails.
+        isDone = true;
         Files.createFile(hidden.resolve(DONE + rank));
         try {
             return SaveFolder.namesIn(hidden, DONE).size() >= ranks && createIfAbsent(hidden.resolve("claim-commit"));
@@ -113,6 +117,11 @@ public final class PendingSave implements Closeable {
         return Files.exists(hidden.resolve(DONE + other))
                 ? Optional.of(Files.readAllBytes(hidden.resolve(REPORT + other)))
                 : Optional.empty();
+    }
+
+    /** Returns how many ranks have begun to write, whether or not they have finished. */
+    public int ranksBegun() throws IOException {
+        return SaveFolder.namesIn(hidden, REPORT).size();
     }
 
     /** Makes this save the folder's model. */
@@ -152,12 +161,25 @@ public final class PendingSave implements Closeable {
         for (FileChannel channel : channels.values()) {
             channel.force(true);
         }
-        close();
+        closeFiles();
     }
 
-    /** Closes this rank's files, and leaves the save as it is. */
+    /**
+     * Unless this rank has finished, the save can never be committed, so this frees its space for the next attempt. The
+     * markers stay, and keep the other ranks from committing.
+     */
     @Override
     public void close() throws IOException {
+        try {
+            closeFiles();
+        } finally {
+            if (!isDone) {
+                IntStream.range(0, layout.fileCount()).mapToObj(this::data).forEach(SaveFolder::delete);
+            }
+        }
+    }
+
+    private void closeFiles() throws IOException {
         IOException failure = null;
         for (FileChannel channel : channels.values()) {
             try {

@@ -1,5 +1,6 @@
 package io.viceroy.internal.file;
 
+import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
 import static java.nio.file.StandardOpenOption.CREATE_NEW;
 import static java.nio.file.StandardOpenOption.SYNC;
@@ -15,6 +16,7 @@ import java.util.HexFormat;
 import java.util.List;
 import java.util.Locale;
 import java.util.UUID;
+import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.slf4j.Logger;
@@ -31,6 +33,7 @@ final class SaveFolder {
     private static final String ENDING = ".safetensors";
     private static final String SINGLE_FILE = "model" + ENDING;
     private static final String INDEX = SINGLE_FILE + ".index.json";
+    private static final Pattern SAVED_FILE = Pattern.compile("model-[0-9a-f]{16}-\\d{5,}-of-\\d{5,}\\.safetensors");
 
     private final Path folder;
 
@@ -72,14 +75,43 @@ final class SaveFolder {
         }
         flushNames();
 
-        List<Path> replaced = filesNamedBy(folder.resolve(INDEX));
-        Files.move(hidden.resolve(INDEX), folder.resolve(INDEX), ATOMIC_MOVE);
+        replaceModel(hidden.resolve(INDEX), ".replaced-" + tag);
+    }
+
+    /** Deletes what an earlier save wrote. The files of another program may be their only copy, so they just get a suffix. */
+    private void replaceModel(Path newIndex, String suffix) throws IOException {
+        Path index = folder.resolve(INDEX);
+        List<Path> replaced = filesNamedBy(index);
+        if (!replaced.stream().allMatch(SaveFolder::isOfASave)) {
+            Files.copy(index, folder.resolve(INDEX + suffix), NOFOLLOW_LINKS);
+        }
+        Files.move(newIndex, index, ATOMIC_MOVE);
         flushNames();
         // Readers would prefer this file to the index.
-        if (Files.deleteIfExists(folder.resolve(SINGLE_FILE))) {
+        if (Files.exists(folder.resolve(SINGLE_FILE))) {
+            Files.move(folder.resolve(SINGLE_FILE), folder.resolve(SINGLE_FILE + suffix));
             flushNames();
         }
-        replaced.forEach(SaveFolder::delete);
+        for (Path file : replaced) {
+            if (isOfASave(file)) {
+                delete(file);
+            } else {
+                setAside(file, suffix);
+            }
+        }
+    }
+
+    private static boolean isOfASave(Path file) {
+        return SAVED_FILE.matcher(file.getFileName().toString()).matches();
+    }
+
+    /** No index names the file any more, so it does no harm where it is. */
+    private static void setAside(Path file, String suffix) {
+        try {
+            Files.move(file, file.resolveSibling(file.getFileName() + suffix));
+        } catch (IOException e) {
+            log.debug("Could not rename {}", file, e);
+        }
     }
 
     /** Ends a save, even one that is being written or installed, and frees its space. An installed model stays. */
@@ -137,7 +169,7 @@ final class SaveFolder {
     }
 
     /** What is left behind costs only space, so it does not fail the save. */
-    private static void delete(Path path) {
+    static void delete(Path path) {
         try {
             Files.deleteIfExists(path);
         } catch (IOException e) {
