@@ -1,8 +1,11 @@
 package io.viceroy.cli;
 
+import static java.util.Objects.requireNonNull;
+
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.attribute.FileTime;
 import java.util.Collection;
 import java.util.Map;
 import java.util.Objects;
@@ -16,23 +19,18 @@ import org.jspecify.annotations.Nullable;
  * @param folder the identity of its folder, as a folder that is swapped in may link to some of the old files
  * @param changed the time of its last change of any kind, which a writer cannot set back
  */
-record FileStamp(
-        @Nullable Object folder,
-        @Nullable Object inode,
-        @Nullable Object size,
-        @Nullable Object modified,
-        @Nullable Object changed) {
+record FileStamp(@Nullable Object folder, @Nullable Object inode, long size, FileTime modified, FileTime changed) {
 
     /** Returns nothing for a file that is missing or out of reach. */
     static Optional<FileStamp> of(Path file) {
         try {
             Map<String, Object> stat = Files.readAttributes(file, "unix:fileKey,size,lastModifiedTime,ctime");
             return Optional.of(new FileStamp(
-                    Files.getAttribute(folderOf(file), "fileKey"),
+                    Files.getAttribute(Folders.of(file), "fileKey"),
                     stat.get("fileKey"),
-                    stat.get("size"),
-                    stat.get("lastModifiedTime"),
-                    stat.get("ctime")));
+                    (long) requireNonNull(stat.get("size")),
+                    (FileTime) requireNonNull(stat.get("lastModifiedTime")),
+                    (FileTime) requireNonNull(stat.get("ctime"))));
         } catch (IOException _) {
             return Optional.empty();
         }
@@ -44,18 +42,9 @@ record FileStamp(
         return stamps;
     }
 
-    static Path folderOf(Path file) {
-        return Objects.requireNonNullElse(file.getParent(), Path.of("."));
-    }
-
     /** Returns whether a later stamp is of the very same file, and that file has changed. */
     boolean isChangedInPlace(FileStamp later) {
-        return Objects.equals(inode, later.inode) && (isWrittenTo(later) || !Objects.equals(changed, later.changed));
-    }
-
-    /** The same, but a change of the file's permissions or links does not count. */
-    boolean isWrittenTo(FileStamp later) {
         return Objects.equals(inode, later.inode)
-                && !(Objects.equals(size, later.size) && Objects.equals(modified, later.modified));
+                && !(size == later.size && modified.equals(later.modified) && changed.equals(later.changed));
     }
 }

@@ -17,62 +17,84 @@ import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
-import java.util.TreeSet;
 import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
-/** Where a version lands on its way into a file: in memory if it is small, and else in a mapped file that has no name. */
+/** Room for a version that may be larger than memory: in memory if it is small, and else in a mapped file that has no name. */
 final class ScratchShards implements AutoCloseable {
     static final long MAX_MEMORY_BYTES = 64 << 20;
 
     /** A cache line, and a multiple of every dtype's width. */
     private static final long ALIGNMENT_BYTES = 192;
 
-    private final LocalShards shards;
-    private final @Nullable Arena arena;
-    private final @Nullable Tensor mapping;
-
-    private ScratchShards(LocalShards shards, @Nullable Arena arena, @Nullable Tensor mapping) {
-        this.shards = shards;
-        this.arena = arena;
-        this.mapping = mapping;
+    interface Sink {
+        void accept(String name, Tensor box) throws IOException;
     }
 
-    @SuppressWarnings("MustBeClosedChecker") // The result closes the arena.
-    static ScratchShards beside(Path output, Viceroy node, Sharding boxes) throws IOException {
+    private record MappedFile(FileChannel channel, Arena arena, Tensor bytes) {}
+
+    private final LocalShards shards;
+    private final @Nullable MappedFile file;
+
+    private ScratchShards(LocalShards shards, @Nullable MappedFile file) {
+        this.shards = shards;
+        this.file = file;
+    }
+
+    static ScratchShards in(Path folder, Viceroy node, Sharding boxes) throws IOException {
         if (boxes.byteSize() <= MAX_MEMORY_BYTES) {
-            return new ScratchShards(LocalShards.allocate(node, boxes), null, null);
+            return new ScratchShards(LocalShards.allocate(node, boxes), null);
         }
-        long bytes = boxes.names().stream()
-                .map(boxes::shard)
-                .mapToLong(ScratchShards::room)
-                .sum();
-        Path file = output.resolveSibling(".viceroy-" + UUID.randomUUID() + ".partial");
-        Arena arena = Arena.ofShared();
-        try (FileChannel channel = FileChannel.open(file, CREATE_NEW, READ, WRITE, DELETE_ON_CLOSE)) {
-            long free = Files.getFileStore(FileStamp.folderOf(output)).getUsableSpace();
-            if (free < bytes) {
-                throw new IOException("its disk has %s free, and the version needs %s of scratch space"
-                        .formatted(new Size(free), new Size(bytes)));
-            }
-            Tensor mapping = node.wrap(channel.map(FileChannel.MapMode.READ_WRITE, 0, bytes, arena));
-            return new ScratchShards(LocalShards.of(node, boxes, divide(mapping, boxes)), arena, mapping);
+        try {
+            MappedFile file = map(folder, node, room(boxes));
+            return new ScratchShards(LocalShards.of(node, boxes, divide(file.bytes, boxes)), file);
         } catch (IOException e) {
+            throw FileErrors.of(folder, e);
+        }
+    }
+
+    @SuppressWarnings("MustBeClosedChecker") // The result holds the arena.
+    private static MappedFile map(Path folder, Viceroy node, long bytes) throws IOException {
+        long free = Files.getFileStore(folder).getUsableSpace();
+        if (free < bytes) {
+            throw new IOException("its disk has %s free, and the version needs %s of scratch space"
+                    .formatted(new Size(free), new Size(bytes)));
+        }
+        Path name = folder.resolve(".viceroy-" + UUID.randomUUID() + ".partial");
+        FileChannel channel = FileChannel.open(name, CREATE_NEW, READ, WRITE, DELETE_ON_CLOSE);
+        Arena arena = Arena.ofShared();
+        try {
+            return new MappedFile(
+                    channel, arena, node.wrap(channel.map(FileChannel.MapMode.READ_WRITE, 0, bytes, arena)));
+        } catch (IOException | RuntimeException e) {
             arena.close();
-            throw FileErrors.of(output, e);
+            channel.close();
+            throw e;
         }
     }
 
     private static Map<String, Tensor> divide(Tensor memory, Sharding boxes) {
         Map<String, Tensor> tensors = new HashMap<>();
         long offset = 0;
-        for (String name : new TreeSet<>(boxes.names())) {
+        for (String name : inFileOrder(boxes)) {
             Shard box = boxes.shard(name);
             tensors.put(name, memory.bytes(offset, box.byteSize()).reshape(box.dtype(), box.shape()));
             offset += room(box);
         }
         return tensors;
+    }
+
+    private static List<String> inFileOrder(Sharding boxes) {
+        return boxes.names().stream().sorted().toList();
+    }
+
+    private static long room(Sharding boxes) {
+        return boxes.names().stream()
+                .map(boxes::shard)
+                .mapToLong(ScratchShards::room)
+                .sum();
     }
 
     private static long room(Shard box) {
@@ -83,12 +105,29 @@ final class ScratchShards implements AutoCloseable {
         return shards;
     }
 
+    /** Hands over each box and then frees its disk space, so that a sink on the same disk needs little more. */
+    void drainTo(Sink sink) throws IOException {
+        Sharding boxes = shards.sharding();
+        long end = room(boxes);
+        for (String name : inFileOrder(boxes).reversed()) {
+            sink.accept(name, shards.tensor(name));
+            end -= room(boxes.shard(name));
+            if (file != null) {
+                file.channel.truncate(end);
+            }
+        }
+    }
+
     @Override
     public void close() {
         shards.close();
-        if (mapping != null && arena != null) {
-            mapping.close();
-            arena.close();
+        if (file != null) {
+            try (FileChannel _ = file.channel) {
+                file.bytes.close();
+                file.arena.close();
+            } catch (IOException _) {
+                // The file has no name, so no byte of it is wanted any more.
+            }
         }
     }
 }

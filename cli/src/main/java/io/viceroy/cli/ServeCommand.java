@@ -6,6 +6,7 @@ import io.viceroy.tensor.Device;
 import io.viceroy.wire.Access;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.time.InstantSource;
 import java.util.List;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
@@ -104,13 +105,13 @@ final class ServeCommand implements Callable<Integer> {
     }
 
     private void publishVersions(Viceroy node, String name, ModelFiles model) throws IOException {
-        ServedSet set = new ServedSet(
-                node, name, new ServedSet.Memory(map && device.equals(Device.HOST), device, watch ? 2 : 1));
+        ServedSet set =
+                new ServedSet(node, name, new ServedSet.Memory(map && device.equals(Device.HOST), device, watch));
         if (!watch) {
             set.publish(Save.of(model));
             return;
         }
-        Watcher watcher = new Watcher(model, set, Watcher::warn);
+        Watcher watcher = new Watcher(model, set, Watcher::warn, InstantSource.system());
         watcher.publishFirst();
         Thread.ofPlatform()
                 .daemon()

@@ -10,7 +10,10 @@ import io.viceroy.tensor.Device;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.ViceroyException;
 import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.time.Duration;
+import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.locks.LockSupport;
@@ -24,9 +27,10 @@ final class ServedSet {
     /**
      * Where the versions lie.
      *
-     * @param isMapped whether the mapped files are lent, and there are no slots
+     * @param isMapped whether a mapping is lent, and there are no slots
+     * @param isWatched whether the files may change, and more versions may come
      */
-    record Memory(boolean isMapped, Device device, int slots) {}
+    record Memory(boolean isMapped, Device device, boolean isWatched) {}
 
     /** What all versions of an open set have in common. */
     private record Declaration(Sharding tensors, Map<String, String> metadata) {
@@ -35,16 +39,13 @@ final class ServedSet {
         }
     }
 
-    private record Open(
-            Versions versions,
-            Declaration declaration,
-            @Nullable Checkpoint lent) {}
+    /** @param release frees what the set has lent, once it is closed */
+    private record Open(Versions versions, Declaration declaration, Runnable release) {}
 
     private final Viceroy node;
     private final String name;
     private final Memory memory;
     private @Nullable Open open;
-    private @Nullable Save lentSave;
     private long nextNumber;
 
     ServedSet(Viceroy node, String name, Memory memory) {
@@ -56,10 +57,12 @@ final class ServedSet {
     /** Makes a save the next version. If the files fail it, the latest version stays. */
     void publish(Save save) throws IOException {
         try {
-            if (memory.isMapped) {
-                lend(save);
-            } else {
+            if (!memory.isMapped) {
                 copy(save);
+            } else if (memory.isWatched) {
+                lendCopy(save);
+            } else {
+                lendFiles(save);
             }
         } catch (InternalError _) {
             // The JVM reports in this way that a mapped file was cut short under a copy.
@@ -68,19 +71,48 @@ final class ServedSet {
         nextNumber++;
     }
 
-    /** A set lends the same memory for life, so each mapping needs a set of its own. */
-    private void lend(Save save) throws IOException {
+    private void lendFiles(Save save) throws IOException {
         Checkpoint mapped = save.model().map(node);
         try {
             save.checkCurrent();
-            Versions versions = reopen(declare(mapped).lending(mapped.tensors()));
-            open = new Open(versions, Declaration.of(mapped), mapped);
-            versions.lend(nextNumber);
-            lentSave = save;
+            lend(mapped, mapped.tensors(), mapped::close);
         } catch (IOException | RuntimeException e) {
             mapped.close();
             throw e;
         }
+    }
+
+    /** Readers of the files themselves would take a write in place for a part of the version. */
+    private void lendCopy(Save save) throws IOException {
+        try (Checkpoint mapped = save.model().map(node)) {
+            save.checkCurrent();
+            ScratchShards copy = ScratchShards.in(scratchFolder(save), node, Sharding.like(mapped.tensors()));
+            try {
+                copy.shards().restore(mapped.tensors());
+                save.checkUnchangedInPlace();
+                Map<String, Tensor> tensors = new LinkedHashMap<>();
+                mapped.tensors()
+                        .keySet()
+                        .forEach(tensor -> tensors.put(tensor, copy.shards().tensor(tensor)));
+                lend(mapped, tensors, copy::close);
+            } catch (IOException | RuntimeException | InternalError e) {
+                copy.close();
+                throw e;
+            }
+        }
+    }
+
+    /** The model's own disk is the likeliest to have room for it. */
+    private static Path scratchFolder(Save save) {
+        Path beside = Folders.of(save.stamps().keySet().iterator().next());
+        return Files.isWritable(beside) ? beside : Path.of(System.getProperty("java.io.tmpdir"));
+    }
+
+    /** A set lends the same memory for life, so each mapping needs a set of its own. */
+    private void lend(Checkpoint model, Map<String, Tensor> tensors, Runnable release) throws IOException {
+        Versions versions = reopen(declare(model).lending(tensors));
+        open = new Open(versions, Declaration.of(model), release);
+        versions.lend(nextNumber);
     }
 
     /** Copies from a mapping, so that the slots are the only memory that holds the model. */
@@ -109,9 +141,9 @@ final class ServedSet {
             Versions.Builder builder = declare(checkpoint)
                     .tensorsLike(checkpoint.tensors())
                     .device(memory.device)
-                    .slots(memory.slots);
+                    .slots(memory.isWatched ? 2 : 1);
             try {
-                open = new Open(reopen(builder), declaration, null);
+                open = new Open(reopen(builder), declaration, () -> {});
             } catch (ViceroyException e) {
                 if (!memory.device.equals(Device.HOST)) {
                     throw e;
@@ -150,7 +182,6 @@ final class ServedSet {
     private Versions reopen(Versions.Builder builder) {
         Open old = open;
         open = null;
-        lentSave = null;
         if (old != null) {
             // Closing frees the name at once, and then waits for readers, which may be frozen.
             CompletableFuture<?> closed = CompletableFuture.runAsync(() -> close(old), Thread::startVirtualThread);
@@ -162,8 +193,10 @@ final class ServedSet {
     }
 
     private static void close(Open old) {
-        try (Checkpoint _ = old.lent) {
+        try {
             old.versions.close();
+        } finally {
+            old.release.run();
         }
     }
 
@@ -174,15 +207,5 @@ final class ServedSet {
         } catch (ViceroyException _) {
             return false;
         }
-    }
-
-    /** Ends a lent version whose file has been written to, and returns whether it did. */
-    boolean withdrawIfOverwritten() {
-        if (open == null || lentSave == null || !lentSave.isWrittenTo()) {
-            return false;
-        }
-        lentSave = null;
-        open.versions.reclaim();
-        return true;
     }
 }

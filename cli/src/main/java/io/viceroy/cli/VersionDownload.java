@@ -1,5 +1,7 @@
 package io.viceroy.cli;
 
+import static java.util.Objects.requireNonNull;
+
 import io.viceroy.Viceroy;
 import io.viceroy.file.TensorWriter;
 import io.viceroy.internal.runtime.metrics.Counter;
@@ -61,17 +63,15 @@ record VersionDownload(Viceroy node, Address owner, WantedVersion wanted, Durati
         });
         // The header has to wait for the version's metadata, but a file that cannot be written should fail first.
         TensorWriter.create(file, layouts, Map.of()).close();
-        try (ScratchShards scratch = ScratchShards.beside(file, node, Sharding.of(boxes))) {
+        try (ScratchShards scratch = ScratchShards.in(Folders.of(file), node, Sharding.of(boxes))) {
             Map<String, String> metadata = fill(scratch.shards());
             if (hasChanged(model)) {
                 return false;
             }
             try (TensorWriter writer = TensorWriter.create(file, layouts, metadata);
                     ExitHook _ = new ExitHook(writer)) {
-                for (Map.Entry<String, SetTensor> view : views.entrySet()) {
-                    writer.append(
-                            view.getKey(), view.getValue().in(scratch.shards().tensor(view.getKey())));
-                }
+                scratch.drainTo((name, box) ->
+                        writer.append(name, requireNonNull(views.get(name)).in(box)));
                 writer.commit();
             }
         }

@@ -7,6 +7,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.time.InstantSource;
 import java.util.HashSet;
 import java.util.Map;
 import java.util.Set;
@@ -27,11 +28,14 @@ final class Watcher {
     /** Files that were refused are tried again, as a writer may have closed them, for at most a tenth of the time. */
     private static final int REST_PER_TRY = 10;
 
-    private static final String MODEL_FILES = "[!.]*.{safetensors,npy,npz,json}";
+    /** What decides a folder's model. A trainer's other files, such as its logs, may never stand still. */
+    private static final String MODEL_FILES =
+            "{[!.]*.safetensors,[!.]*.np[yz],[!.]*.index*.json,config.json,model_index.json,modules.json}";
 
     private final ModelFiles model;
     private final ServedSet set;
     private final Consumer<String> warnings;
+    private final InstantSource clock;
 
     /** The last save that was whole, even if the next one overtook it before it was published. */
     private @Nullable Save whole;
@@ -43,10 +47,11 @@ final class Watcher {
     private long nextTryNanos;
     private String lastWarning = "";
 
-    Watcher(ModelFiles model, ServedSet set, Consumer<String> warnings) {
+    Watcher(ModelFiles model, ServedSet set, Consumer<String> warnings, InstantSource clock) {
         this.model = model;
         this.set = set;
         this.warnings = warnings;
+        this.clock = clock;
     }
 
     static void warn(String line) {
@@ -80,10 +85,6 @@ final class Watcher {
     }
 
     void poll() {
-        if (set.withdrawIfOverwritten()) {
-            warnings.accept(
-                    "a mapped file was written to, so its version is withdrawn: with --map, replace files by renaming");
-        }
         Map<Path, FileStamp> now = survey();
         quietPolls = now.equals(seen) ? Math.min(quietPolls + 1, POLLS_BEFORE_WARNING) : 0;
         seen = now;
@@ -118,6 +119,7 @@ final class Watcher {
         if (whole != null) {
             save.checkReplaces(whole);
         }
+        save.checkSettled(whole, clock.instant());
         FileWriters.checkNone(save.stamps().keySet());
         whole = save;
         set.publish(save);
@@ -131,13 +133,13 @@ final class Watcher {
         Set<Path> folders = new HashSet<>();
         files.stream()
                 .filter(file -> !model.paths().contains(file))
-                .map(FileStamp::folderOf)
+                .map(Folders::of)
                 .forEach(folders::add);
         for (Path path : model.paths()) {
             if (Files.isDirectory(path)) {
                 folders.add(path);
             } else if (ShardIndex.isIndex(path)) {
-                folders.add(FileStamp.folderOf(path));
+                folders.add(Folders.of(path));
             } else {
                 files.add(path);
             }

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
+import io.viceroy.file.Checkpoint;
 import io.viceroy.file.TensorWriter;
 import io.viceroy.testing.Tensors;
 import io.viceroy.wire.DType;
@@ -57,6 +58,26 @@ class FollowTest {
             }
         }
         assertThat(folder.toFile().list()).containsOnly(MODEL, COPY, "token");
+    }
+
+    @Test
+    void aSignalDuringAWriteLeavesOnlyAWholeFile() throws Exception {
+        save(4, "small");
+        try (Run owner = serve("127.0.0.1:0");
+                Run follower = Run.start(folder, "follow", owner.address(), "policy", "-o", COPY, "--json")) {
+            assertArrives(follower, 0, 16);
+            save(16 << 20, "large");
+            while (Folders.entries(folder, ".viceroy-*").isEmpty() && Files.size(folder.resolve(COPY)) < 1024) {
+                Thread.sleep(1);
+            }
+
+            follower.handle().destroy();
+
+            follower.finish(0);
+            assertThat(follower.errors()).isEmpty();
+        }
+        assertThat(folder.toFile().list()).containsOnly(MODEL, COPY);
+        assertThat(Checkpoint.files(null, folder.resolve(COPY))).hasSize(1);
     }
 
     @Test

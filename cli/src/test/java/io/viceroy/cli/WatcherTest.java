@@ -9,6 +9,9 @@ import io.viceroy.Snapshot;
 import io.viceroy.Viceroy;
 import io.viceroy.file.TensorWriter;
 import io.viceroy.shard.LocalShards;
+import io.viceroy.shard.Shard;
+import io.viceroy.shard.ShardedSave;
+import io.viceroy.shard.Sharding;
 import io.viceroy.shard.VersionSync;
 import io.viceroy.tensor.Device;
 import io.viceroy.tensor.Tensor;
@@ -20,6 +23,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.FileTime;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -48,6 +52,7 @@ class WatcherTest {
     private Path folder;
 
     private Watcher watcher;
+    private Instant now = Instant.EPOCH;
 
     @Test
     void everyWayToReplaceAFileMakesOneVersion() throws IOException {
@@ -162,22 +167,130 @@ class WatcherTest {
     }
 
     @Test
-    void aMappedFileThatIsWrittenToLosesItsVersion() throws IOException {
+    void aWriteIntoAMappedFileNeverShowsInItsVersion() throws IOException {
         Path file = write("m.safetensors", "w", 10);
         watch(true, file);
 
-        Files.write(file, new byte[3]);
-        watcher.poll();
-        assertThat(client.peer(address).versions("policy").numbers()).isEmpty();
-        assertThat(warnings).singleElement().asString().contains("withdrawn");
+        Files.write(file, bytesWith(11), WRITE);
 
+        assertThat(latest()).isEqualTo("0 {w=10}");
+        assertServes("1 {w=11}");
+    }
+
+    @Test
+    void aMappedModelThatIsLargeIsServedFromAFileWithNoName() throws IOException {
+        Path file = folder.resolve("m.safetensors");
+        try (Tensor large = client.allocate(DType.I64, ScratchShards.MAX_MEMORY_BYTES / 8 + 1)) {
+            large.setLong(10, 0);
+            TensorWriter.write(file, Map.of("w", large), Map.of());
+        }
+        watch(true, file);
+
+        Files.write(file, new byte[3]);
+        assertServes("0 {w=10}");
+        assertThat(folder.toFile().list()).containsOnly("m.safetensors");
         write("m.safetensors", "w", 11);
         assertServes("1 {w=11}");
     }
 
+    @Test
+    void theEndOfOneSaveUnderTheStartOfTheNextIsNoVersion() throws IOException {
+        write("a.safetensors", "a", 1);
+        write("b.safetensors", "b", 1);
+        watch(false, folder);
+
+        write("a.safetensors", "a", 2);
+        replaceAAfter(write("b.safetensors", "b", 2), 3);
+        assertServes("0 {a=1, b=1}");
+        write("b.safetensors", "b", 3);
+
+        assertServes("1 {a=3, b=3}");
+        assertThat(warnings).singleElement().asString().contains("may be of two saves");
+    }
+
+    @Test
+    void shardsThatWereWrittenOutOfOrderCountOnceTheyStandStill() throws IOException {
+        write("a.safetensors", "a", 1);
+        write("b.safetensors", "b", 1);
+        watch(false, folder);
+
+        replaceAAfter(write("b.safetensors", "b", 2), 2);
+        assertServes("0 {a=1, b=1}");
+        now = now.plus(Duration.ofMinutes(1));
+
+        while (latest().startsWith("0")) {
+            watcher.poll();
+        }
+        assertServes("1 {a=2, b=2}");
+    }
+
+    /** Stops the watcher's clock at that moment. A file's times are too coarse to show the order of any two writes. */
+    private void replaceAAfter(Path other, long value) throws IOException {
+        do {
+            now = changeTimeOf(write("a.safetensors", "a", value));
+        } while (!now.isAfter(changeTimeOf(other)));
+    }
+
+    private static Instant changeTimeOf(Path file) {
+        return FileStamp.of(file).orElseThrow().changed().toInstant();
+    }
+
+    @Test
+    void aLogThatNeverStandsStillHoldsNothingUp() throws IOException {
+        write("model.safetensors", "w", 10);
+        watch(false, folder);
+
+        write("model.safetensors", "w", 11);
+        for (int polls = 0; polls < 6; polls++) {
+            Files.writeString(folder.resolve("trainer_state.json"), " ".repeat(polls));
+            watcher.poll();
+        }
+
+        assertThat(latest()).isEqualTo("1 {w=11}");
+    }
+
+    @Test
+    void onlyTheVariantsFilesMakeVersions() throws IOException {
+        write("model.safetensors", "w", 32);
+        write("model.fp16.safetensors", "w", 16);
+        watch(false, new ModelFiles(List.of(folder), "fp16"));
+
+        write("model.safetensors", "w", 33);
+        assertServes("0 {w=16}");
+        write("model.fp16.safetensors", "w", 17);
+        assertServes("1 {w=17}");
+        Files.delete(folder.resolve("model.fp16.safetensors"));
+        assertServes("1 {w=17}");
+    }
+
+    @Test
+    void eachShardedSaveIsAVersion() throws IOException {
+        saveRank(0, 1);
+        saveRank(1, 1);
+        watch(false, folder);
+
+        saveRank(0, 2);
+        assertServes("0 {a=1, b=1}");
+        saveRank(1, 2);
+        assertServes("1 {a=2, b=2}");
+        assertThat(warnings).isEmpty();
+    }
+
+    private void saveRank(int rank, long step) throws IOException {
+        Sharding model = Sharding.of(Map.of("a", Shard.whole(DType.I64, 2), "b", Shard.whole(DType.I64, 2)));
+        try (LocalShards shards = LocalShards.allocate(client, model.rows(rank, 2))) {
+            model.names().forEach(name -> shards.tensor(name).setLong(step, 0));
+            ShardedSave.to(folder, model, "step " + step).write(rank, 2, shards);
+        }
+    }
+
     private void watch(boolean isMapped, Path path) throws IOException {
-        ServedSet set = new ServedSet(owner, "policy", new ServedSet.Memory(isMapped, Device.HOST, 2));
-        watcher = new Watcher(new ModelFiles(List.of(path), null), set, warnings::add);
+        watch(isMapped, new ModelFiles(List.of(path), null));
+    }
+
+    private void watch(boolean isMapped, ModelFiles model) throws IOException {
+        ServedSet set = new ServedSet(owner, "policy", new ServedSet.Memory(isMapped, Device.HOST, true));
+        watcher = new Watcher(model, set, warnings::add, () -> now);
         watcher.publishFirst();
     }
 
