@@ -74,7 +74,10 @@ class DirectoryTest {
                 .containsExactly(new SetInfo(
                         NAME,
                         List.of(3L),
-                        ranks.stream().map(rank -> address(rank.node())).toList(),
+                        ranks.stream()
+                                .map(rank -> address(rank.node()))
+                                .sorted()
+                                .toList(),
                         List.of()));
     }
 

@@ -156,7 +156,7 @@ final class NamedSet {
                         .sorted()
                         .limit(Protocol.MAX_ITEMS)
                         .toList(),
-                ranks.addresses().limit(Protocol.MAX_ITEMS).toList(),
+                ranks.addresses().sorted().limit(Protocol.MAX_ITEMS).toList(),
                 relayAddresses().distinct().limit(Protocol.MAX_ITEMS).toList());
     }
 
