@@ -146,7 +146,7 @@ final class Fetch implements Fill.Reader, Reporter.Listener {
                 choice.id(),
                 System.nanoTime() - choice.committedNanos(),
                 HOST,
-                job.layout(),
+                job.twin().key(),
                 relay,
                 now.progress(),
                 now.unused(),

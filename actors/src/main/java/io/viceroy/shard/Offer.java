@@ -36,8 +36,8 @@ final class Offer implements AutoCloseable {
 
     Offer(Viceroy node, Holding<Tensor> holding) {
         this.node = node;
-        Sharding offered = offeredOf(holding.sharding());
-        this.layout = Manifests.digest(offered);
+        Geometry.Source offered = asSource(holding.sharding());
+        this.layout = offered.key();
         try {
             long[] words = RelayHeader.of(holding, tensor -> {
                 exports.add(node.export(tensor));
@@ -47,7 +47,7 @@ final class Offer implements AutoCloseable {
             buffers.add(header);
             header.copyFrom(words);
             headerHandle = node.export(header).handle();
-            buffers.add(Manifests.bufferOf(node, Manifests.encode(offered)));
+            buffers.add(Manifests.bufferOf(node, Manifests.encode(offered.sharding())));
             shardingHandle = node.export(buffers.getLast()).handle();
         } catch (RuntimeException e) {
             free();
@@ -55,9 +55,10 @@ final class Offer implements AutoCloseable {
         }
     }
 
-    /** Returns the sharding by which a reader's layout is known to the directory. */
-    static Sharding offeredOf(Sharding reader) {
-        return reader.untied().alone();
+    /** Returns what a reader can offer, with the digest by which the directory knows that layout. */
+    static Geometry.Source asSource(Sharding reader) {
+        Sharding offered = reader.untied().alone();
+        return new Geometry.Source(Manifests.digest(offered), offered);
     }
 
     /** Takes back the version that was offered, and returns the relay of one that is about to arrive. */

@@ -27,9 +27,13 @@ import java.util.stream.Stream;
 
 /** A feed over real relays and publishers. It plans each stretch when that is read, and pins only the publishers that it needs. */
 final class PlannedFeed implements Feed {
-    /** What all feeds of one fetch share. */
+    /**
+     * What all feeds of one fetch share.
+     *
+     * @param twin what a relay with the reader's own layout holds
+     */
     record Job(
-            Viceroy node, Geometry geometry, Choice choice, Holding<Tensor> destination, Blocks blocks, UUID layout) {}
+            Viceroy node, Geometry geometry, Choice choice, Holding<Tensor> destination, Blocks blocks, Source twin) {}
 
     private final Job job;
     private final Sources index;
@@ -54,7 +58,7 @@ final class PlannedFeed implements Feed {
         }
         List<Survey.Rank> ranks = new ArrayList<>();
         // A relay of the reader's own layout has everything, which saves planning.
-        if (offered.size() != 1 || !offered.getFirst().layout().equals(job.layout)) {
+        if (offered.size() != 1 || !offered.getFirst().layout().equals(job.twin.key())) {
             List<Survey.Rank> candidates = candidates(job, layouts, lost);
             ReshardPlan plan = indexOf(job, layouts, candidates).plan(job.destination.sharding());
             IntStream.range(0, offered.size())
@@ -89,9 +93,7 @@ final class PlannedFeed implements Feed {
     }
 
     private static Source sourceOf(Job job, Relay relay) {
-        return relay.layout().equals(job.layout)
-                ? new Source(job.layout, job.destination.sharding())
-                : job.geometry.of(relay);
+        return relay.layout().equals(job.twin.key()) ? job.twin : job.geometry.of(relay);
     }
 
     /** Returns the publishers that have not failed or, if those are too few, also those that were only late. */

@@ -8,13 +8,12 @@ import io.viceroy.internal.error.FailureDetails;
 import io.viceroy.internal.protocol.VersionId;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
-import java.util.UUID;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** Finds, chooses and fetches versions of one set through a directory. For one thread at a time. */
 final class SetReader {
-    private record Prepared(UUID digest, Recent<Integer, Blocks> blocks) {}
+    private record Prepared(Geometry.Source twin, Recent<Integer, Blocks> blocks) {}
 
     /** What a failed fetch has left in a destination. */
     private record Remains(VersionId version, int filled) {}
@@ -125,15 +124,14 @@ final class SetReader {
     /** Fills a destination, going on from where the last fetch failed if that was of the same version. */
     void fetch(Choice choice, LocalShards destination) {
         Sharding sharding = destination.sharding();
-        Prepared ready = prepared.get(
-                sharding, () -> new Prepared(Manifests.digest(Offer.offeredOf(sharding)), new Recent<>(1)));
+        Prepared ready = prepared.get(sharding, () -> new Prepared(Offer.asSource(sharding), new Recent<>(1)));
         int blockBytes = choice.id().blockBytes();
         Blocks blocks = ready.blocks.get(blockBytes, () -> new Blocks(sharding, blockBytes));
         int filled = remains != null && remains.version.equals(choice.id()) ? remains.filled : 0;
         remains = null;
         Fetch fetch = new Fetch(
                 name,
-                new PlannedFeed.Job(node, geometry, choice, destination.holding(), blocks, ready.digest),
+                new PlannedFeed.Job(node, geometry, choice, destination.holding(), blocks, ready.twin),
                 surveyor.directory(),
                 destination.offer(),
                 filled);

@@ -123,6 +123,14 @@ class RelaysTest {
         assertThat(served(ranks) - served).isLessThan(FEW_BYTES);
     }
 
+    @Test
+    void aRelaysTiedWeightStandsOnlyForTheNameThatFilledIt() {
+        commit(1, job.ranksByRows(2));
+        Sharding tied = MODEL.withGlobalNames(Map.of("bias", List.of("bias", "gain")));
+        relay(tied);
+        read(tied, 1);
+    }
+
     private LocalShards relay(Sharding sharding) {
         LocalShards shards = LocalShards.allocate(job.node(), sharding).relay();
         job.plan(shards).latest(LONG);
