@@ -16,32 +16,35 @@ final class DirectorySource implements SyncSource {
     }
 
     @Override
-    public void latest(Progress progress) {
+    public Synced latest() {
         LastSync last = lastSync();
-        sync(Wish.latest(last), last == null, progress);
+        return sync(Wish.latest(last), last == null);
     }
 
     @Override
-    public void after(long number, Progress progress) {
-        sync(Wish.after(number, lastSync()), false, progress);
+    public Synced after(long number) {
+        return sync(Wish.after(number, lastSync()), false);
     }
 
     @Override
-    public void at(long number, Progress progress) {
-        sync(Wish.at(number, lastSync()), false, progress);
+    public Synced at(long number) {
+        return sync(Wish.at(number, lastSync()), false);
     }
 
     private @Nullable LastSync lastSync() {
         return destination.lastSync(reader.name());
     }
 
-    private void sync(Wish wish, boolean needsACommit, Progress progress) {
+    private Synced sync(Wish wish, boolean needsACommit) {
         reader.startAfresh();
         Choice choice = reader.untilDone(want, wish, needsACommit, chosen -> {
-            progress.reading();
-            reader.fetch(chosen, destination);
+            // To read it again would take the version from its readers, and this relay may be its last holder.
+            if (!destination.relays(chosen.id())) {
+                destination.beginOverwrite();
+                reader.fetch(chosen, destination);
+            }
         });
         destination.synced(LastSync.of(reader.name(), choice, wish.last()));
-        progress.filled(choice.number(), choice.metadata());
+        return new Synced(choice.number(), choice.metadata());
     }
 }

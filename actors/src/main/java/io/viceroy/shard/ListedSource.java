@@ -29,29 +29,28 @@ final class ListedSource implements SyncSource {
     }
 
     @Override
-    public void latest(Progress progress) {
-        readThroughRestarts(common -> common.latest(newestRead()), progress);
+    public Synced latest() {
+        return readThroughRestarts(common -> common.latest(newestRead()));
     }
 
     @Override
-    public void after(long number, Progress progress) {
-        readThroughRestarts(common -> common.after(isOfEarlierJob(number) ? -1 : number), progress);
+    public Synced after(long number) {
+        return readThroughRestarts(common -> common.after(isOfEarlierJob(number) ? -1 : number));
     }
 
     @Override
-    public void at(long number, Progress progress) {
-        readThroughRestarts(common -> common.at(number), progress);
+    public Synced at(long number) {
+        return readThroughRestarts(common -> common.at(number));
     }
 
-    private void readThroughRestarts(Function<CommonVersion, List<Snapshot>> choice, Progress progress) {
+    private Synced readThroughRestarts(Function<CommonVersion, List<Snapshot>> choice) {
         Deadline deadline = Deadline.current().orElseThrow();
         for (boolean isStale = false; ; isStale = true) {
             try {
                 if (isStale) {
                     prepared = prepare();
                 }
-                read(deadline, choice, progress);
-                return;
+                return read(deadline, choice);
             } catch (ViceroyException e) {
                 if (e.kind() != Kind.STALE_HANDLE || deadline.remaining().isZero()) {
                     throw e;
@@ -60,14 +59,14 @@ final class ListedSource implements SyncSource {
         }
     }
 
-    private void read(Deadline deadline, Function<CommonVersion, List<Snapshot>> choice, Progress progress) {
+    private Synced read(Deadline deadline, Function<CommonVersion, List<Snapshot>> choice) {
         try (CommonVersion common = new CommonVersion(prepared.ranks, prepared.runs, deadline)) {
             List<Snapshot> snapshots = choice.apply(common);
-            progress.reading();
+            destination.beginOverwrite();
             prepared.batch.run(snapshots);
             long number = snapshots.getFirst().number();
             destination.synced(new LastSync(name, prepared.runs.ids(), Math.max(newestRead(), number), null));
-            progress.filled(number, Metadata.NONE);
+            return new Synced(number, Metadata.NONE);
         }
     }
 

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 
 import io.viceroy.Export;
 import io.viceroy.Viceroy;
+import io.viceroy.internal.protocol.VersionId;
 import io.viceroy.internal.runtime.concurrent.Futures;
 import io.viceroy.tensor.Device;
 import io.viceroy.tensor.Tensor;
@@ -21,6 +22,7 @@ import java.util.Map;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -36,6 +38,7 @@ public final class LocalShards implements AutoCloseable {
     private final List<Export> exports = new ArrayList<>();
     private volatile @Nullable LastSync lastSync;
     private final AtomicBoolean isBeingFilled = new AtomicBoolean();
+    private final AtomicLong overwrites = new AtomicLong();
     private volatile @Nullable Offer offer;
     private boolean closed;
 
@@ -113,7 +116,7 @@ public final class LocalShards implements AutoCloseable {
      *     missing, or have another dtype or shape
      */
     public void restore(Map<String, ? extends Tensor> tensors) {
-        retract();
+        beginOverwrite();
         Restore.fill(holding, requireNonNull(tensors, "tensors"));
     }
 
@@ -167,6 +170,22 @@ public final class LocalShards implements AutoCloseable {
 
     Holding<Tensor> holding() {
         return holding;
+    }
+
+    /** Ends every claim that these shards hold some version. */
+    void beginOverwrite() {
+        overwrites.incrementAndGet();
+        retract();
+    }
+
+    long overwrites() {
+        return overwrites.get();
+    }
+
+    /** Returns whether all of a version is on offer, which vouches that the shards have not been changed since. */
+    boolean relays(VersionId version) {
+        Offer offered = offer;
+        return offered != null && offered.hasAllOf(version);
     }
 
     /** Runs a sync, unless another is running. */

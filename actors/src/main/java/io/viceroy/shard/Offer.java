@@ -2,8 +2,10 @@ package io.viceroy.shard;
 
 import io.viceroy.Export;
 import io.viceroy.Viceroy;
+import io.viceroy.internal.directory.Fill;
 import io.viceroy.internal.directory.Reporter;
 import io.viceroy.internal.protocol.Relay;
+import io.viceroy.internal.protocol.VersionId;
 import io.viceroy.internal.runtime.concurrent.Futures;
 import io.viceroy.internal.snapshot.Metadata;
 import io.viceroy.tensor.Tensor;
@@ -33,6 +35,8 @@ final class Offer implements AutoCloseable {
     private @Nullable Tensor metadataBuffer;
     private @Nullable RemoteTensor metadataHandle;
     private long stamp;
+    private @Nullable VersionId version;
+    private int mark;
 
     Offer(Viceroy node, Holding<Tensor> holding) {
         this.node = node;
@@ -67,6 +71,7 @@ final class Offer implements AutoCloseable {
         if (!choice.metadata().equals(metadata)) {
             replaceMetadata(choice.metadata());
         }
+        version = choice.id();
         return new Relay(id, layout, headerHandle, stamp, shardingHandle, choice.modelTensors(), metadataHandle);
     }
 
@@ -81,11 +86,16 @@ final class Offer implements AutoCloseable {
         }
     }
 
-    synchronized void raiseMark(Relay relay, int mark) {
+    synchronized void raiseMark(Relay relay, int raised) {
         if (relay.stamp() == stamp) {
+            mark = raised;
             VarHandle.releaseFence();
             header.setLong(RelayHeader.word(mark, stamp), RelayHeader.MARK);
         }
+    }
+
+    synchronized boolean hasAllOf(VersionId wanted) {
+        return wanted.equals(version) && mark == Fill.FULL;
     }
 
     /** Keeps a relay's entry in a directory until the relay is retracted. */
@@ -101,6 +111,8 @@ final class Offer implements AutoCloseable {
     synchronized void retract() {
         reporters.forEach(Reporter::close);
         reporters.clear();
+        version = null;
+        mark = 0;
         stamp = ThreadLocalRandom.current().nextLong();
         header.setLong(stamp, RelayHeader.STAMP);
         VarHandle.fullFence();

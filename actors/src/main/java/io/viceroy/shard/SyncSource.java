@@ -4,17 +4,12 @@ import io.viceroy.internal.snapshot.Metadata;
 
 /** Where a {@link VersionSync} gets its versions. Each call runs under the thread's deadline. */
 interface SyncSource {
-    /** Hears what becomes of the destination. */
-    interface Progress {
-        /** The destination is about to be overwritten. */
-        void reading();
+    /** The version that the destination now holds. */
+    record Synced(long number, Metadata metadata) {}
 
-        void filled(long number, Metadata metadata);
-    }
+    Synced latest();
 
-    void latest(Progress progress);
+    Synced after(long number);
 
-    void after(long number, Progress progress);
-
-    void at(long number, Progress progress);
+    Synced at(long number);
 }

@@ -6,13 +6,13 @@ import io.viceroy.Deadline;
 import io.viceroy.Peer;
 import io.viceroy.Viceroy;
 import io.viceroy.internal.error.FailureDetails;
-import io.viceroy.internal.snapshot.Metadata;
 import io.viceroy.wire.ViceroyException;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.OptionalLong;
 import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Fills a reader's shards with whole versions of a set, whether that is whole or sharded in any way. The reader may be a plain
@@ -27,25 +27,13 @@ import java.util.function.Supplier;
  * unless it has {@linkplain ShardedDraft#commitRestored restored} them.
  */
 public final class VersionSync {
+    /** @param overwrites the destination's count at the end of the sync */
+    private record Result(SyncSource.Synced version, long overwrites) {}
+
     private final String name;
     private final LocalShards destination;
     private final SyncSource source;
-    private volatile OptionalLong version = OptionalLong.empty();
-    private volatile Metadata metadata = Metadata.NONE;
-
-    private final SyncSource.Progress progress = new SyncSource.Progress() {
-        @Override
-        public void reading() {
-            version = OptionalLong.empty();
-            destination.retract();
-        }
-
-        @Override
-        public void filled(long number, Metadata notes) {
-            metadata = notes;
-            version = OptionalLong.of(number);
-        }
-    };
+    private volatile @Nullable Result last;
 
     private VersionSync(String name, LocalShards destination, Supplier<SyncSource> source) {
         this.name = requireNonNull(name, "name");
@@ -102,7 +90,7 @@ public final class VersionSync {
      * @throws ViceroyException of the kind {@code NOT_FOUND} if no version has been committed yet
      */
     public long latest(Duration deadline) {
-        return sync(deadline, () -> source.latest(progress));
+        return sync(deadline, source::latest);
     }
 
     /**
@@ -110,7 +98,7 @@ public final class VersionSync {
      * the destination reached that number, the job may have resumed at a lower step, and any version counts as newer.
      */
     public long after(long number, Duration deadline) {
-        return sync(deadline, () -> source.after(number, progress));
+        return sync(deadline, () -> source.after(number));
     }
 
     /**
@@ -120,24 +108,35 @@ public final class VersionSync {
      *     before and after a restart
      */
     public void at(long number, Duration deadline) {
-        sync(deadline, () -> source.at(number, progress));
+        sync(deadline, () -> source.at(number));
     }
 
-    /** Returns the version in the destination: none before the first sync, while one reads, or after a failed read. */
+    /**
+     * Returns the version that this has put in the destination. There is none before the first sync, while one reads, after a
+     * failed read, or once another sync or a restore has written there.
+     */
     public OptionalLong version() {
-        return version;
+        Result result = last;
+        return result != null && result.overwrites == destination.overwrites()
+                ? OptionalLong.of(result.version.number())
+                : OptionalLong.empty();
     }
 
-    /** Returns the {@linkplain io.viceroy.Versions.Builder#metadata metadata} of the version that was last read. */
+    /**
+     * Returns the {@linkplain io.viceroy.Versions.Builder#metadata metadata} of the version that was last read. Only a
+     * directory passes it on, so a sync from a list of addresses has none.
+     */
     public Map<String, String> metadata() {
-        return metadata.values();
+        Result result = last;
+        return result == null ? Map.of() : result.version.metadata().values();
     }
 
-    private long sync(Duration limit, Runnable read) {
+    private long sync(Duration limit, Supplier<SyncSource.Synced> read) {
         Deadline deadline = Deadline.in(limit);
         return destination.filling(() -> deadline.call(() -> naming(name, () -> {
-            read.run();
-            return version.orElseThrow();
+            SyncSource.Synced version = read.get();
+            last = new Result(version, destination.overwrites());
+            return version.number();
         })));
     }
 

@@ -19,6 +19,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
+import java.util.stream.Collectors;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 
@@ -156,6 +157,25 @@ class DirectoryTest {
         job.awaitPublishers(1);
         assertThat(fails(Kind.NOT_FOUND, () -> VersionSync.model(client, NAME, job.address())))
                 .hasMessageContaining("a rank is missing");
+    }
+
+    @Test
+    void aSyncClaimsNoVersionThatSomethingElseHasOverwritten() {
+        Rank trainer = job.rank(MODEL);
+        trainer.commit(1, 1);
+        LocalShards mine = LocalShards.allocate(job.client(), MODEL);
+        VersionSync first = job.plan(mine);
+        VersionSync second = job.plan(mine);
+        first.latest(LONG);
+        trainer.commit(2, 2);
+
+        second.latest(LONG);
+        assertThat(first.version()).isEmpty();
+        assertThat(second.version()).hasValue(2);
+
+        LocalShards zeros = LocalShards.allocate(mine.node(), MODEL);
+        mine.restore(MODEL.names().stream().collect(Collectors.toMap(name -> name, zeros::tensor)));
+        assertThat(second.version()).isEmpty();
     }
 
     @Test

@@ -131,6 +131,20 @@ class RelaysTest {
         read(tied, 1);
     }
 
+    @Test
+    void theLastRelayKeepsItsVersionWhenItSyncsAgain() {
+        Rank trainer = job.rank(MODEL);
+        trainer.commit(1, 1);
+        LocalShards relay = relay(MODEL);
+        trainer.node().close();
+        job.awaitPublishers(0);
+
+        assertThat(job.plan(relay).latest(Duration.ofSeconds(10))).isEqualTo(1);
+
+        assertHolds(relay, 1);
+        read(MODEL, 1);
+    }
+
     private LocalShards relay(Sharding sharding) {
         LocalShards shards = LocalShards.allocate(job.node(), sharding).relay();
         job.plan(shards).latest(LONG);
