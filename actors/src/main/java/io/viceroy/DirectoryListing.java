@@ -51,10 +51,11 @@ final class DirectoryListing implements Reporter.Listener {
     private final @Nullable LocalTensor metadata;
     private final @Nullable RemoteTensor metadataHandle;
     private final Reporter reporter;
+    private final long openedNanos = System.nanoTime();
     private final Map<Integer, Held> bySlot = new ConcurrentHashMap<>();
     private volatile long newest = VersionedSet.NO_VERSION;
     private volatile boolean isDirectoryAway;
-    private volatile long awaySinceNanos = System.nanoTime();
+    private volatile long awaySinceNanos;
     private volatile boolean hasWarned;
 
     DirectoryListing(Node node, VersionedSet set, Details details) {
@@ -90,6 +91,7 @@ final class DirectoryListing implements Reporter.Listener {
                 node.exporter().incarnation(),
                 shards,
                 metadataHandle,
+                nowNanos - openedNanos,
                 newest,
                 commits);
     }
@@ -116,8 +118,15 @@ final class DirectoryListing implements Reporter.Listener {
             try {
                 boolean _ = Futures.awaitUninterruptibly(taken, wait, Failures::deadlinePassed);
             } catch (ViceroyException late) {
-                isDirectoryAway = true;
+                noteAbsence();
             }
+        }
+    }
+
+    private void noteAbsence() {
+        if (!isDirectoryAway) {
+            awaySinceNanos = System.nanoTime();
+            isDirectoryAway = true;
         }
     }
 
@@ -129,10 +138,7 @@ final class DirectoryListing implements Reporter.Listener {
 
     @Override
     public void failed(ViceroyException cause) {
-        if (!isDirectoryAway) {
-            awaySinceNanos = System.nanoTime();
-        }
-        isDirectoryAway = true;
+        noteAbsence();
         boolean lasts = cause.kind() == Kind.REFUSED || System.nanoTime() - awaySinceNanos > SILENT_ABSENCE.toNanos();
         if (lasts && !hasWarned && cause.kind() != Kind.CLOSED) {
             hasWarned = true;

@@ -4,6 +4,7 @@ import io.viceroy.Deadline;
 import io.viceroy.Viceroy;
 import io.viceroy.internal.directory.SourceLost;
 import io.viceroy.internal.protocol.Commit;
+import io.viceroy.internal.protocol.Entry;
 import io.viceroy.internal.protocol.Relay;
 import io.viceroy.internal.protocol.Roster;
 import io.viceroy.internal.protocol.VersionId;
@@ -90,9 +91,8 @@ final class Chooser {
             wanted = null;
         }
         for (Whereabouts.Relayed relayed : survey.relayed()) {
-            Optional<Choice> choice = isCurrent(relayed.version(), run, survey)
-                    ? fromRelays(survey, relayed, want, wish)
-                    : Optional.empty();
+            Optional<Choice> choice =
+                    isCurrent(relayed, run, survey) ? fromRelays(survey, relayed, want, wish) : Optional.empty();
             if (choice.isPresent()) {
                 return choice.get();
             }
@@ -279,9 +279,15 @@ final class Chooser {
      *
      * @param run that of the versions which the publishers can give, if they can give any
      */
-    private static boolean isCurrent(VersionId relayed, Optional<UUID> run, Survey survey) {
-        return run.map(relayed.run()::equals)
-                .orElseGet(() -> survey.listed().stream().allMatch(rank -> rank.newest() >= relayed.number()));
+    private static boolean isCurrent(Whereabouts.Relayed relayed, Optional<UUID> run, Survey survey) {
+        if (run.isPresent()) {
+            return run.get().equals(relayed.version().run());
+        }
+        List<Entry.Publisher> ranks = survey.listed();
+        boolean hasSurvivor = ranks.stream().anyMatch(rank -> rank.ageNanos() > relayed.ageNanos());
+        boolean haveReachedIt = ranks.stream()
+                .allMatch(rank -> rank.newest() >= relayed.version().number());
+        return ranks.isEmpty() || (hasSurvivor && haveReachedIt);
     }
 
     private Optional<Choice> fromRelays(Survey survey, Whereabouts.Relayed relayed, Want want, Wish wish) {

@@ -129,17 +129,17 @@ final class Surveyor {
         long elapsedNanos = System.nanoTime() - knownNanos;
         Map<UUID, ViceroyException> failures = new ConcurrentHashMap<>();
         List<Whereabouts.Rank> ranks = AllRanks.ask(known.ranks(), listed -> {
-            Entry.Publisher entry = listed.publisher();
+            Entry.Publisher entry = listed.publisher().agedBy(elapsedNanos);
             try {
                 List<Long> numbers = descriptions
                         .rank(listed)
                         .map(rank -> Deadline.in(QUESTION_LIMIT)
                                 .call(rank.publisher().versions()::numbers))
                         .orElse(List.of());
-                return new Whereabouts.Rank(holding(entry, numbers, elapsedNanos), listed.generation());
+                return new Whereabouts.Rank(holding(entry, numbers), listed.generation());
             } catch (ViceroyException e) {
                 failures.put(entry.id(), e);
-                return listed;
+                return new Whereabouts.Rank(entry, listed.generation());
             }
         });
         failures.forEach(this::markDown);
@@ -147,15 +147,13 @@ final class Surveyor {
     }
 
     /** A version that the directory has not told of counts as committed just now. */
-    private static Entry.Publisher holding(Entry.Publisher entry, List<Long> numbers, long elapsedNanos) {
+    private static Entry.Publisher holding(Entry.Publisher entry, List<Long> numbers) {
         Map<Long, Long> ages = new HashMap<>();
-        entry.commits().forEach(commit -> ages.put(commit.number(), commit.ageNanos() + elapsedNanos));
-        return entry.with(
-                entry.address(),
-                numbers.stream()
-                        .limit(Protocol.MAX_SLOTS)
-                        .map(number -> new Commit(number, ages.getOrDefault(number, 0L), false))
-                        .toList());
+        entry.commits().forEach(commit -> ages.put(commit.number(), commit.ageNanos()));
+        return entry.holding(numbers.stream()
+                .limit(Protocol.MAX_SLOTS)
+                .map(number -> new Commit(number, ages.getOrDefault(number, 0L), false))
+                .toList());
     }
 
     /** Leaves a publisher out of surveys until it has answered again. */

@@ -65,13 +65,17 @@ final class Job implements AutoCloseable {
         return start(Viceroy.builder().listen("127.0.0.1:0"));
     }
 
+    Viceroy reportingNode() {
+        return start(Viceroy.builder().listen("127.0.0.1:0").set("directory", address));
+    }
+
     private Viceroy start(Viceroy.Builder builder) {
         nodes.add(builder.transport("tcp").start());
         return nodes.getLast();
     }
 
     Rank rank(Sharding sharding) {
-        Viceroy node = start(Viceroy.builder().listen("127.0.0.1:0").set("directory", address));
+        Viceroy node = reportingNode();
         return new Rank(node, ShardedVersions.open(node, NAME, sharding));
     }
 

@@ -145,6 +145,36 @@ class RelaysTest {
         read(MODEL, 1);
     }
 
+    @Test
+    void anOldJobsRelayDoesNotStandInForANewJobThatHasReachedItsNumber() {
+        Rank old = job.rank(MODEL);
+        old.commit(5, 5);
+        relay(MODEL);
+        old.node().close();
+        job.awaitPublishers(0);
+        lend(job.reportingNode(), 5, 55).reclaim();
+
+        VersionSync sync = job.plan(LocalShards.allocate(job.client(), MODEL));
+
+        fails(Kind.OVERTAKEN, () -> sync.at(5, LONG));
+    }
+
+    @Test
+    void aRelayStandsInForALenderThatHasReclaimed() {
+        ShardedVersions lender = lend(job.reportingNode(), 5, 5);
+        relay(MODEL);
+        lender.reclaim();
+        read(MODEL, 5);
+    }
+
+    private static ShardedVersions lend(Viceroy node, long number, long contents) {
+        LocalShards shards = LocalShards.allocate(node, MODEL);
+        Job.fill(MODEL, shards::tensor, contents);
+        ShardedVersions versions = ShardedVersions.lending(NAME, shards);
+        versions.lend(number);
+        return versions;
+    }
+
     private LocalShards relay(Sharding sharding) {
         LocalShards shards = LocalShards.allocate(job.node(), sharding).relay();
         job.plan(shards).latest(LONG);

@@ -1,6 +1,5 @@
 package io.viceroy.internal.directory;
 
-import io.viceroy.internal.protocol.Commit;
 import io.viceroy.internal.protocol.Entry;
 import io.viceroy.internal.protocol.Protocol;
 import io.viceroy.internal.protocol.Roster;
@@ -110,16 +109,8 @@ final class Ranks {
 
     List<Whereabouts.Rank> listed(long nowNanos) {
         return present.values().stream()
-                .map(rank -> new Whereabouts.Rank(aged(rank.entry, nowNanos - rank.heardNanos), rank.generation))
+                .map(rank -> new Whereabouts.Rank(rank.entry.agedBy(nowNanos - rank.heardNanos), rank.generation))
                 .toList();
-    }
-
-    private static Entry.Publisher aged(Entry.Publisher entry, long nanos) {
-        return entry.with(
-                entry.address(),
-                entry.commits().stream()
-                        .map(commit -> new Commit(commit.number(), commit.ageNanos() + nanos, commit.restored()))
-                        .toList());
     }
 
     /** Returns the numbers that some rank of every layout holds. */

@@ -61,8 +61,7 @@ final class DirectoryCalls {
         }
         List<Whereabouts.Rank> ranks = found.ranks().stream()
                 .map(rank -> rank.publisher().incarnation().equals(owner.incarnation())
-                        ? new Whereabouts.Rank(
-                                rank.publisher().with(dialed, rank.publisher().commits()), rank.generation())
+                        ? new Whereabouts.Rank(rank.publisher().at(dialed), rank.generation())
                         : rank)
                 .toList();
         return new Message.Located(

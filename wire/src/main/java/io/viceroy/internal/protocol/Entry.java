@@ -30,6 +30,7 @@ public sealed interface Entry {
      * @param id the set's
      * @param shards absent if the set is whole
      * @param metadata the set's metadata in JSON, unless it has none
+     * @param ageNanos the time since the set was opened
      * @param newest the number of its last commit, which it may hold no more, or -1
      */
     record Publisher(
@@ -44,6 +45,7 @@ public sealed interface Entry {
             @JsonSetter @JsonInclude(JsonInclude.Include.NON_NULL) @Nullable
             RemoteTensor metadata,
 
+            long ageNanos,
             long newest,
             List<Commit> commits)
             implements Entry {
@@ -54,8 +56,20 @@ public sealed interface Entry {
             commits = List.copyOf(commits);
         }
 
-        public Publisher with(String otherAddress, List<Commit> otherCommits) {
-            return new Publisher(id, name, otherAddress, incarnation, shards, metadata, newest, otherCommits);
+        public Publisher at(String otherAddress) {
+            return new Publisher(id, name, otherAddress, incarnation, shards, metadata, ageNanos, newest, commits);
+        }
+
+        public Publisher holding(List<Commit> otherCommits) {
+            return new Publisher(id, name, address, incarnation, shards, metadata, ageNanos, newest, otherCommits);
+        }
+
+        /** Returns this entry as it would be reported so much later. */
+        public Publisher agedBy(long nanos) {
+            List<Commit> older = commits.stream()
+                    .map(commit -> new Commit(commit.number(), commit.ageNanos() + nanos, commit.restored()))
+                    .toList();
+            return new Publisher(id, name, address, incarnation, shards, metadata, ageNanos + nanos, newest, older);
         }
     }
 

@@ -103,6 +103,7 @@ final class Examples {
                 SECRET,
                 new Entry.Shards(CHANNEL, SECRET),
                 null,
+                1L << 40,
                 42,
                 List.of(new Commit(42, 1L << 33, false)));
         Relay relay = new Relay(ID, CHANNEL, HANDLE, -7, HANDLE, 291, HANDLE);
