@@ -75,14 +75,18 @@ final class PlannedFeed implements Feed {
         relays.forEach(
                 (relay, layout) -> openings.put(relay.id(), () -> OpenSource.of(job.node, relay, layout.sharding())));
         ranks.forEach(rank -> openings.put(rank.id(), () -> OpenSource.of(job.node, rank, job.choice.number())));
-        return new PlannedFeed(job, index, List.copyOf(relays.keySet()), openAll(openings, patience));
+        return new PlannedFeed(job, index, List.copyOf(relays.keySet()), openAll(openings, lost.keySet(), patience));
     }
 
-    private static List<OpenSource> openAll(Map<UUID, Supplier<OpenSource>> openings, Duration patience) {
+    /** A source that fails its second chance is not blamed. That ends the fetch, so the reader looks for a successor. */
+    private static List<OpenSource> openAll(
+            Map<UUID, Supplier<OpenSource>> openings, Set<UUID> onSecondChance, Duration patience) {
         Set<OpenSource> opened = ConcurrentHashMap.newKeySet();
         try {
             return AllRanks.ask(List.copyOf(openings.entrySet()), opening -> {
-                OpenSource source = within(patience, opening.getKey(), opening.getValue());
+                OpenSource source = onSecondChance.contains(opening.getKey())
+                        ? Deadline.in(patience).call(opening.getValue())
+                        : within(patience, opening.getKey(), opening.getValue());
                 opened.add(source);
                 return source;
             });

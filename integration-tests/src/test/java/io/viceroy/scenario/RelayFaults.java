@@ -291,6 +291,20 @@ abstract class RelayFaults extends Stage {
     }
 
     @Test
+    void aFollowerLeavesATrainerThatFreezesInTheMiddleOfAFetch() {
+        Proxied trainer = heldTrainer();
+        Follower follower =
+                closing(Follower.of(node(amongReaders()), NAME, directory).start());
+        LocalVersion first = follower.latest(PATIENCE);
+        stopVersion2Halfway(trainer, () -> {});
+
+        trainer.owner().jvm().freeze();
+        Model.commit(3, rank(0, 1, Setup.DEFAULTS));
+
+        Model.assertIs(follower.after(first, PATIENCE), 3);
+    }
+
+    @Test
     void aFollowerIsClosedInTheMiddleOfAFetch() {
         Proxied trainer = heldTrainer();
         Viceroy node = node(Setup.LISTENING.and(amongReaders()));
