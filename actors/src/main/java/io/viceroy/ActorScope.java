@@ -8,7 +8,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Supplier;
 
-/** The exports, sets and snapshots that belong to one incarnation of an actor, and end with it. Thread-safe. */
+/** The exports, sets, snapshots and followers that belong to one incarnation of an actor, and end with it. Thread-safe. */
 final class ActorScope {
     /** For what belongs to the node alone. */
     static final ActorScope NONE = new ActorScope();
@@ -39,6 +39,14 @@ final class ActorScope {
             Futures.onEnd(owned.ended, (_, _) -> endings.remove(end));
             return owned.value;
         }
+    }
+
+    /** Has something closed at the end, unless it is closed by then. That may block, and so gets a thread of its own. */
+    void closeAtEnd(Runnable close, CompletableFuture<?> closed) {
+        Runnable end = () -> {
+            CompletableFuture<?> _ = CompletableFuture.runAsync(close, Thread::startVirtualThread);
+        };
+        Runnable _ = start(() -> new Owned<>(end, end, closed));
     }
 
     synchronized void end() {

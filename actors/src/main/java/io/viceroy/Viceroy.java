@@ -46,6 +46,7 @@ import org.jspecify.annotations.Nullable;
 public final class Viceroy implements TensorWrapper, AutoCloseable {
     static {
         ShardHook.DIRECTORIES.provide(Viceroy.class, Viceroy::directories);
+        ShardHook.CLOSE_WITH_ACTOR.provide(Viceroy.class, viceroy -> viceroy.scope::closeAtEnd);
     }
 
     private final Control control;

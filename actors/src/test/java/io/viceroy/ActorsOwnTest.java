@@ -5,9 +5,13 @@ import static io.viceroy.Expect.failure;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.typesafe.config.ConfigFactory;
+import io.viceroy.shard.Follower;
+import io.viceroy.shard.LocalShards;
+import io.viceroy.shard.LocalVersion;
 import io.viceroy.shard.Shard;
 import io.viceroy.shard.ShardedVersions;
 import io.viceroy.shard.Sharding;
+import io.viceroy.shard.VersionSync;
 import io.viceroy.wire.Access;
 import io.viceroy.wire.DType;
 import io.viceroy.wire.RemoteTensor;
@@ -89,6 +93,29 @@ class ActorsOwnTest {
         failure(Kind.STALE_HANDLE, "dropped", () -> node.read(last));
         failure(Kind.NOT_FOUND, "no versions", () -> self.versions("weights"));
         eventually("the actor's exports to end", () -> node.stats().get("exports") == 1);
+    }
+
+    @Test
+    void itsFollowersAndRelaysEndWithIt() {
+        Sharding model = Sharding.of(Map.of("w", Shard.whole(DType.I64, 4)));
+        ShardedVersions.open(node, "model", model).begin(1).commit();
+        String address = node.address().orElseThrow();
+        long exports = node.stats().get("exports");
+        TestProbe<Viceroy> nodes = kit.createTestProbe();
+        ActorRef<String> actor = spawn(context -> nodes.getRef().tell(viceroy.nodeFor(context)));
+        Viceroy own = nodes.receiveMessage(LONG);
+        VersionSync.plan("model", address, LocalShards.allocate(own, model).relay())
+                .latest(LONG);
+        Follower follower = Follower.of(own, "model", address).start();
+        LocalVersion first = follower.latest(LONG);
+
+        kit.stop(actor, LONG);
+
+        failure(Kind.CLOSED, "the follower is closed", () -> follower.after(first, LONG));
+        eventually(
+                "its relays to be withdrawn",
+                () -> self.sets().getFirst().relays().isEmpty());
+        eventually("its exports to end", () -> node.stats().get("exports") == exports);
     }
 
     @Test

@@ -9,6 +9,7 @@ import io.viceroy.internal.runtime.concurrent.Futures;
 import io.viceroy.internal.runtime.concurrent.Threads;
 import io.viceroy.internal.runtime.failure.Failures;
 import io.viceroy.internal.runtime.failure.Faults;
+import io.viceroy.internal.snapshot.ShardHook;
 import io.viceroy.tensor.Device;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
@@ -47,14 +48,15 @@ public final class Follower implements AutoCloseable {
     private final Want want;
     private final FollowedCopies copies;
     private final Thread thread;
-    private volatile @Nullable FollowedCopy current;
+    private final CompletableFuture<Boolean> closed = new CompletableFuture<>();
 
-    /** Completes when a version has arrived, or the trouble has changed. */
-    private volatile CompletableFuture<Boolean> change = new CompletableFuture<>();
+    /** Announces that a version has arrived, or the trouble has changed. */
+    private final Changes changes = new Changes();
+
+    private volatile @Nullable FollowedCopy current;
 
     private volatile @Nullable ViceroyException trouble;
     private volatile OptionalLong behindSinceNanos = OptionalLong.empty();
-    private volatile boolean closed;
 
     // These belong to the follower's thread.
     private @Nullable LastSync last;
@@ -98,9 +100,9 @@ public final class Follower implements AutoCloseable {
     private LocalVersion take(long afterSerial, Duration limit) {
         Deadline deadline = Deadline.in(limit);
         while (true) {
-            CompletableFuture<Boolean> next = change;
+            CompletableFuture<Boolean> next = changes.next();
             FollowedCopy copy = current;
-            if (closed) {
+            if (closed.isDone()) {
                 throw reader.failure(Kind.CLOSED, "the follower is closed");
             }
             if (copy != null && copy.arrival().serial() > afterSerial) {
@@ -147,7 +149,7 @@ public final class Follower implements AutoCloseable {
 
     private void follow() {
         boolean looksAtOnce = true;
-        while (!closed && (trouble == null || trouble.kind() != Kind.CLOSED)) {
+        while (!closed.isDone() && (trouble == null || trouble.kind() != Kind.CLOSED)) {
             try {
                 Survey survey = looksAtOnce
                         ? reader.surveyor().now()
@@ -204,28 +206,22 @@ public final class Follower implements AutoCloseable {
         }
         trouble = cause;
         if (cause != null
-                && !closed
+                && !closed.isDone()
                 && !hasWarned
                 && System.nanoTime() - troubleSinceNanos > SILENT_TROUBLE.toNanos()) {
             hasWarned = true;
             log.warn("A follower gets no new version, and goes on trying: {}", cause.getMessage());
         }
-        wakeWaiters();
-    }
-
-    private void wakeWaiters() {
-        CompletableFuture<Boolean> done = change;
-        change = new CompletableFuture<>();
-        done.complete(true);
+        changes.announce();
     }
 
     /** Stops following and frees the memory, also that of versions which are still open. Closing twice is fine. */
     @Override
     public synchronized void close() {
-        closed = true;
+        closed.complete(true);
         thread.interrupt();
         Threads.join(thread);
-        wakeWaiters();
+        changes.announce();
         copies.close();
     }
 
@@ -255,10 +251,16 @@ public final class Follower implements AutoCloseable {
             return this;
         }
 
-        /** Starts to follow, and returns at once. The follower runs until it is closed, or its node is. */
+        /** Starts to follow, and returns at once. The follower runs until it or its node is closed, or the node's actor stops. */
         public Follower start() {
             Follower follower = new Follower(this);
             follower.thread.start();
+            try {
+                ShardHook.CLOSE_WITH_ACTOR.of(node).accept(follower::close, follower.closed);
+            } catch (ViceroyException e) {
+                follower.close();
+                throw e;
+            }
             return follower;
         }
     }

@@ -7,6 +7,7 @@ import io.viceroy.Export;
 import io.viceroy.Viceroy;
 import io.viceroy.internal.protocol.VersionId;
 import io.viceroy.internal.runtime.concurrent.Futures;
+import io.viceroy.internal.snapshot.ShardHook;
 import io.viceroy.tensor.Device;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.DType;
@@ -40,7 +41,7 @@ public final class LocalShards implements AutoCloseable {
     private final AtomicBoolean isBeingFilled = new AtomicBoolean();
     private final AtomicLong overwrites = new AtomicLong();
     private volatile @Nullable Offer offer;
-    private boolean closed;
+    private final CompletableFuture<Boolean> closed = new CompletableFuture<>();
 
     private LocalShards(Viceroy node, Holding<Tensor> holding) {
         this.node = node;
@@ -149,9 +150,17 @@ public final class LocalShards implements AutoCloseable {
     public synchronized LocalShards relay() {
         checkOpen();
         if (offer == null) {
+            ShardHook.CLOSE_WITH_ACTOR.of(node).accept(this::stopRelaying, closed);
             offer = new Offer(node, holding);
         }
         return this;
+    }
+
+    private synchronized void stopRelaying() {
+        try (Offer _ = offer) {
+            retract();
+            offer = null;
+        }
     }
 
     /** Stops offering the present version, so that the shards may be changed. This waits for no reader. */
@@ -163,7 +172,7 @@ public final class LocalShards implements AutoCloseable {
     }
 
     private void checkOpen() {
-        if (closed) {
+        if (closed.isDone()) {
             throw new ViceroyException(Kind.CLOSED, "the shards are closed");
         }
     }
@@ -223,7 +232,7 @@ public final class LocalShards implements AutoCloseable {
     /** Drops what was published, and frees what {@link #allocate} made. Closing twice is fine. */
     @Override
     public synchronized void close() {
-        closed = true;
+        closed.complete(true);
         try (Offer _ = offer) {
             drop(exports);
         } finally {

@@ -7,6 +7,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.LongConsumer;
@@ -25,6 +26,9 @@ public final class ShardHook<T> {
 
     /** Of a {@code Viceroy}. */
     public static final ShardHook<Directories> DIRECTORIES = new ShardHook<>();
+
+    /** Of a {@code Viceroy}: takes what is to be closed if the node's actor stops, and a future that says it is closed. */
+    public static final ShardHook<BiConsumer<Runnable, CompletableFuture<?>>> CLOSE_WITH_ACTOR = new ShardHook<>();
 
     /** Of a {@code Draft}: commits it as restored. */
     public static final ShardHook<Runnable> COMMIT_RESTORED = new ShardHook<>();
