@@ -196,13 +196,15 @@ final class Chooser {
                 .min()
                 .orElseThrow();
         int tensors = Math.max(geometry.wholeOf(Source.of(survey.ranks())).modelTensorCount(), modelTensors);
+        // Should this reader relay the version, nobody may take what it has for the whole model.
+        int leastTensors = survey.missesTensors() ? tensors + 1 : tensors;
         return Optional.of(new Choice(
                 new VersionId(Roster.of(ids).id(), number, Blocks.sizeFor(model)),
                 wanted,
                 survey.atNanos() - ageNanos,
                 holders,
                 ids,
-                survey.missesTensors() ? tensors + 1 : tensors,
+                leastTensors,
                 holders.getFirst().metadata()));
     }
 

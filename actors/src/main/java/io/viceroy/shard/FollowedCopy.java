@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Memory for one version of a {@link Follower}, and the count of those who use it. Taking and releasing it takes no lock. */
 final class FollowedCopy {
-    /** @param serial counts the follower's versions, whose numbers may fall */
+    /** @param serial rises with each arrival, whereas numbers may fall */
     record Arrival(
             long serial,
             long number,

@@ -18,6 +18,7 @@ import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -41,8 +42,11 @@ public final class Follower implements AutoCloseable {
     /** Shorter troubles are part of any launch or restart. */
     private static final Duration SILENT_TROUBLE = Duration.ofSeconds(3);
 
-    /** What waiting does not mend, so that those who wait for a version hear of it at once. */
+    /** What waiting cannot fix, so that those who wait for a version hear of it at once. */
     private static final Set<Kind> LASTING = Set.of(Kind.MISUSE, Kind.REFUSED, Kind.OUT_OF_RESOURCES, Kind.CLOSED);
+
+    /** Shared, so that a version can be passed to {@link #after} of a follower that has replaced its own. */
+    private static final AtomicLong ARRIVALS = new AtomicLong();
 
     private final SetReader reader;
     private final Want want;
@@ -63,7 +67,6 @@ public final class Follower implements AutoCloseable {
     private @Nullable FollowedCopy lastFilled;
     private long troubleSinceNanos;
     private boolean hasWarned;
-    private long arrivals;
 
     private Follower(Builder builder) {
         reader = new SetReader(builder.node, builder.name, builder.address);
@@ -86,7 +89,7 @@ public final class Follower implements AutoCloseable {
      * Takes the current version, which costs no message and no lock. Before the first has arrived, this waits for it.
      *
      * @throws ViceroyException of the kind {@code TIMEOUT}, which says what the follower is waiting for. It fails at once
-     *     for what waiting does not mend, such as a wrong token
+     *     for what waiting cannot fix, such as a wrong token
      */
     public LocalVersion latest(Duration deadline) {
         return take(0, deadline);
@@ -106,11 +109,12 @@ public final class Follower implements AutoCloseable {
                 throw reader.failure(Kind.CLOSED, "the follower is closed");
             }
             if (copy != null && copy.arrival().serial() > afterSerial) {
-                // This fails only if a newer one has just become current.
                 Optional<LocalVersion> taken = copy.tryTake();
-                if (taken.isPresent()) {
+                // A copy that has been refilled meanwhile must not show its version before that is current.
+                if (taken.isPresent() && copy.equals(current)) {
                     return taken.get();
                 }
+                taken.ifPresent(LocalVersion::close);
             } else {
                 await(next, deadline);
             }
@@ -129,10 +133,14 @@ public final class Follower implements AutoCloseable {
         boolean _ = Futures.await(
                 next,
                 left,
-                () -> reader.failure(
-                        Kind.TIMEOUT,
-                        "no new version has arrived within " + deadline
-                                + (cause == null ? "" : ": " + cause.reason())));
+                () -> reader.failure(Kind.TIMEOUT, "no new version has arrived within " + deadline + obstacle(cause)));
+    }
+
+    private String obstacle(@Nullable ViceroyException cause) {
+        if (cause != null) {
+            return ": " + cause.reason();
+        }
+        return lag().isZero() ? "" : ": one is still arriving, or waits for older ones to be closed";
     }
 
     /** Returns how long ago the current version was committed, unless none has arrived yet. The hosts' clocks need not agree. */
@@ -174,6 +182,8 @@ public final class Follower implements AutoCloseable {
     private void fetch(Choice choice) throws InterruptedException {
         long startNanos = System.nanoTime();
         if (behindSinceNanos.isEmpty()) {
+            // What kept this version from being found is over.
+            note(null);
             behindSinceNanos = OptionalLong.of(startNanos);
         }
         FollowedCopy copy = copies.idle(choice.wanted());
@@ -184,7 +194,7 @@ public final class Follower implements AutoCloseable {
         reader.fetch(choice, copy.shards());
         last = LastSync.of(reader.name(), choice, last);
         copy.becomeCurrent(new FollowedCopy.Arrival(
-                ++arrivals,
+                ARRIVALS.incrementAndGet(),
                 choice.number(),
                 choice.committedNanos(),
                 choice.metadata(),

@@ -103,7 +103,7 @@ final class SetReader {
         throw failure(Kind.TIMEOUT, "received no %s within %s: %s".formatted(wish, deadline, obstacle));
     }
 
-    /** Returns what now stands in the way, or throws a failure that no other try would mend. */
+    /** Returns what now stands in the way, or throws a failure that no other try would fix. */
     private static String passing(ViceroyException failure, String obstacle) {
         if (!SourceLost.isOfASource(failure) || failure.kind() == Kind.REFUSED) {
             throw failure;

@@ -71,7 +71,8 @@ class FollowerTest {
             }
             trainer.commit(4, 4);
             Job.await(() -> follower.lag().isPositive());
-            fails(Kind.TIMEOUT, () -> follower.after(open.getLast(), SHORT));
+            assertThat(fails(Kind.TIMEOUT, () -> follower.after(open.getLast(), SHORT)))
+                    .hasMessageContaining("older ones to be closed");
             open.getFirst().close();
             assertVersion(follower.after(open.getLast(), LONG), 4);
             assertVersion(open.get(1), 2);
@@ -131,7 +132,7 @@ class FollowerTest {
     }
 
     @Test
-    void whatWaitingCannotMendFailsAtOnce() {
+    void whatWaitingCannotFixFailsAtOnce() {
         job.rank(MODEL).commit(1, 1);
         try (Viceroy stranger = Viceroy.builder().token("another").start();
                 Follower refused = Follower.of(stranger, NAME, job.address()).start();
@@ -161,6 +162,21 @@ class FollowerTest {
             new Rank(trainer, ShardedVersions.open(trainer, NAME, MODEL)).commit(1, 1);
 
             assertVersion(follower.latest(LONG), 1);
+        }
+    }
+
+    @Test
+    void itTakesOverFromAnotherFollower() {
+        Rank trainer = job.rank(MODEL);
+        Viceroy node = job.client();
+        trainer.commit(1, 1);
+        LocalVersion last;
+        try (Follower earlier = Follower.of(node, NAME, job.address()).start()) {
+            last = earlier.latest(LONG);
+        }
+        trainer.commit(2, 2);
+        try (Follower later = Follower.of(node, NAME, job.address()).start()) {
+            assertVersion(later.after(last, Duration.ofSeconds(10)), 2);
         }
     }
 
