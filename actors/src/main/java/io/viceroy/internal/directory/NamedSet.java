@@ -61,12 +61,15 @@ final class NamedSet {
                 yield List.of();
             }
             case Entry.Reader reader -> {
-                // While every rank is there, waiting readers learn of each version from the ranks.
-                if (reader.progress() == Progress.COMPLETE && !ranks.areAllPresent()) {
+                Swarm swarm = swarms.computeIfAbsent(reader.version(), _ -> new Swarm(nowNanos - reader.ageNanos()));
+                boolean isComplete = reader.progress() == Progress.COMPLETE;
+                long layoutsBefore = isComplete ? swarm.completeRelays().count() : 0;
+                List<Relay> sources = swarm.report(reader, client, nowNanos);
+                // The ranks may have left this version, and a waiting reader then needs the first relay of each layout.
+                if (isComplete && swarm.completeRelays().count() > layoutsBefore) {
                     announceSoon();
                 }
-                yield swarms.computeIfAbsent(reader.version(), _ -> new Swarm(nowNanos - reader.ageNanos()))
-                        .report(reader, client, nowNanos);
+                yield sources;
             }
         };
     }

@@ -82,7 +82,7 @@ final class Ranks {
         return number >= 0 && countByNewest.getOrDefault(number, 0) == present.size();
     }
 
-    boolean areAllPresent() {
+    private boolean areAllPresent() {
         return !present.isEmpty() && departedInThisGeneration.isEmpty();
     }
 

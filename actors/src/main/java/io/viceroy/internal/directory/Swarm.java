@@ -166,11 +166,15 @@ final class Swarm {
         return requireNonNull(cohorts.get(relay.entry.layout()));
     }
 
-    Optional<Whereabouts.Relayed> asRelayed(VersionId version, long nowNanos) {
-        List<Relay> relays = firstCohorts()
+    /** Returns one of each layout. */
+    Stream<Relay> completeRelays() {
+        return firstCohorts()
                 .flatMap(cohort -> cohort.latestComplete().stream())
-                .map(Member::relay)
-                .toList();
+                .map(Member::relay);
+    }
+
+    Optional<Whereabouts.Relayed> asRelayed(VersionId version, long nowNanos) {
+        List<Relay> relays = completeRelays().toList();
         return relays.isEmpty()
                 ? Optional.empty()
                 : Optional.of(new Whereabouts.Relayed(version, nowNanos - committedNanos, relays));
