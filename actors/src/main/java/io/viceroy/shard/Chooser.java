@@ -180,12 +180,12 @@ final class Chooser {
 
     private Optional<Choice> fromRanks(Survey survey, Sharding wanted, long number, @Nullable LastSync last)
             throws NoChoice {
-        if (!cover(holdersAmong(survey.ranks(), number), wanted)) {
+        if (!cover(survey, holdersAmong(survey.ranks(), number), wanted)) {
             return Optional.empty();
         }
         List<Survey.Rank> pairing = pairing(survey, number, last);
         List<Survey.Rank> holders = holdersAmong(pairing, number);
-        if (!cover(holders, wanted)) {
+        if (!cover(survey, holders, wanted)) {
             return Optional.empty();
         }
         Set<UUID> ids = Set.copyOf(Survey.ids(pairing));
@@ -212,8 +212,8 @@ final class Chooser {
         return ranks.stream().filter(rank -> rank.commitOf(number).isPresent()).toList();
     }
 
-    private boolean cover(List<Survey.Rank> ranks, Sharding wanted) {
-        return !ranks.isEmpty() && geometry.gap(Source.of(ranks), wanted).isEmpty();
+    private boolean cover(Survey survey, List<Survey.Rank> ranks, Sharding wanted) {
+        return !ranks.isEmpty() && geometry.covers(Set.copyOf(Survey.ids(ranks)), Source.of(survey.ranks()), wanted);
     }
 
     /** Returns the ranks but those that have restarted since the others committed a version. */
@@ -266,7 +266,7 @@ final class Chooser {
         List<Survey.Rank> hopeful = survey.ranks().stream()
                 .filter(rank -> rank.entry().newest() < number || pairing.contains(rank))
                 .toList();
-        if (survey.ranks().size() == survey.listed().size() && !cover(hopeful, wanted)) {
+        if (survey.ranks().size() == survey.listed().size() && !cover(survey, hopeful, wanted)) {
             throw new ViceroyException(
                     Kind.OVERTAKEN,
                     Optional.ofNullable(runs)

@@ -5,6 +5,7 @@ import io.viceroy.internal.protocol.Entry;
 import io.viceroy.internal.protocol.Relay;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import java.util.UUID;
 
 /** What a reader has worked out about its sources' shardings, which seldom change from one version to the next. Thread-safe. */
@@ -27,6 +28,7 @@ final class Geometry {
     private final Recent<List<UUID>, Sources> indexes = new Recent<>(KEPT);
     private final Recent<List<UUID>, Sharding> models = new Recent<>(KEPT);
     private final Recent<Question, Optional<String>> gaps = new Recent<>(4 * KEPT);
+    private final Recent<Question, Set<Set<Integer>>> replicaSets = new Recent<>(KEPT);
 
     Geometry(Viceroy node) {
         this.node = node;
@@ -51,6 +53,16 @@ final class Geometry {
     Optional<String> gap(List<Source> sources, Sharding reader) {
         return gaps.get(
                 new Question(keys(sources), reader), () -> index(sources).gap(reader));
+    }
+
+    /**
+     * Returns whether some sources cover a reader that all of them cover. This needs no index of its own, which matters as
+     * a reader asks again for every few ranks that commit.
+     */
+    boolean covers(Set<UUID> some, List<Source> all, Sharding reader) {
+        return replicaSets.get(new Question(keys(all), reader), () -> index(all).replicaSets(reader)).stream()
+                .allMatch(replicas -> replicas.stream()
+                        .anyMatch(rank -> some.contains(all.get(rank).key())));
     }
 
     private static List<UUID> keys(List<Source> sources) {

@@ -49,7 +49,8 @@ final class SetReader {
 
     /** Returns what a reader takes of the set as it is published now, which need not have a version yet. */
     Sharding plan(Want want) {
-        for (Survey survey = surveyor.now(); ; survey = surveyor.next()) {
+        Survey survey = surveyor.now();
+        while (true) {
             try {
                 return chooser.wanted(survey, want);
             } catch (Chooser.NoChoice e) {
@@ -61,7 +62,18 @@ final class SetReader {
                                     .orElse(isAbsent ? Kind.NOT_FOUND : Kind.MISUSE),
                             e.reason());
                 }
+                survey = awaitSlowPublishers(e.reason());
             }
+        }
+    }
+
+    private Survey awaitSlowPublishers(String lack) {
+        try {
+            return surveyor.next();
+        } catch (ViceroyException e) {
+            throw Surveyor.isLate()
+                    ? failure(Kind.TIMEOUT, "some publishers have not answered in time, and without them " + lack)
+                    : e;
         }
     }
 

@@ -8,6 +8,8 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Collectors;
 
 /** An index of what some ranks hold, by global name. Any number of plans can be made from it. Immutable. */
 final class Sources {
@@ -44,6 +46,14 @@ final class Sources {
         List<String> gaps = new ArrayList<>();
         needs(reader, Piece.allOf(reader), gaps);
         return gaps.stream().findFirst();
+    }
+
+    /** Returns the ranks that hold each part of a reader that has no gap. Some ranks cover it if one of each set is among them. */
+    Set<Set<Integer>> replicaSets(Sharding reader) {
+        return needs(reader, Piece.allOf(reader), new ArrayList<>()).stream()
+                .map(need ->
+                        need.tile().replicas().stream().map(Tiling.Holder::rank).collect(Collectors.toSet()))
+                .collect(Collectors.toSet());
     }
 
     /** Plans all of a reader, and throws as {@link ReshardPlan#of} does. */
