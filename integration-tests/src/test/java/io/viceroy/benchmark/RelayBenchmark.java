@@ -61,8 +61,11 @@ public final class RelayBenchmark implements Callable<Integer> {
     @Option(names = "--megabits", paramLabel = "N", description = "The speed of every link. Default: 100.")
     int megabits = 100;
 
-    @Option(names = "--matrices", paramLabel = "N", description = "The model's size, in matrices of 8 MiB. Default: 8.")
-    int matrices = 8;
+    @Option(
+            names = "--matrices",
+            paramLabel = "N",
+            description = "The model's size, in matrices of 8 MiB. Default: 16.")
+    int matrices = 16;
 
     @Option(names = "--alone", description = "Leaves out the readers that pull directly, which take minutes.")
     boolean alone;

@@ -50,6 +50,7 @@ final class Station implements AutoCloseable {
                     .set("directory", addressOf(0))
                     .transport("tcp")
                     .set("encryption", "off")
+                    .set("spin-time", Duration.ZERO)
                     .token(token)
                     .start();
             return true;

@@ -83,9 +83,11 @@ final class Cohort {
         if (onNextHost.isPresent()) {
             if (onNextHost.get().isHeldUp()) {
                 hosts.makeWay(slow.host());
+                slow.timesPassed++;
             }
         } else if (line.after(slow).filter(Member::isHeldUp).isPresent()) {
             line.makeWay(slow);
+            slow.timesPassed++;
         }
     }
 

@@ -97,13 +97,15 @@ public final class Fill implements Machine<Fill.Event> {
 
     private static final class Stretch {
         final int end;
+        final long allowedBytes;
         final boolean isFull;
         final long postedNanos;
         final List<Feed.Read> reads;
         int unfinished;
 
-        Stretch(int end, boolean isFull, long postedNanos, List<Feed.Read> reads) {
+        Stretch(int end, long allowedBytes, boolean isFull, long postedNanos, List<Feed.Read> reads) {
             this.end = end;
+            this.allowedBytes = allowedBytes;
             this.isFull = isFull;
             this.postedNanos = postedNanos;
             this.reads = reads;
@@ -287,7 +289,8 @@ public final class Fill implements Machine<Fill.Event> {
         int wanted = reader.stretchEnd(posted, pace.stretchBytes());
         int end = Math.min(wanted, available);
         long nowNanos = environment.nanoTime();
-        Stretch stretch = new Stretch(end, end == wanted, nowNanos, current.read(posted, end, patience()));
+        Stretch stretch =
+                new Stretch(end, pace.stretchBytes(), end == wanted, nowNanos, current.read(posted, end, patience()));
         inFlight.addLast(stretch);
         posted = end;
         stretch.reads.forEach(
@@ -300,7 +303,7 @@ public final class Fill implements Machine<Fill.Event> {
         if (cause != null) {
             breakFeed(cause);
         } else if (stretch.unfinished == 0) {
-            pace.took(environment.nanoTime() - stretch.postedNanos, stretch.isFull);
+            pace.took(environment.nanoTime() - stretch.postedNanos, stretch.allowedBytes, stretch.isFull);
         }
         takeArrivals();
     }
@@ -328,7 +331,7 @@ public final class Fill implements Machine<Fill.Event> {
         gauge.sample(environment.nanoTime(), filled, requireNonNull(mark));
         if (mark > available) {
             available = mark;
-            poll = SHORTEST_POLL;
+            poll = Collections.max(List.of(poll.dividedBy(2), SHORTEST_POLL));
         } else if (available < FULL && !isPausing) {
             isPausing = true;
             Alarm _ = environment.after(poll, () -> self.tell(new PollDue()));

@@ -44,8 +44,10 @@ final class Member {
 
     private long progressSinceNanos;
 
-    /** One report may show a hiccup, and two that come close together say no more than one. */
-    private boolean hasProgressLasted;
+    private long progressLastedNanos;
+
+    /** How often it has made way for another. */
+    int timesPassed;
 
     Member(Entry.Reader entry, DirectoryCommand.Client client) {
         this.entry = entry;
@@ -57,7 +59,7 @@ final class Member {
             progress = latest.progress();
             progressSinceNanos = nowNanos;
         }
-        hasProgressLasted = nowNanos - progressSinceNanos >= Fill.REPORT_PERIOD.toNanos() / 2;
+        progressLastedNanos = nowNanos - progressSinceNanos;
         entry = latest;
         client = through;
         lastContactNanos = nowNanos;
@@ -96,11 +98,14 @@ final class Member {
         return entry.lost().contains(source.entry.id());
     }
 
+    /** One report may show a hiccup, and two that come close together say no more than one. */
     boolean isBehind() {
-        return hasProgressLasted && progress == Progress.BEHIND;
+        return progress == Progress.BEHIND && progressLastedNanos >= Fill.REPORT_PERIOD.toNanos() / 2;
     }
 
+    /** On a busy host everyone is held up now and then, so one that has been passed must wait ever longer to pass back. */
     boolean isHeldUp() {
-        return progress == Progress.HELD_UP;
+        return progress == Progress.HELD_UP
+                && progressLastedNanos >= 3 * Fill.REPORT_PERIOD.toNanos() / 2 * timesPassed * timesPassed;
     }
 }

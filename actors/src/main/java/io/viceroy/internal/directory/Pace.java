@@ -7,7 +7,12 @@ import java.time.Duration;
  * long one spreads the cost of planning and checking it. A reader keeps this from one version to the next.
  */
 public final class Pace {
-    private static final long STRETCH_NANOS = Duration.ofMillis(8).toNanos();
+    private static final long SHORTEST_AIM_NANOS = Duration.ofMillis(8).toNanos();
+    private static final long LONGEST_AIM_NANOS = Duration.ofMillis(100).toNanos();
+
+    /** The first stretches from a source also wait for its channel and its keys, and so say nothing of the round trip. */
+    private static final int SAMPLES_BEFORE_GROWING = 6;
+
     private static final long MAX_STRETCH_BYTES = 1L << 30;
     private static final Duration LEAST_PATIENCE = Duration.ofMillis(500);
 
@@ -18,11 +23,15 @@ public final class Pace {
 
     private long stretchBytes = 1;
     private long quickestNanos = Long.MAX_VALUE / 8;
+    private int blockBytes;
+    private int samples;
     private int doublings;
 
     /** Starts small, as a new source may be slower than the last. */
     void restart(int blockBytes) {
+        this.blockBytes = blockBytes;
         stretchBytes = blockBytes;
+        samples = 0;
         quickestNanos = Long.MAX_VALUE / 8;
     }
 
@@ -30,15 +39,18 @@ public final class Pace {
         return stretchBytes;
     }
 
-    /** Hears how long a stretch took, and whether it was as large as this had allowed. */
-    void took(long nanos, boolean wasFull) {
+    /** Hears how long a stretch took for which this had allowed so many bytes, and whether the sources had that many. */
+    void took(long nanos, long allowedBytes, boolean wasFull) {
         // No stretch is quicker than a round trip, so over a long distance they must be longer.
         quickestNanos = Math.min(quickestNanos, nanos);
-        long aimNanos = Math.max(STRETCH_NANOS, 2 * quickestNanos);
+        if (++samples < SAMPLES_BEFORE_GROWING || allowedBytes != stretchBytes) {
+            return;
+        }
+        long aimNanos = Math.clamp(2 * quickestNanos, SHORTEST_AIM_NANOS, LONGEST_AIM_NANOS);
         if (nanos < aimNanos && wasFull) {
             stretchBytes = Math.min(2 * stretchBytes, MAX_STRETCH_BYTES);
         } else if (nanos > 3 * aimNanos) {
-            stretchBytes = Math.max(1, stretchBytes / 2);
+            stretchBytes = Math.max(blockBytes, stretchBytes / 2);
         }
     }
 
