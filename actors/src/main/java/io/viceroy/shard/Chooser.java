@@ -4,7 +4,6 @@ import io.viceroy.Deadline;
 import io.viceroy.Viceroy;
 import io.viceroy.internal.directory.SourceLost;
 import io.viceroy.internal.protocol.Commit;
-import io.viceroy.internal.protocol.Entry;
 import io.viceroy.internal.protocol.Relay;
 import io.viceroy.internal.protocol.Roster;
 import io.viceroy.internal.protocol.VersionId;
@@ -282,14 +281,7 @@ final class Chooser {
      * @param run that of the versions which the publishers can give, if they can give any
      */
     private static boolean isCurrent(Whereabouts.Relayed relayed, Optional<UUID> run, Survey survey) {
-        if (run.isPresent()) {
-            return run.get().equals(relayed.version().run());
-        }
-        List<Entry.Publisher> ranks = survey.listed();
-        boolean hasSurvivor = ranks.stream().anyMatch(rank -> rank.ageNanos() > relayed.ageNanos());
-        boolean haveReachedIt = ranks.stream()
-                .allMatch(rank -> rank.newest() >= relayed.version().number());
-        return ranks.isEmpty() || (hasSurvivor && haveReachedIt);
+        return run.map(relayed.version().run()::equals).orElseGet(() -> relayed.mayBeOfJob(survey.listed()));
     }
 
     private Optional<Choice> fromRelays(Survey survey, Whereabouts.Relayed relayed, Want want, Wish wish) {

@@ -153,10 +153,12 @@ class RelaysTest {
         old.node().close();
         job.awaitPublishers(0);
         lend(job.reportingNode(), 5, 55).reclaim();
+        Viceroy client = job.client();
 
-        VersionSync sync = job.plan(LocalShards.allocate(job.client(), MODEL));
-
-        fails(Kind.OVERTAKEN, () -> sync.at(5, LONG));
+        Job.await(() -> client.peer(job.address()).sets().getFirst().numbers().isEmpty());
+        fails(
+                Kind.OVERTAKEN,
+                () -> job.plan(LocalShards.allocate(client, MODEL)).at(5, LONG));
     }
 
     @Test

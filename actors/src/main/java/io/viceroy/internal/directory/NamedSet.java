@@ -148,10 +148,10 @@ final class NamedSet {
     }
 
     SetSummary summary() {
-        Stream<Long> relayed = relayed(environment.nanoTime()).stream()
-                .map(Whereabouts.Relayed::version)
-                .filter(ranks::admit)
-                .map(VersionId::number);
+        long nowNanos = environment.nanoTime();
+        Stream<Long> relayed = relayed(nowNanos).stream()
+                .filter(each -> ranks.admit(each, nowNanos))
+                .map(each -> each.version().number());
         return new SetSummary(
                 name,
                 Stream.concat(ranks.wholeNumbers(), relayed)

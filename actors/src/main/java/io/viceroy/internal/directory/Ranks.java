@@ -3,7 +3,6 @@ package io.viceroy.internal.directory;
 import io.viceroy.internal.protocol.Entry;
 import io.viceroy.internal.protocol.Protocol;
 import io.viceroy.internal.protocol.Roster;
-import io.viceroy.internal.protocol.VersionId;
 import io.viceroy.internal.protocol.Whereabouts;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
@@ -127,11 +126,12 @@ final class Ranks {
     }
 
     /** Returns whether readers would take a version from relays, which may still hold those of an earlier run. */
-    boolean admit(VersionId relayed) {
+    boolean admit(Whereabouts.Relayed relayed, long nowNanos) {
         if (areAllPresent() && wholeNumbers().findAny().isPresent()) {
-            return relayed.run().equals(Roster.of(present.keySet()).id());
+            return relayed.version().run().equals(Roster.of(present.keySet()).id());
         }
-        return countByNewest.keySet().stream().allMatch(newest -> newest >= relayed.number());
+        return relayed.mayBeOfJob(
+                listed(nowNanos).stream().map(Whereabouts.Rank::publisher).toList());
     }
 
     Stream<String> addresses() {

@@ -29,5 +29,12 @@ public record Whereabouts(long revision, List<Rank> ranks, boolean lacksTensors,
             Checks.range("the size of relays", relays.size(), 1, Entry.MAX_SOURCES);
             relays = List.copyOf(relays);
         }
+
+        /** Returns false if some publishers, whose ages are of the same moment, show that the job has been launched again. */
+        public boolean mayBeOfJob(List<Entry.Publisher> ranks) {
+            boolean hasSurvivor = ranks.stream().anyMatch(rank -> rank.ageNanos() > ageNanos);
+            boolean haveReachedIt = ranks.stream().allMatch(rank -> rank.newest() >= version.number());
+            return ranks.isEmpty() || (hasSurvivor && haveReachedIt);
+        }
     }
 }
