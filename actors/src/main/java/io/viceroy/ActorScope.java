@@ -46,7 +46,12 @@ final class ActorScope {
         Runnable end = () -> {
             CompletableFuture<?> _ = CompletableFuture.runAsync(close, Thread::startVirtualThread);
         };
-        Runnable _ = start(() -> new Owned<>(end, end, closed));
+        try {
+            Runnable _ = start(() -> new Owned<>(end, end, closed));
+        } catch (ViceroyException hasEnded) {
+            end.run();
+            throw hasEnded;
+        }
     }
 
     synchronized void end() {

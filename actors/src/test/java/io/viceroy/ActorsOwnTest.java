@@ -8,6 +8,7 @@ import com.typesafe.config.ConfigFactory;
 import io.viceroy.shard.Follower;
 import io.viceroy.shard.LocalShards;
 import io.viceroy.shard.LocalVersion;
+import io.viceroy.shard.RemoteRows;
 import io.viceroy.shard.Shard;
 import io.viceroy.shard.ShardedVersions;
 import io.viceroy.shard.Sharding;
@@ -96,7 +97,7 @@ class ActorsOwnTest {
     }
 
     @Test
-    void itsFollowersAndRelaysEndWithIt() {
+    void itsFollowersRelaysAndRemoteRowsEndWithIt() {
         Sharding model = Sharding.of(Map.of("w", Shard.whole(DType.I64, 4)));
         ShardedVersions.open(node, "model", model).begin(1).commit();
         String address = node.address().orElseThrow();
@@ -108,6 +109,7 @@ class ActorsOwnTest {
                 .latest(LONG);
         Follower follower = Follower.of(own, "model", address).start();
         LocalVersion first = follower.latest(LONG);
+        RemoteRows _ = RemoteRows.of(own, "model", address);
 
         kit.stop(actor, LONG);
 
@@ -116,6 +118,10 @@ class ActorsOwnTest {
                 "its relays to be withdrawn",
                 () -> self.sets().getFirst().relays().isEmpty());
         eventually("its exports to end", () -> node.stats().get("exports") == exports);
+        eventually(
+                "its router to end",
+                () -> Thread.getAllStackTraces().keySet().stream()
+                        .noneMatch(thread -> thread.getName().equals("viceroy-row-router")));
     }
 
     @Test

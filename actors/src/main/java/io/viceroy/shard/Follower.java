@@ -265,12 +265,7 @@ public final class Follower implements AutoCloseable {
         public Follower start() {
             Follower follower = new Follower(this);
             follower.thread.start();
-            try {
-                ShardHook.CLOSE_WITH_ACTOR.of(node).accept(follower::close, follower.closed);
-            } catch (ViceroyException e) {
-                follower.close();
-                throw e;
-            }
+            ShardHook.CLOSE_WITH_ACTOR.of(node).accept(follower::close, follower.closed);
             return follower;
         }
     }

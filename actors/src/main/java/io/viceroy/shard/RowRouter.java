@@ -7,6 +7,7 @@ import io.viceroy.internal.protocol.Entry;
 import io.viceroy.internal.runtime.concurrent.Threads;
 import io.viceroy.internal.runtime.failure.Failures;
 import io.viceroy.internal.runtime.failure.Faults;
+import io.viceroy.internal.snapshot.ShardHook;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.time.Duration;
@@ -16,6 +17,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
@@ -37,7 +39,7 @@ final class RowRouter implements AutoCloseable {
     private final Thread thread;
     private volatile RowRouting routing = RowRouting.NONE;
     private volatile @Nullable ViceroyException trouble;
-    private volatile boolean closed;
+    private final CompletableFuture<Boolean> closed = new CompletableFuture<>();
 
     // These belong to the router's thread.
     private final Map<UUID, RowSource> sources = new LinkedHashMap<>();
@@ -54,12 +56,13 @@ final class RowRouter implements AutoCloseable {
     static RowRouter start(Viceroy node, String name, String address) {
         RowRouter router = new RowRouter(node, name, address);
         router.thread.start();
+        ShardHook.CLOSE_WITH_ACTOR.of(node).accept(router::close, router.closed);
         return router;
     }
 
     /** @throws ViceroyException of the kind {@code CLOSED} once this or its node is closed */
     RowRouting routing() {
-        if (closed) {
+        if (closed.isDone()) {
             throw failure(Kind.CLOSED, "these remote rows are closed, or their node is");
         }
         return routing;
@@ -76,7 +79,7 @@ final class RowRouter implements AutoCloseable {
     }
 
     private void track() {
-        for (boolean isFirst = true; !closed; isFirst = false) {
+        for (boolean isFirst = true; !closed.isDone(); isFirst = false) {
             try {
                 Survey survey = isFirst ? Deadline.in(FIRST_SURVEY_LIMIT).call(surveyor::now) : surveyor.next(ROUND);
                 follow(survey);
@@ -92,7 +95,7 @@ final class RowRouter implements AutoCloseable {
     private void note(ViceroyException cause) {
         trouble = cause;
         if (cause.kind() == Kind.CLOSED) {
-            closed = true;
+            closed.complete(true);
         }
         changes.announce();
         sources.values().forEach(RowSource::probe);
@@ -150,7 +153,7 @@ final class RowRouter implements AutoCloseable {
 
     @Override
     public void close() {
-        closed = true;
+        closed.complete(true);
         thread.interrupt();
         Threads.join(thread);
         changes.announce();
