@@ -119,6 +119,19 @@ class FleetSpeedTest {
     }
 
     @Test
+    void aReaderThatDoesNotRelayLeavesASlowRelay() {
+        for (long seed = 0; seed < SEEDS; seed++) {
+            Fleet fleet = fleet(seed, MODEL, 3, 1, false);
+            fleet.readers.getLast().task.host.in.bytesPerSecond /= 10;
+            // The slow relay is the last in the line, and so the only one that serves nobody.
+            FleetReader leaf = fleet.join(
+                    Duration.ofSeconds(1), new Task(fleet.world, fleet.newHost(), false), Model.WHOLE, false);
+            run(fleet);
+            assertThat(seconds(List.of(leaf))).as("seed %d", seed).isLessThan(2 * ALONE_SECONDS);
+        }
+    }
+
+    @Test
     void theDirectorysWorkGrowsInStepWithTheReaders() {
         // The first run also pays for loading classes.
         Work _ = workFor(64);

@@ -34,8 +34,9 @@ final class SyncRows {
                         transport + "-sync",
                         "a version of 2 GiB in 300 tensors, from 4 ranks by rows to 2 by columns",
                         Scale.bandwidth(Trainers.BYTES),
-                        servers(transport, "sync"))
-                .against(servers(transport, "read").named("one contiguous read for each reader"), Target.atLeast(0.7));
+                        servers(transport, "sync-by-name"))
+                .against(servers(transport, "read").named("one contiguous read for each reader"), Target.atLeast(0.7))
+                .beside(servers(transport, "sync").named("from a list of addresses"));
     }
 
     private Row planning() {

@@ -124,10 +124,22 @@ final class Cohort {
     /** Returns a relay for a reader that is outside the line, or heads it. */
     Optional<Member> vacancyFor(Member reader, boolean mayBeFilling) {
         return current(reader, mayBeFilling)
+                .map(source -> wayAround(source, reader).orElse(source))
                 .or(() -> amongComplete.onHostOf(reader))
                 .or(() -> amongFilling.onHostOf(reader).filter(_ -> mayBeFilling))
                 .or(() -> amongComplete.anywhereFor(reader))
                 .or(() -> amongFilling.anywhereFor(reader).filter(_ -> mayBeFilling));
+    }
+
+    /** Returns a complete relay for a reader that a slow one holds up. A reader leaves its own host for no other. */
+    private Optional<Member> wayAround(Member source, Member reader) {
+        if (source.role != Role.FILLING || !source.isBehind() || !reader.isHeldUp()) {
+            return Optional.empty();
+        }
+        boolean isRemote = !source.host().equals(reader.host());
+        return amongComplete
+                .onHostOf(reader)
+                .or(() -> amongComplete.anywhereFor(reader).filter(_ -> isRemote));
     }
 
     private Optional<Member> current(Member reader, boolean mayBeFilling) {

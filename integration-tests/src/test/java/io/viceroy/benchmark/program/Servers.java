@@ -36,7 +36,8 @@ public final class Servers {
     public static void main(String[] arguments) throws IOException {
         try (Viceroy node = Viceroy.builder().transport(arguments[0]).start()) {
             Servers servers = new Servers(node, List.of(arguments[1].split(",", -1)));
-            Dialogue.answer((verb, _) -> verb.equals("sync") ? servers.sync() : servers.read());
+            Dialogue.answer(
+                    (verb, _) -> verb.equals("read") ? servers.read() : servers.sync(verb.equals("sync-by-name")));
         }
     }
 
@@ -50,9 +51,11 @@ public final class Servers {
                         .forEach(rank -> Words.check(memoryOf(rank).segment(), rank * BYTES_EACH)));
     }
 
-    private Trial sync() {
+    private Trial sync(boolean byName) {
         List<VersionSync> syncs = readers.stream()
-                .map(reader -> VersionSync.plan(Trainers.NAME, trainers, reader))
+                .map(reader -> byName
+                        ? VersionSync.plan(Trainers.NAME, trainers.getFirst(), reader)
+                        : VersionSync.plan(Trainers.NAME, trainers, reader))
                 .toList();
         return new Trial(
                 this::clear, () -> syncs.forEach(sync -> sync.latest(DEADLINE)), () -> readers.forEach(Servers::check));

@@ -33,7 +33,11 @@ public final class Trainers {
         List<Viceroy> nodes = new ArrayList<>();
         try {
             for (int rank = 0; rank < RANKS; rank++) {
-                nodes.add(Viceroy.builder().listen("127.0.0.1:0").start());
+                String directory = rank == 0 ? "" : nodes.getFirst().address().orElseThrow();
+                nodes.add(Viceroy.builder()
+                        .listen("127.0.0.1:0")
+                        .set("directory", directory)
+                        .start());
                 commit(ShardedVersions.open(nodes.getLast(), NAME, MODEL.rows(rank, RANKS), 1, Duration.ZERO));
             }
             Tensor buffer = nodes.getFirst().allocate(BYTES);
