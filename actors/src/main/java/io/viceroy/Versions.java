@@ -6,6 +6,7 @@ import static java.util.Objects.requireNonNull;
 import io.viceroy.internal.directory.Directory;
 import io.viceroy.internal.export.Names;
 import io.viceroy.internal.memory.LocalTensor;
+import io.viceroy.internal.memory.number.Cast;
 import io.viceroy.internal.node.Node;
 import io.viceroy.internal.protocol.Entry;
 import io.viceroy.internal.protocol.Protocol;
@@ -50,12 +51,14 @@ public final class Versions implements AutoCloseable {
     // A set has either this or a loan.
     private final @Nullable CarryOver carryOver;
     private final @Nullable Loan loan;
+    private final boolean isCasting;
     private volatile @Nullable Draft lastDraft;
 
-    private Versions(PublishedSet set, @Nullable CarryOver carryOver, @Nullable Loan loan) {
+    private Versions(PublishedSet set, @Nullable CarryOver carryOver, @Nullable Loan loan, boolean isCasting) {
         this.set = set;
         this.carryOver = carryOver;
         this.loan = loan;
+        this.isCasting = isCasting;
     }
 
     /** Returns the name by which peers find the set. */
@@ -97,7 +100,7 @@ public final class Versions implements AutoCloseable {
     public void publish(long number, Map<String, ? extends Tensor> tensors) {
         check(tensors);
         try (Draft draft = begin(number)) {
-            tensors.forEach((name, tensor) -> draft.tensor(name).copyFrom(tensor));
+            tensors.forEach((name, tensor) -> draft.tensor(name).casting().copyFrom(tensor));
             draft.commit();
         }
     }
@@ -154,8 +157,14 @@ public final class Versions implements AutoCloseable {
         requireNonNull(tensors, "tensors").forEach((name, tensor) -> {
             Layout declared = memory.member(name).layout();
             requireNonNull(tensor, () -> "the tensor '" + name + "'");
-            if (declared.dtype() != tensor.dtype() || !Arrays.equals(declared.shape(), tensor.shape())) {
-                throw misuse("'%s' was declared as %s, not %s".formatted(name, declared, tensor.layout()));
+            DType given = isCasting ? Cast.dtypeAfter(tensor.dtype(), declared.dtype()) : tensor.dtype();
+            if (declared.dtype() != given || !Arrays.equals(declared.shape(), tensor.shape())) {
+                throw misuse("'%s' was declared as %s, not %s%s"
+                        .formatted(
+                                name,
+                                declared,
+                                tensor.layout(),
+                                Cast.hint(given, declared.dtype(), "casting() on the set's builder or sharding")));
             }
             LocalTensor.checkOpen(tensor);
         });
@@ -206,6 +215,8 @@ public final class Versions implements AutoCloseable {
         private @Nullable Integer slots;
         private @Nullable Device device;
         private Entry.@Nullable Shards shards;
+        private boolean isCasting;
+        private @Nullable DType floatDtype;
         private Metadata metadata = Metadata.NONE;
         private Duration patience = Duration.ofSeconds(5);
 
@@ -261,6 +272,18 @@ public final class Versions implements AutoCloseable {
             return this;
         }
 
+        /** Lets {@link Versions#publish} take other floating-point dtypes, which it {@linkplain Tensor#casting casts} as it copies. */
+        public Builder casting() {
+            isCasting = true;
+            return this;
+        }
+
+        /** Like {@link #casting()}, and gives the set's floating-point tensors this dtype, whatever they are declared with. */
+        public Builder casting(DType dtype) {
+            floatDtype = Cast.checkTarget(dtype);
+            return casting();
+        }
+
         /** Sets where the slots are allocated: on the host unless set. */
         public Builder device(Device device) {
             this.device = requireNonNull(device, "device");
@@ -302,22 +325,33 @@ public final class Versions implements AutoCloseable {
             if (lent != null && (!tensors.isEmpty() || slots != null || device != null)) {
                 throw misuse("a set that lends has no slots, so it takes no slots, device or other tensors");
             }
+            if (lent != null && isCasting) {
+                throw misuse("a set that lends makes no copy, so it cannot cast: give it slots");
+            }
+            DType target = floatDtype;
+            if (target != null && shards != null) {
+                throw misuse("a rank has the dtypes of its sharding: use sharding.casting(" + target + ")");
+            }
+            Map<String, Layout> stored = new LinkedHashMap<>(tensors);
+            if (target != null) {
+                stored.replaceAll((_, tensor) -> Layout.of(Cast.dtypeAfter(tensor.dtype(), target), tensor.shape()));
+            }
             PublishedSet.checkFree(node, name);
             DirectoryListing.Details details = new DirectoryListing.Details(directory, shards, metadata);
             if (lent != null) {
                 LentMemory memory = new LentMemory(node, name, lent);
                 PublishedSet set = PublishedSet.open(node, owning, memory, patience, details);
-                return new Versions(set, null, new Loan(set, memory));
+                return new Versions(set, null, new Loan(set, memory), false);
             }
             SlotMemory memory = new SlotMemory(
                     node,
                     name,
                     Objects.requireNonNullElse(device, Device.HOST),
-                    tensors,
+                    stored,
                     rowNames,
                     Objects.requireNonNullElse(slots, DEFAULT_SLOTS));
             return new Versions(
-                    PublishedSet.open(node, owning, memory, patience, details), new CarryOver(memory), null);
+                    PublishedSet.open(node, owning, memory, patience, details), new CarryOver(memory), null, isCasting);
         }
     }
 }

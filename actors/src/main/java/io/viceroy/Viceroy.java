@@ -38,6 +38,7 @@ import org.jspecify.annotations.Nullable;
  * A node: it owns tensors, exports them if it listens, and reads and writes those of other nodes. Thread-safe.
  *
  * <p>The two sides of a transfer have the same dtype and shape, or else one is a plain buffer of the same size in bytes.
+ * A read into a {@linkplain Tensor#casting casting} view may have another floating-point dtype.
  * Once a transfer has ended, in whatever way, it never touches local memory again. A deadline bounds the whole transfer;
  * without one, the node's timeout bounds each wait for progress. A {@link Deadline} gives one to any call.
  * Interrupting a blocked caller cancels its transfer.

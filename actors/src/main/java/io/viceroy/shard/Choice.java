@@ -10,6 +10,7 @@ import java.util.UUID;
  * A version that a reader is about to fetch.
  *
  * @param wanted what the reader takes of it
+ * @param sent the same in the version's own dtypes, which differ where the reader casts
  * @param committedNanos when it was committed, on this process's clock
  * @param holders the publishers that hold it, or none if only relays do
  * @param runs those of the publishers whose parts pair under its number, whether or not they hold it yet
@@ -18,6 +19,7 @@ import java.util.UUID;
 record Choice(
         VersionId id,
         Sharding wanted,
+        Sharding sent,
         long committedNanos,
         List<Survey.Rank> holders,
         Set<UUID> runs,
@@ -25,5 +27,9 @@ record Choice(
         Metadata metadata) {
     long number() {
         return id.number();
+    }
+
+    boolean casts() {
+        return wanted.isCasting() && !sent.equals(wanted.withoutCasts());
     }
 }

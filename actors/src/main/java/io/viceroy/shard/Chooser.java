@@ -19,7 +19,6 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.UUID;
-import java.util.function.BiFunction;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -200,6 +199,7 @@ final class Chooser {
         return Optional.of(new Choice(
                 new VersionId(Roster.of(ids).id(), number, Blocks.sizeFor(model)),
                 wanted,
+                wanted.asSentBy(model),
                 survey.atNanos() - ageNanos,
                 holders,
                 ids,
@@ -287,9 +287,9 @@ final class Chooser {
     private Optional<Choice> fromRelays(Survey survey, Whereabouts.Relayed relayed, Want want, Wish wish) {
         long committedNanos = survey.atNanos() - relayed.ageNanos();
         Relay first = relayed.relays().getFirst();
-        BiFunction<Sharding, Metadata, Choice> choice = (wanted, metadata) -> new Choice(
-                relayed.version(), wanted, committedNanos, List.of(), Set.of(), first.modelTensors(), metadata);
-        if (!wish.admits(choice.apply(Sharding.of(Map.of()), Metadata.NONE))) {
+        Sharding nothing = Sharding.of(Map.of());
+        if (!wish.admits(new Choice(
+                relayed.version(), nothing, nothing, committedNanos, List.of(), Set.of(), 0, Metadata.NONE))) {
             return Optional.empty();
         }
         try {
@@ -301,8 +301,14 @@ final class Chooser {
             Sharding wanted = want.of(model);
             return geometry.gap(sources, wanted).isPresent()
                     ? Optional.empty()
-                    : Optional.of(choice.apply(
+                    : Optional.of(new Choice(
+                            relayed.version(),
                             wanted,
+                            wanted.asSentBy(model),
+                            committedNanos,
+                            List.of(),
+                            Set.of(),
+                            first.modelTensors(),
                             Deadline.in(QUESTION_LIMIT).call(() -> Manifests.metadata(node, first.metadata()))));
         } catch (ViceroyException e) {
             if (!SourceLost.isOfASource(e)) {

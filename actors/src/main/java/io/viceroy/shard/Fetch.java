@@ -36,6 +36,9 @@ final class Fetch implements Fill.Reader, Reporter.Listener {
     /** How soon a closed node is noticed, whose clock no longer wakes the fill. */
     private static final Duration WAKE_UP = Duration.ofMillis(500);
 
+    /** Each source of a stretch has buffers of its own to cast from, so this bounds them however many ranks there are. */
+    private static final long MAX_CAST_STRETCH_BYTES = 8 << 20;
+
     private static final UUID HOST = UUID.nameUUIDFromBytes(
             Hosts.networkStack().orElseGet(() -> UUID.randomUUID().toString()).getBytes(StandardCharsets.UTF_8));
 
@@ -46,6 +49,7 @@ final class Fetch implements Fill.Reader, Reporter.Listener {
     private final @Nullable Offer offer;
     private final @Nullable Relay relay;
     private final Reporter reporter;
+    private final long maxStretchBytes;
     private final BlockingQueue<Fill.Event> events = new LinkedBlockingQueue<>();
     private volatile Fill.Status status = new Fill.Status(Entry.Progress.STARTING, List.of(), List.of());
     private volatile Map<UUID, ViceroyException> losses = Map.of();
@@ -58,6 +62,7 @@ final class Fetch implements Fill.Reader, Reporter.Listener {
         this.job = job;
         this.directories = ShardHook.DIRECTORIES.of(job.node());
         this.offer = offer;
+        this.maxStretchBytes = job.choice().casts() ? MAX_CAST_STRETCH_BYTES : Long.MAX_VALUE;
         this.relay = offer == null ? null : offer.begin(id, job.choice());
         this.reporter = new Reporter(directories.environment(), directories.at(directory), this::entry, this);
         raiseMark(filled);
@@ -163,7 +168,7 @@ final class Fetch implements Fill.Reader, Reporter.Listener {
 
     @Override
     public int stretchEnd(int from, long bytes) {
-        return job.blocks().stretchEnd(from, bytes);
+        return job.blocks().stretchEnd(from, Math.min(bytes, maxStretchBytes));
     }
 
     @Override

@@ -199,7 +199,7 @@ public final class Follower implements AutoCloseable {
                 choice.committedNanos(),
                 choice.metadata(),
                 Duration.ofNanos(System.nanoTime() - startNanos),
-                choice.wanted().byteSize()));
+                choice.sent().byteSize()));
         FollowedCopy old = current;
         current = copy;
         behindSinceNanos = OptionalLong.empty();

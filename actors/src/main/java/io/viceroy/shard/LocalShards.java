@@ -114,7 +114,7 @@ public final class LocalShards implements AutoCloseable {
      * global names that is there.
      *
      * @throws ViceroyException of the kind {@code MISUSE}, before any shard has changed. It lists the tensors that are
-     *     missing, or have another dtype or shape
+     *     missing, have another shape, or have another dtype and the sharding does not {@linkplain Sharding#casting() cast}
      */
     public void restore(Map<String, ? extends Tensor> tensors) {
         beginOverwrite();
@@ -145,7 +145,8 @@ public final class LocalShards implements AutoCloseable {
     /**
      * Lends these shards to other readers: from now on, a {@link VersionSync} that was planned with one address offers each
      * version to them, while it arrives and until the next begins to. The node must listen, and the tensors must be
-     * contiguous. Call {@link #retract} before you change a shard yourself.
+     * contiguous. Call {@link #retract} before you change a shard yourself. A version that is cast on its way is not
+     * offered.
      */
     public synchronized LocalShards relay() {
         checkOpen();
@@ -195,6 +196,11 @@ public final class LocalShards implements AutoCloseable {
     boolean relays(VersionId version) {
         Offer offered = offer;
         return offered != null && offered.hasAllOf(version);
+    }
+
+    /** Returns whether a version is cast on its way here. These shards then do not hold its bytes, to relay or to patch. */
+    boolean casts(Choice choice) {
+        return choice.casts();
     }
 
     /** Runs a sync, unless another is running. */

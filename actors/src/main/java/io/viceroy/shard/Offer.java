@@ -61,7 +61,7 @@ final class Offer implements AutoCloseable {
 
     /** Returns what a reader can offer, with the digest by which the directory knows that layout. */
     static Geometry.Source asSource(Sharding reader) {
-        Sharding offered = reader.untied().alone();
+        Sharding offered = reader.untied().alone().withoutCasts();
         return new Geometry.Source(Manifests.digest(offered), offered);
     }
 

@@ -42,7 +42,8 @@ public final class RemoteRows implements AutoCloseable {
      *
      * @param tensor a global name
      * @param ids positions in the first dimension of the global tensor
-     * @param destination has the tensor's dtype and a row for each id, or is a plain buffer of that size
+     * @param destination has a row for each id, and the tensor's dtype unless it is a {@linkplain Tensor#casting casting}
+     *     view. Or it is a plain buffer of that size
      * @return the number of the version that all rows are from. It is no lower than any that this object had
      *     returned when the call began, unless all ranks that had come so far have left and a new rank has started
      * @throws ViceroyException of the kind {@code TIMEOUT}, which says what the call was waiting for, {@code NOT_FOUND}

@@ -34,7 +34,7 @@ public final class RemoteShards {
         }
 
         static Manifest of(Holding<Tensor> holding, Function<Tensor, UUID> export) {
-            Sharding sharding = holding.sharding();
+            Sharding sharding = holding.sharding().withoutCasts();
             List<Tensor> stacks = holding.stacks();
             return stacks != null
                     ? new Manifest(sharding, stacks.stream().map(export).toList(), Map.of())

@@ -29,7 +29,12 @@ public final class ReshardPlan {
     record Need(Tile tile, Shard wanted, List<String> names) {}
 
     /** The same box of each of some of the reader's local names, from one rank. */
-    private record Move(Shard box, Shard held, Shard wanted, List<String> names) {}
+    private record Move(Shard box, Shard held, Shard wanted, List<String> names) {
+        /** The dtypes differ only where the reader has asked for casts. */
+        Tensor placeIn(Tensor destination) {
+            return box.in(box.dtype() == wanted.dtype() ? destination : destination.casting(), wanted);
+        }
+    }
 
     /** What a batch of handles and a batch of versioned tensors have in common. */
     interface Reads<T> {
@@ -58,7 +63,8 @@ public final class ReshardPlan {
      *
      * @param source what each rank holds, in the order of ranks
      * @throws io.viceroy.wire.ViceroyException of the kind {@code MISUSE} if no rank holds something that the reader
-     *     needs, or two sides differ on a tensor's dtype or global shape
+     *     needs, or two sides differ on a tensor's global shape, or on its dtype unless the reader {@linkplain
+     *     Sharding#casting() casts}
      */
     public static ReshardPlan of(List<Sharding> source, Sharding reader) {
         return ofEach(source, List.of(reader)).getFirst();
@@ -114,14 +120,14 @@ public final class ReshardPlan {
                 batch.read(
                         move.box.in(from, move.held),
                         source.rowsOf(sourceNames),
-                        move.box.in(to, move.wanted),
+                        move.placeIn(to),
                         destination.rowsOf(move.names));
             } else {
                 for (int each = 0; each < sourceNames.size(); each++) {
                     batch.read(
                             move.box.in(source.tensors().apply(sourceNames.get(each)), move.held),
                             null,
-                            move.box.in(destination.tensors().apply(move.names.get(each)), move.wanted),
+                            move.placeIn(destination.tensors().apply(move.names.get(each))),
                             null);
                 }
             }

@@ -2,6 +2,7 @@ package io.viceroy.shard;
 
 import static io.viceroy.internal.runtime.failure.Failures.misuse;
 
+import io.viceroy.internal.memory.number.Cast;
 import io.viceroy.tensor.Tensor;
 import java.util.Arrays;
 import java.util.LinkedHashMap;
@@ -29,17 +30,25 @@ final class Restore {
             Tensor whole = wholes.get(tensor);
             if (whole == null) {
                 mismatches.add("'%s' is missing".formatted(tensor));
-            } else if (whole.dtype() != shard.dtype() || !Arrays.equals(whole.shape(), shard.globalShape())) {
-                mismatches.add("'%s' is %s%s, not %s"
-                        .formatted(tensor, whole.dtype(), Arrays.toString(whole.shape()), shard.global()));
+                return;
+            }
+            Shard held = sharding.asHeldIn(whole.dtype(), shard);
+            if (whole.dtype() != held.dtype() || !Arrays.equals(whole.shape(), shard.globalShape())) {
+                mismatches.add("'%s' is %s%s, not %s%s"
+                        .formatted(
+                                tensor,
+                                whole.dtype(),
+                                Arrays.toString(whole.shape()),
+                                shard.global(),
+                                Cast.hint(whole.dtype(), held.dtype(), "sharding.casting()")));
             } else {
-                boxes.put(name, shard.in(whole));
+                boxes.put(name, held.in(whole));
             }
         });
         if (!mismatches.isEmpty()) {
             throw misuse("the tensors do not fit the shards, so nothing was restored: " + listed(mismatches));
         }
-        boxes.forEach((name, box) -> destination.tensors().apply(name).copyFrom(box));
+        boxes.forEach((name, box) -> destination.tensors().apply(name).casting().copyFrom(box));
     }
 
     private static String listed(Set<String> mismatches) {

@@ -3,6 +3,8 @@ package io.viceroy.shard;
 import static io.viceroy.internal.runtime.failure.Failures.misuse;
 
 import io.viceroy.VersionedTensor;
+import io.viceroy.internal.memory.LocalTensor;
+import io.viceroy.internal.memory.number.Cast;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.DType;
 import java.util.ArrayList;
@@ -117,7 +119,8 @@ final class RowMap {
     private Tensor asRows(Tensor destination, int count) {
         long[] shape = whole.shape();
         shape[0] = count;
-        if (destination.dtype() == whole.dtype() && Arrays.equals(destination.shape(), shape)) {
+        boolean casts = destination instanceof LocalTensor local && local.castsFrom(whole.dtype());
+        if ((casts || destination.dtype() == whole.dtype()) && Arrays.equals(destination.shape(), shape)) {
             return destination;
         }
         if (destination.dtype() == DType.U8
@@ -125,8 +128,14 @@ final class RowMap {
                 && destination.byteSize() == count * rowBytes) {
             return destination.reshape(whole.dtype(), shape);
         }
-        throw misuse("the rows of '%s' are %s%s (%d bytes), but the destination is %s"
-                .formatted(tensor, whole.dtype(), Arrays.toString(shape), count * rowBytes, destination.layout()));
+        throw misuse("the rows of '%s' are %s%s (%d bytes), but the destination is %s%s"
+                .formatted(
+                        tensor,
+                        whole.dtype(),
+                        Arrays.toString(shape),
+                        count * rowBytes,
+                        destination.layout(),
+                        casts ? "" : Cast.hint(whole.dtype(), destination.dtype(), "destination.casting()")));
     }
 
     private Tensor columnsOf(Tensor rows, Shard box) {

@@ -135,7 +135,12 @@ final class SetReader {
 
     /** Fills a destination, going on from where the last fetch failed if that was of the same version. */
     void fetch(Choice choice, LocalShards destination) {
-        Sharding sharding = destination.sharding();
+        boolean casts = destination.casts(choice);
+        if (casts) {
+            destination.retract();
+        }
+        // Fill marks count blocks of the version's own dtypes.
+        Sharding sharding = casts ? choice.sent() : destination.sharding();
         Prepared ready = prepared.get(sharding, () -> new Prepared(Offer.asSource(sharding), new Recent<>(1)));
         int blockBytes = choice.id().blockBytes();
         Blocks blocks = ready.blocks.get(blockBytes, () -> new Blocks(sharding, blockBytes));
@@ -145,7 +150,7 @@ final class SetReader {
                 name,
                 new PlannedFeed.Job(node, geometry, choice, destination.holding(), blocks, ready.twin),
                 surveyor.directory(),
-                destination.offer(),
+                casts ? null : destination.offer(),
                 filled);
         try {
             fetch.run(pace);

@@ -11,6 +11,7 @@ import com.fasterxml.jackson.annotation.JsonProperty;
 import com.fasterxml.jackson.annotation.JsonPropertyOrder;
 import com.fasterxml.jackson.annotation.JsonSetter;
 import com.fasterxml.jackson.annotation.Nulls;
+import io.viceroy.internal.memory.number.Cast;
 import io.viceroy.wire.DType;
 import io.viceroy.wire.Layout;
 import io.viceroy.wire.Shaped;
@@ -140,6 +141,11 @@ public final class Shard {
         if (index < 0 || index >= count) {
             throw misuse("there is no part %d among %d: they are numbered from 0".formatted(index, count));
         }
+    }
+
+    /** Returns the same box with another dtype, if there is a cast to that. */
+    Shard castTo(DType target) {
+        return Cast.exists(dtype, target) ? new Shard(target, globalShape, start, shape) : this;
     }
 
     /** Returns the type of the elements. */

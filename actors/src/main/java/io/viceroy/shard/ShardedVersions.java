@@ -106,7 +106,9 @@ public final class ShardedVersions implements AutoCloseable {
     }
 
     private static ShardedVersions open(Viceroy node, String name, Sharding sharding, Versions.Builder builder) {
-        requireNonNull(sharding, "sharding");
+        if (requireNonNull(sharding, "sharding").isCasting()) {
+            builder.casting();
+        }
         for (int group = 0; group < sharding.groups().size(); group++) {
             Layout stack = sharding.groups().get(group).stackLayout();
             builder.tensor(stackName(group), stack.dtype(), stack.shape());
@@ -125,11 +127,12 @@ public final class ShardedVersions implements AutoCloseable {
                 Sharding.wholeOf(List.of(sharding)).names().stream().sorted().toList();
         ShardHook.DECLARE_SHARDS
                 .of(builder)
-                .accept(new Entry.Shards(Manifests.digest(sharding), Manifests.digest(tensors)));
+                .accept(new Entry.Shards(Manifests.digest(sharding.withoutCasts()), Manifests.digest(tensors)));
         Versions versions = builder.open();
         try {
             // The close of a lent tensor closes the set too, and must leave the name free for the next.
-            Tensor manifest = Manifests.publishUntil(ShardHook.WITHDRAWN.of(versions), node, manifestName, sharding);
+            Tensor manifest = Manifests.publishUntil(
+                    ShardHook.WITHDRAWN.of(versions), node, manifestName, sharding.withoutCasts());
             return new ShardedVersions(node, sharding, versions, manifest);
         } catch (RuntimeException e) {
             versions.close();
@@ -170,13 +173,15 @@ public final class ShardedVersions implements AutoCloseable {
 
     /**
      * Copies shards into a slot and commits them. Those that are left out are the latest version's, so the first version
-     * needs them all, and a later one at least one.
+     * needs them all, and a later one at least one. If this rank's sharding {@linkplain Sharding#casting() casts}, they
+     * may have other floating-point dtypes.
      */
     public void publish(long number, LocalShards shards) {
         Map<String, Tensor> tensors = new HashMap<>();
         requireNonNull(shards, "shards").sharding().forEach((name, shard) -> {
+            // The versions check the dtypes.
             if (!sharding.names().contains(name)
-                    || !sharding.shard(name).equals(shard)
+                    || !sharding.shard(name).castTo(shard.dtype()).equals(shard)
                     || !sharding.tensorOf(name).equals(shards.sharding().tensorOf(name))) {
                 throw misuse("these are not the shards that the %s were opened with: '%s' differs"
                         .formatted(versions, name));

@@ -9,6 +9,8 @@ import com.fasterxml.jackson.annotation.JsonAutoDetect.Visibility;
 import com.fasterxml.jackson.annotation.JsonCreator;
 import com.fasterxml.jackson.annotation.JsonIgnoreProperties;
 import com.fasterxml.jackson.annotation.JsonValue;
+import io.viceroy.internal.memory.number.Cast;
+import io.viceroy.wire.DType;
 import io.viceroy.wire.Layout;
 import io.viceroy.wire.Shaped;
 import java.util.ArrayList;
@@ -57,9 +59,12 @@ public final class Sharding {
     private final Map<String, Position> positions;
     private final GlobalNames globalNames;
     private final int modelTensorCount;
+    private final boolean isCasting;
 
     /** @param modelTensorCount ignored unless it exceeds this sharding's own count */
-    private Sharding(List<Group> groups, Map<String, List<String>> globalNames, int modelTensorCount) {
+    private Sharding(
+            List<Group> groups, Map<String, List<String>> globalNames, int modelTensorCount, boolean isCasting) {
+        this.isCasting = isCasting;
         this.groups = List.copyOf(groups);
         // A plan takes tensors with the same box to lie in the same stack.
         if (groups.stream().map(Group::shard).distinct().count() < groups.size()) {
@@ -79,7 +84,8 @@ public final class Sharding {
         this.modelTensorCount = Math.max(modelTensorCount, tensorCount());
     }
 
-    private Sharding(Sharding same, int modelTensorCount) {
+    private Sharding(Sharding same, int modelTensorCount, boolean isCasting) {
+        this.isCasting = isCasting;
         this.groups = same.groups;
         this.positions = same.positions;
         this.globalNames = same.globalNames;
@@ -88,17 +94,18 @@ public final class Sharding {
 
     @JsonCreator(mode = JsonCreator.Mode.DELEGATING)
     private static Sharding fromJson(ShardingJson json) {
-        return new Sharding(json.groups(), json.globalNames(), json.modelTensorCount());
+        return new Sharding(json.groups(), json.globalNames(), json.modelTensorCount(), json.casts());
     }
 
     @JsonValue
     ShardingJson toJson() {
-        return ShardingJson.of(groups, globalNames.declared(), modelTensorCount > tensorCount() ? modelTensorCount : 0);
+        return ShardingJson.of(
+                groups, globalNames.declared(), modelTensorCount > tensorCount() ? modelTensorCount : 0, isCasting);
     }
 
     /** Returns a sharding with a copy of the given shards, by their names. */
     public static Sharding of(Map<String, Shard> shards) {
-        return new Sharding(groupsOf(requireNonNull(shards, "shards")), Map.of(), 0);
+        return new Sharding(groupsOf(requireNonNull(shards, "shards")), Map.of(), 0, false);
     }
 
     /**
@@ -141,7 +148,7 @@ public final class Sharding {
                 rank.tensorsOf(group).forEach(tensor -> wholes.putIfAbsent(tensor, whole));
             }
         }
-        return new Sharding(groupsOf(wholes), Map.of(), modelTensorCount);
+        return new Sharding(groupsOf(wholes), Map.of(), modelTensorCount, false);
     }
 
     /**
@@ -156,11 +163,11 @@ public final class Sharding {
     public Sharding withGlobalNames(Map<String, List<String>> byLocalName) {
         Map<String, List<String>> merged = new HashMap<>(globalNames.declared());
         merged.putAll(requireNonNull(byLocalName, "byLocalName"));
-        Sharding named = new Sharding(groups, merged, 0);
+        Sharding named = new Sharding(groups, merged, 0, isCasting);
         // Boxes that turn out to be of one tensor make the model smaller. A new name may be one that the model had
         // already.
         int elsewhere = modelTensorCount - tensorCount();
-        return new Sharding(named, (int) Math.min(modelTensorCount, (long) named.tensorCount() + elsewhere));
+        return new Sharding(named, (int) Math.min(modelTensorCount, (long) named.tensorCount() + elsewhere), isCasting);
     }
 
     /**
@@ -176,7 +183,56 @@ public final class Sharding {
                 throw misuse("the model has no tensor '" + tensor + "'");
             }
         }
-        return new Sharding(this, known.size());
+        return new Sharding(this, known.size(), isCasting);
+    }
+
+    /**
+     * Returns the same shards, which also take tensors of other floating-point dtypes, by a {@linkplain
+     * io.viceroy.tensor.Tensor#casting cast}. A reader casts what it syncs or restores, and a publisher what it copies into
+     * its slots. Shardings that are derived from this one cast too.
+     */
+    public Sharding casting() {
+        return new Sharding(this, modelTensorCount, true);
+    }
+
+    /**
+     * Like {@link #casting()}, and gives the floating-point shards this dtype. The others, such as integers, keep theirs.
+     *
+     * {@snippet :
+     * LocalShards mine = LocalShards.allocate(node, model.columns(rank, 2).casting(DType.BF16));
+     * }
+     */
+    public Sharding casting(DType dtype) {
+        Cast.checkTarget(dtype);
+        Map<Shard, Shard> cast = new HashMap<>();
+        return map((_, shard) -> cast.computeIfAbsent(shard, _ -> shard.castTo(dtype)))
+                .casting();
+    }
+
+    boolean isCasting() {
+        return isCasting;
+    }
+
+    /** Returns the same shards as peers are told of them. A reader that took them over must not cast unasked. */
+    Sharding withoutCasts() {
+        return isCasting ? new Sharding(this, modelTensorCount, false) : this;
+    }
+
+    /** Returns one of these shards as a source with the given dtype holds it, which differs only if it is cast. */
+    Shard asHeldIn(DType source, Shard shard) {
+        return isCasting ? shard.castTo(source) : shard;
+    }
+
+    /** Returns these shards in the dtypes in which they travel from a model that has all their tensors. */
+    Sharding asSentBy(Sharding model) {
+        if (!isCasting) {
+            return this;
+        }
+        BiFunction<String, Shard, @Nullable Shard> sent =
+                (name, shard) -> shard.castTo(model.shard(tensorOf(name)).dtype());
+        // A relay's stacks are known by the order of its groups, which only a cast may change.
+        boolean isSame = names().stream().allMatch(name -> shard(name).equals(sent.apply(name, shard(name))));
+        return (isSame ? this : map(sent)).withoutCasts();
     }
 
     /** Returns the local names, in no promised order. */
@@ -217,12 +273,12 @@ public final class Sharding {
     Sharding untied() {
         Map<String, List<String>> first = new HashMap<>();
         globalNames.declared().forEach((name, tensors) -> first.put(name, tensors.subList(0, 1)));
-        return first.equals(globalNames.declared()) ? this : new Sharding(groups, first, modelTensorCount);
+        return first.equals(globalNames.declared()) ? this : new Sharding(groups, first, modelTensorCount, isCasting);
     }
 
     /** Returns an equal sharding that knows nothing of the rest of its model. */
     Sharding alone() {
-        return new Sharding(this, 0);
+        return new Sharding(this, 0, isCasting);
     }
 
     /** Returns the number of global names here. */
@@ -281,7 +337,7 @@ public final class Sharding {
         });
         Map<String, List<String>> kept = new HashMap<>(globalNames.declared());
         kept.keySet().retainAll(mapped.keySet());
-        return new Sharding(groupsOf(mapped), kept, modelTensorCount);
+        return new Sharding(groupsOf(mapped), kept, modelTensorCount, isCasting);
     }
 
     /** Returns the size of all the boxes together. */
@@ -294,6 +350,7 @@ public final class Sharding {
     @Override
     public boolean equals(@Nullable Object other) {
         return other instanceof Sharding that
+                && isCasting == that.isCasting
                 && globalNames.declared().equals(that.globalNames.declared())
                 && (groups.equals(that.groups)
                         || (names().equals(that.names())

@@ -20,18 +20,20 @@ import org.jspecify.annotations.Nullable;
 @JsonAutoDetect(fieldVisibility = Visibility.ANY)
 @JsonIgnoreProperties(ignoreUnknown = true)
 @JsonInclude(JsonInclude.Include.NON_NULL)
-@JsonPropertyOrder({"groups", "localGroups", "globalNames", "modelTensorCount"})
+@JsonPropertyOrder({"groups", "localGroups", "globalNames", "modelTensorCount", "casting"})
 final class ShardingJson {
     // Fields, because a mapper may refuse a creator whose properties are absent.
     private @Nullable List<Group> groups;
     private @Nullable List<Group> localGroups;
     private @Nullable Map<String, List<String>> globalNames;
     private @Nullable Integer modelTensorCount;
+    private @Nullable Boolean casting;
 
     private ShardingJson() {}
 
     /** @param modelTensorCount 0 to leave it out */
-    static ShardingJson of(List<Group> groups, Map<String, List<String>> globalNames, int modelTensorCount) {
+    static ShardingJson of(
+            List<Group> groups, Map<String, List<String>> globalNames, int modelTensorCount, boolean isCasting) {
         ShardingJson json = new ShardingJson();
         if (globalNames.isEmpty()) {
             json.groups = groups;
@@ -40,6 +42,7 @@ final class ShardingJson {
             json.globalNames = new TreeMap<>(globalNames);
         }
         json.modelTensorCount = modelTensorCount > 0 ? modelTensorCount : null;
+        json.casting = isCasting ? true : null;
         return json;
     }
 
@@ -55,6 +58,10 @@ final class ShardingJson {
 
     Map<String, List<String>> globalNames() {
         return globalNames == null ? Map.of() : globalNames;
+    }
+
+    boolean casts() {
+        return Boolean.TRUE.equals(casting);
     }
 
     int modelTensorCount() {

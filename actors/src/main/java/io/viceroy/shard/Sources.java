@@ -75,8 +75,8 @@ final class Sources {
         List<Need> needs = new ArrayList<>();
         byMatch(reader, pieces, gaps).forEach((match, names) -> {
             String tensor = reader.tensorOf(names.getFirst());
-            match.tiling.checkSameTensor(tensor, match.wanted, "the reader");
-            for (Tile tile : Tile.covering(match.box, match.tiling.holders())) {
+            match.tiling.checkReader(tensor, reader.asHeldIn(match.tiling.dtype(), match.wanted));
+            for (Tile tile : Tile.covering(reader.asHeldIn(match.tiling.dtype(), match.box), match.tiling.holders())) {
                 if (tile.replicas().isEmpty()) {
                     gaps.add("the source has a gap: no rank holds %s, of '%s'".formatted(tile.box(), tensor));
                     break;

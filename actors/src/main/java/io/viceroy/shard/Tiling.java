@@ -2,6 +2,8 @@ package io.viceroy.shard;
 
 import static io.viceroy.internal.runtime.failure.Failures.misuse;
 
+import io.viceroy.internal.memory.number.Cast;
+import io.viceroy.wire.DType;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -51,14 +53,23 @@ final class Tiling {
             // The rank has this box under two local names.
             return this;
         }
-        checkSameTensor(name, holder.shard, "rank " + holder.rank);
+        checkSameTensor(name, holder.shard, "rank " + holder.rank, "");
         return new Tiling(this, holder);
     }
 
-    void checkSameTensor(String name, Shard shard, String whose) {
+    DType dtype() {
+        return last.shard.dtype();
+    }
+
+    void checkReader(String name, Shard wanted) {
+        checkSameTensor(
+                name, wanted, "the reader", Cast.hint(dtype(), wanted.dtype(), "the reader's sharding.casting()"));
+    }
+
+    private void checkSameTensor(String name, Shard shard, String whose, String hint) {
         if (!shard.isOfSameTensorAs(last.shard)) {
-            throw misuse("'%s' is %s to rank %d of the source, but %s to %s"
-                    .formatted(name, last.shard.global(), last.rank, shard.global(), whose));
+            throw misuse("'%s' is %s to rank %d of the source, but %s to %s%s"
+                    .formatted(name, last.shard.global(), last.rank, shard.global(), whose, hint));
         }
     }
 

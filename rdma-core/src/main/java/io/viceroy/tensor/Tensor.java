@@ -94,8 +94,22 @@ public interface Tensor extends Shaped<Tensor>, AutoCloseable {
     /** The reverse of {@link #copyTo(double[])}. */
     void copyFrom(double[] source);
 
-    /** Copies the elements of a tensor with the same dtype and shape. If the two may overlap, it uses a temporary copy. */
+    /**
+     * Copies the elements of a tensor with the same shape, and the same dtype unless this is a {@link #casting} view. If the
+     * two may overlap, it uses a temporary copy.
+     */
     void copyFrom(Tensor source);
+
+    /**
+     * Returns a view of all of this tensor that also takes other floating-point dtypes. As the destination of {@link
+     * #copyFrom(Tensor)}, of a read or of a gather, it has the elements cast as PyTorch would, through a small buffer. So
+     * have its own views. There are casts among {@code F64}, {@code F32}, {@code F16}, {@code BF16} and the {@code F8} kinds.
+     *
+     * {@snippet :
+     * half.casting().copyFrom(single);
+     * }
+     */
+    Tensor casting();
 
     /**
      * Fills this tensor with the bytes of some others, one after another, each in row-major order. They may have any dtypes

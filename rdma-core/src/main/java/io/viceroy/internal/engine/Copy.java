@@ -4,6 +4,7 @@ import io.viceroy.internal.error.FailureDetails;
 import io.viceroy.internal.memory.LocalTensor;
 import io.viceroy.internal.memory.WriteLease;
 import io.viceroy.internal.memory.geometry.Pieces;
+import io.viceroy.internal.memory.number.Cast;
 import io.viceroy.internal.memory.region.Region;
 import io.viceroy.internal.transport.Direction;
 import io.viceroy.wire.Access;
@@ -14,6 +15,7 @@ import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.util.Arrays;
 import java.util.Objects;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** What to move between one local and one remote tensor, checked as far as the handle allows. */
@@ -25,6 +27,7 @@ public final class Copy {
     private @Nullable Region region;
     private @Nullable RemoteTensor handle;
     private @Nullable WriteLease lease;
+    private @Nullable CastRead cast;
 
     /** Sets and checks the copy. Each side is a whole view, or some of its rows. */
     public Copy set(
@@ -45,15 +48,38 @@ public final class Copy {
         }
         byteSize = describe(remote, handle.layout(), remoteRows);
         long localBytes = describe(local, tensor.layout(), localRows);
-        if (localBytes != byteSize || !match(tensor.layout(), localRows, handle.layout(), remoteRows)) {
-            throw misuse("the remote side is %s (%d bytes), but the local side is %s (%d bytes)"
+        boolean casts = direction == Direction.READ && tensor.castsFrom(handle.dtype());
+        boolean fits = casts
+                ? haveOneShape(tensor.layout(), localRows, handle.layout(), remoteRows)
+                : localBytes == byteSize && match(tensor.layout(), localRows, handle.layout(), remoteRows);
+        if (!fits) {
+            throw misuse("the remote side is %s (%d bytes), but the local side is %s (%d bytes)%s"
                     .formatted(
                             words(handle.layout(), remoteRows),
                             byteSize,
                             words(tensor.layout(), localRows),
-                            localBytes));
+                            localBytes,
+                            casts || direction == Direction.WRITE
+                                    ? ""
+                                    : Cast.hint(handle.dtype(), tensor.dtype(), "destination.casting()")));
         }
+        cast = casts ? new CastRead(handle, rowsOf(remote), tensor, rowsOf(local)) : null;
         return this;
+    }
+
+    /** Returns the indexes as they were checked. */
+    private static long @Nullable [] rowsOf(Pieces pieces) {
+        return pieces.isIndexed()
+                ? IntStream.range(0, (int) pieces.count(pieces.rank() - 1))
+                        .mapToLong(pieces::row)
+                        .toArray()
+                : null;
+    }
+
+    /** Returns the read, if it casts. Such a copy is run by {@link Casts}, and never by a lane. */
+    @Nullable
+    CastRead cast() {
+        return cast;
     }
 
     /** Forgets the tensors and the indexes, so that a copy that is kept for reuse keeps no array alive. */
@@ -61,6 +87,7 @@ public final class Copy {
         region = null;
         handle = null;
         lease = null;
+        cast = null;
         local.clear();
         remote.clear();
     }
@@ -147,7 +174,12 @@ public final class Copy {
         if (isPlainBuffer(one) || isPlainBuffer(other)) {
             return true;
         }
-        if (one.dtype() != other.dtype() || one.rank() != other.rank()) {
+        return one.dtype() == other.dtype() && haveOneShape(one, oneRows, other, otherRows);
+    }
+
+    private static boolean haveOneShape(
+            Layout one, long @Nullable [] oneRows, Layout other, long @Nullable [] otherRows) {
+        if (one.rank() != other.rank()) {
             return false;
         }
         for (int dimension = 0; dimension < one.rank(); dimension++) {

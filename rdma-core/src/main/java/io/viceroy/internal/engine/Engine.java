@@ -37,7 +37,7 @@ public final class Engine implements AutoCloseable {
     private static final int REFERENCES_PER_CACHE_LINE = 16;
 
     /** A transfer that runs in the background. Its completion's dependents run on Viceroy's threads. */
-    public record Submitted(Operation operation, CompletableFuture<@Nullable Void> completion) {}
+    public record Submitted(Abortable operation, CompletableFuture<@Nullable Void> completion) {}
 
     private final Environment environment;
     private final Settings settings;
@@ -49,6 +49,7 @@ public final class Engine implements AutoCloseable {
     private final TransferTimer stopwatch = new TransferTimer();
     private final Router router;
     private final DirectCopy directCopy;
+    private final Casts casts;
     private final AtomicReferenceArray<@Nullable Waiter> spares =
             new AtomicReferenceArray<>(SPARE_PLACES * REFERENCES_PER_CACHE_LINE);
     private final RegistrationCache registrations;
@@ -69,6 +70,7 @@ public final class Engine implements AutoCloseable {
         this.registrations = new RegistrationCache(environment, registrationQueues);
         this.router = new Router(environment, resolver, routes, unfenced);
         this.directCopy = new DirectCopy(router, environment.counters());
+        this.casts = new Casts(this, memory);
         Causes.load();
         memory.onClosingInUse(pending::abortUsersOf);
     }
@@ -85,6 +87,10 @@ public final class Engine implements AutoCloseable {
             RemoteTensor handle,
             long @Nullable [] remoteRows,
             @Nullable Duration deadline) {
+        if (direction == Direction.READ && tensor.castsFrom(handle.dtype())) {
+            run(Plan.of(new Copy().set(direction, tensor, null, handle, remoteRows)), deadline);
+            return;
+        }
         long start = stopwatch.start();
         try {
             if (Overlaps.arePossible(tensor.region(), ownExports.memoryOf(handle))) {
@@ -137,6 +143,11 @@ public final class Engine implements AutoCloseable {
             admit(0, deadline);
             return;
         }
+        if (plan.casts) {
+            admitCasts(plan, deadline);
+            casts.run(plan, deadline);
+            return;
+        }
         Waiter waiter = plan.spare.getAndSet(null);
         if (waiter == null) {
             waiter = newWaiter(plan.copies, plan.isBatch);
@@ -152,6 +163,15 @@ public final class Engine implements AutoCloseable {
         stopwatch.stop(start, Work.of(plan), null);
         if (waiter.operation().isReusable()) {
             plan.spare.setRelease(waiter);
+        }
+    }
+
+    private void admitCasts(Plan plan, @Nullable Duration deadline) {
+        checkOverlaps(plan);
+        try {
+            admit(0, deadline);
+        } catch (ViceroyException e) {
+            throw new Operation(plan.copies, plan.isBatch, null).failureBeforeStart(e);
         }
     }
 
@@ -174,6 +194,10 @@ public final class Engine implements AutoCloseable {
 
     /** Starts a transfer and returns without blocking. */
     public Submitted submit(Plan plan, @Nullable Duration deadline) {
+        if (plan.casts) {
+            admitCasts(plan, deadline);
+            return casts.submit(plan, deadline);
+        }
         CompletableFuture<@Nullable Void> end = new CompletableFuture<>();
         Operation operation = new Operation(plan.copies, plan.isBatch, end);
         Submitted submitted = new Submitted(operation, new CompletableFuture<>());
@@ -184,7 +208,7 @@ public final class Engine implements AutoCloseable {
         }
         long start = stopwatch.start();
         DeadlineTimer timer = new DeadlineTimer(environment, operation);
-        Futures.insistOnEnd(end, (_, _) -> finish(submitted, timer, start, Work.of(plan)));
+        Futures.insistOnEnd(end, (_, _) -> finish(operation, submitted.completion, timer, start, Work.of(plan)));
         Part first;
         try {
             checkOverlaps(plan);
@@ -208,18 +232,23 @@ public final class Engine implements AutoCloseable {
     }
 
     /** Reports the end of a background transfer. Safe to repeat. */
-    private void finish(Submitted submitted, DeadlineTimer timer, long start, Work work) {
-        ViceroyException failure = submitted.operation.failure();
+    private void finish(
+            Operation operation,
+            CompletableFuture<@Nullable Void> completion,
+            DeadlineTimer timer,
+            long start,
+            Work work) {
+        ViceroyException failure = operation.failure();
         try {
             // Whoever sees the end must be able to submit another transfer in this one's place.
-            pending.remove(submitted.operation);
+            pending.remove(operation);
             timer.stop();
             stopwatch.stop(start, work, failure);
         } finally {
             if (failure == null) {
-                submitted.completion.complete(null);
+                completion.complete(null);
             } else {
-                submitted.completion.completeExceptionally(failure);
+                completion.completeExceptionally(failure);
             }
         }
     }

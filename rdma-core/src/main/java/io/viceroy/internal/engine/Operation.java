@@ -22,7 +22,7 @@ import org.jspecify.annotations.Nullable;
  * abort does not end the operation. It tells the holder of each part to stop posting, and to abandon or drain the requests
  * in flight.
  */
-public class Operation {
+public class Operation implements Abortable {
     /** A deadline that slides is checked this often, and so is noticed at most that fraction late. */
     private static final int CHECKS_PER_TIMEOUT = 8;
 
@@ -234,6 +234,7 @@ public class Operation {
      * Fails every part that has not succeeded by the time its requests have drained. The first cause stands. This needs
      * no heap, and if it is cut short all the same, the next call completes it.
      */
+    @Override
     public void abort(ViceroyException cause) {
         synchronized (this) {
             if (isAbortDelivered || isDone()) {

@@ -115,7 +115,7 @@ public final class Overlaps {
         Side remote = new Side(part, exported, copy.remote, !isRead);
         sources.add(isRead ? remote : local);
         // A copy onto itself changes nothing. An all-gather has one, for the rank's own shard.
-        if (!areTheSameBytes(local, remote, copy.byteSize)) {
+        if (copy.cast() != null || !areTheSameBytes(local, remote, copy.byteSize)) {
             destinations.add(isRead ? local : remote);
         }
     }

@@ -9,6 +9,7 @@ public final class Plan {
     final List<Copy> copies;
     final boolean isBatch;
     final long pieceCount;
+    final boolean casts;
 
     /** The state of the last blocking run, which the next takes so as not to allocate. */
     final AtomicReference<@Nullable Waiter> spare = new AtomicReference<>();
@@ -20,6 +21,7 @@ public final class Plan {
         this.copies = copies;
         this.isBatch = isBatch;
         this.pieceCount = copies.stream().mapToLong(Copy::pieceCount).sum();
+        this.casts = copies.stream().anyMatch(copy -> copy.cast() != null);
     }
 
     public static Plan of(Copy copy) {

@@ -16,20 +16,26 @@ final class Concatenation {
         if (bytes != whole.byteSize()) {
             throw misuse("%s has %d bytes, but the pieces have %d".formatted(whole, whole.byteSize(), bytes));
         }
-        List<LocalTensor> destinations = joins ? List.of(whole) : pieces;
+        holding(joins ? List.of(whole) : pieces, joins ? pieces : List.of(whole), () -> {
+            if (pieces.stream().anyMatch(piece -> CopyOverlap.between(whole, piece))) {
+                throughScratch(whole, pieces, joins);
+            } else {
+                directly(whole, pieces, joins);
+            }
+        });
+    }
+
+    /** Runs a copy, during which no tensor is freed and the destinations stay writable. */
+    static void holding(List<LocalTensor> destinations, List<LocalTensor> sources, Runnable copy) {
         int writesBegun = 0;
-        List<Region> held = new ArrayList<>(pieces.size() + 1);
+        List<Region> held = new ArrayList<>(destinations.size() + sources.size());
         try {
             for (; writesBegun < destinations.size(); writesBegun++) {
                 destinations.get(writesBegun).beginWrite();
             }
-            hold(whole, held);
-            pieces.forEach(piece -> hold(piece, held));
-            if (pieces.stream().anyMatch(piece -> CopyOverlap.between(whole, piece))) {
-                throughScratch(whole, pieces, joins);
-            } else {
-                FileFaults.guard(held.stream().anyMatch(Region::isFile), () -> directly(whole, pieces, joins));
-            }
+            destinations.forEach(destination -> hold(destination, held));
+            sources.forEach(source -> hold(source, held));
+            FileFaults.guard(held.stream().anyMatch(Region::isFile), copy);
         } finally {
             while (writesBegun > 0) {
                 destinations.get(--writesBegun).endWrite();

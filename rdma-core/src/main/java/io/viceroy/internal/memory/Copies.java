@@ -13,7 +13,6 @@ import io.viceroy.wire.Layout;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.nio.ByteOrder;
-import java.util.Arrays;
 
 /** Copies a layout's elements to and from arrays. The caller holds a use of the memory. */
 final class Copies {
@@ -106,12 +105,6 @@ final class Copies {
                 Bits.set(memory, offset * Byte.SIZE + (long) i * width, width, format.encodeFloat(array[first + i]));
             }
         });
-    }
-
-    static void checkAlike(Layout from, Layout to) {
-        if (from.dtype() != to.dtype() || !Arrays.equals(from.shape(), to.shape())) {
-            throw misuse("cannot copy " + from + " into " + to);
-        }
     }
 
     /** Returns how an element lies in the array. */

@@ -6,14 +6,17 @@ import static java.util.Objects.requireNonNull;
 import io.viceroy.internal.memory.Copies.ArrayType;
 import io.viceroy.internal.memory.accelerator.DeviceMemory;
 import io.viceroy.internal.memory.accelerator.MemoryKind;
+import io.viceroy.internal.memory.number.Cast;
 import io.viceroy.internal.memory.number.Elements;
 import io.viceroy.internal.memory.region.Region;
 import io.viceroy.tensor.Device;
 import io.viceroy.tensor.Tensor;
+import io.viceroy.wire.DType;
 import io.viceroy.wire.Layout;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.util.Arrays;
 import java.util.List;
 import java.util.function.BiConsumer;
 import java.util.function.Consumer;
@@ -27,17 +30,25 @@ public final class LocalTensor implements Tensor {
     private final Layout layout;
     private final boolean ownsRegion;
     private final @Nullable WriteLease lease;
+    private final boolean isCasting;
 
     LocalTensor(Memory memory, Region region, Layout layout) {
-        this(memory, region, layout, true, null);
+        this(memory, region, layout, true, null, false);
     }
 
-    private LocalTensor(Memory memory, Region region, Layout layout, boolean ownsRegion, @Nullable WriteLease lease) {
+    private LocalTensor(
+            Memory memory,
+            Region region,
+            Layout layout,
+            boolean ownsRegion,
+            @Nullable WriteLease lease,
+            boolean isCasting) {
         this.memory = memory;
         this.region = region;
         this.layout = layout;
         this.ownsRegion = ownsRegion;
         this.lease = lease;
+        this.isCasting = isCasting;
     }
 
     /** Returns a user's tensor as one of this node's. Another node could not end its uses when it closes. */
@@ -61,7 +72,7 @@ public final class LocalTensor implements Tensor {
 
     /** Returns a view that may be written only while a lease lasts. So may the views of that view. */
     public LocalTensor under(WriteLease lease) {
-        return new LocalTensor(memory, region, layout, false, lease);
+        return new LocalTensor(memory, region, layout, false, lease, isCasting);
     }
 
     public @Nullable WriteLease lease() {
@@ -89,7 +100,22 @@ public final class LocalTensor implements Tensor {
         if (requireNonNull(other, "layout").endByte() > bytes) {
             throw misuse("this view of %s ends at byte %d of %d".formatted(other, other.endByte(), bytes));
         }
-        return new LocalTensor(memory, region, other, false, lease);
+        return new LocalTensor(memory, region, other, false, lease, isCasting);
+    }
+
+    @Override
+    public Tensor casting() {
+        return new LocalTensor(memory, region, layout, false, lease, true);
+    }
+
+    /** Returns whether elements of this dtype are cast on their way into this view. */
+    public boolean castsFrom(DType source) {
+        return isCasting && Cast.exists(source, dtype());
+    }
+
+    /** Fills some rows, or with null all, from as many elements of a dtype that this view {@linkplain #castsFrom casts}. */
+    public void castRows(LocalTensor source, long @Nullable [] rows) {
+        CastCopies.copy(source, this, rows);
     }
 
     @Override
@@ -250,8 +276,16 @@ public final class LocalTensor implements Tensor {
     @Override
     public void copyFrom(Tensor source) {
         LocalTensor other = ofAnyNode(source, "source");
-        Copies.checkAlike(other.layout, layout);
-        Concatenation.copy(this, List.of(other), true);
+        boolean casts = castsFrom(other.dtype());
+        if ((other.dtype() != dtype() && !casts) || !Arrays.equals(other.shape(), shape())) {
+            throw misuse("cannot copy " + other + " into " + this
+                    + (casts ? "" : Cast.hint(other.dtype(), dtype(), "destination.casting()")));
+        }
+        if (casts) {
+            castRows(other, null);
+        } else {
+            Concatenation.copy(this, List.of(other), true);
+        }
     }
 
     @Override

@@ -103,7 +103,7 @@ class FullHeapTest {
         // The first round links the calls.
         for (int round = 0; round < 2; round++) {
             Plan plan = Plan.ofBatch(List.of(rig.read(rig.allocate(EXPORT_BYTES)), rig.readOfAnotherExport()));
-            Operation operation = rig.engine.submit(plan, null).operation();
+            Operation operation = (Operation) rig.engine.submit(plan, null).operation();
             long before = threads.getCurrentThreadAllocatedBytes();
             operation.abort(Causes.CALLER_FAILED);
             allocatedBytes = threads.getCurrentThreadAllocatedBytes() - before;
