@@ -17,6 +17,7 @@ import java.util.Set;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.BiConsumer;
+import java.util.function.IntSupplier;
 import java.util.stream.IntStream;
 
 /** A feed over modelled memory. It plans and fails as the real one does. */
@@ -26,6 +27,7 @@ final class ModelFeed implements Feed {
     private final List<Relay> relays = new ArrayList<>();
     private final Map<UUID, Connection> connections = new LinkedHashMap<>();
     private final Map<UUID, Task> sources = new LinkedHashMap<>();
+    private final Set<UUID> uncheckedPublishers = new LinkedHashSet<>();
     private boolean isClosed;
 
     private ModelFeed(Fleet fleet, Sync sync, List<Relay> offered) {
@@ -114,13 +116,19 @@ final class ModelFeed implements Feed {
                         .add(block));
         List<Read> reads = new ArrayList<>();
         plan.forEach((source, blocks) -> {
-            Connection.Read<?> read = connections.get(source).read(blocks.build(), patience, blocksFrom(source));
-            reads.add(new Read(read.end, () -> read.abort(Kind.CANCELLED)));
+            Connection.Read<?> read = connections.get(source).read(blocks.build(), patience, blocks());
+            reads.add(new Read(read.end.thenRun(() -> noteRead(source)), () -> read.abort(Kind.CANCELLED)));
         });
         return reads;
     }
 
-    private Connection.Payload<Boolean> blocksFrom(UUID source) {
+    private void noteRead(UUID source) {
+        if (relays.stream().noneMatch(relay -> relay.id().equals(source))) {
+            uncheckedPublishers.add(source);
+        }
+    }
+
+    private Connection.Payload<Boolean> blocks() {
         return new Connection.Payload<>() {
             @Override
             public Runnable take(int block) {
@@ -132,9 +140,6 @@ final class ModelFeed implements Feed {
 
             @Override
             public Boolean conclude() {
-                if (relays.stream().noneMatch(relay -> relay.id().equals(source)) && hasMovedOn(source)) {
-                    throw overtaken("publisher");
-                }
                 return true;
             }
         };
@@ -146,27 +151,31 @@ final class ModelFeed implements Feed {
         CompletableFuture<Integer> lowest = CompletableFuture.completedFuture(Fill.FULL);
         for (Relay relay : relays) {
             lowest = lowest.thenCombine(
-                    connections.get(relay.id()).read(IntStream.empty(), patience, headerOf(relay)).end, Math::min);
+                    readStamp(relay.id(), "relay", () -> fleet.ownerOf(relay).mark, patience), Math::min);
         }
+        for (UUID publisher : uncheckedPublishers) {
+            lowest = lowest.thenCombine(readStamp(publisher, "publisher", () -> Fill.FULL, patience), Math::min);
+        }
+        uncheckedPublishers.clear();
         return lowest;
     }
 
-    private Connection.Payload<Integer> headerOf(Relay relay) {
-        return new Connection.Payload<>() {
+    private CompletableFuture<Integer> readStamp(UUID source, String role, IntSupplier mark, Duration patience) {
+        Connection.Payload<Integer> stamp = new Connection.Payload<>() {
             @Override
             public Runnable take(int block) {
-                throw new AssertionError("a header has no blocks");
+                throw new AssertionError("a stamp has no blocks");
             }
 
             @Override
             public Integer conclude() {
-                FleetReader owner = fleet.ownerOf(relay);
-                if (owner.stamp != relay.stamp()) {
-                    throw overtaken("relay");
+                if (hasMovedOn(source)) {
+                    throw overtaken(role);
                 }
-                return owner.mark;
+                return mark.getAsInt();
             }
         };
+        return connections.get(source).read(IntStream.empty(), patience, stamp).end;
     }
 
     private ViceroyException overtaken(String source) {
