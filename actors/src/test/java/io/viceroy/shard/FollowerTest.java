@@ -5,9 +5,11 @@ import static io.viceroy.shard.Job.NAME;
 import static io.viceroy.shard.Job.assertHolds;
 import static io.viceroy.shard.Job.commit;
 import static io.viceroy.shard.Job.fails;
+import static java.util.Objects.requireNonNull;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.viceroy.Viceroy;
+import io.viceroy.internal.memory.LocalTensor;
 import io.viceroy.shard.Job.Rank;
 import io.viceroy.wire.DType;
 import io.viceroy.wire.ViceroyException.Kind;
@@ -15,6 +17,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
@@ -58,6 +61,22 @@ class FollowerTest {
             fails(Kind.CLOSED, () -> first.tensor("step"));
         }
         assertThat(node.stats()).containsEntry("exports", 0L).containsEntry("open_tensors", 0L);
+    }
+
+    @Test
+    void aRequestWaitsForNoLock() {
+        job.rank(MODEL).commit(1, 1);
+        try (Follower follower = Follower.of(job.client(), NAME, job.address()).start();
+                LocalVersion held = follower.latest(LONG)) {
+            LocalTensor step = (LocalTensor) held.tensor("step");
+            assertThat(step.segment().isReadOnly()).isTrue();
+            synchronized (requireNonNull(step.lease())) {
+                assertThat(CompletableFuture.supplyAsync(
+                                () -> held.tensor("bias").segment().isReadOnly()))
+                        .succeedsWithin(Duration.ofSeconds(10))
+                        .isEqualTo(true);
+            }
+        }
     }
 
     @Test

@@ -82,10 +82,15 @@ public final class WriteLease implements Region.Holder {
     }
 
     /** Returns the region's bytes for a user: a segment that ends with the lease, or after that a read-only one. */
+    MemorySegment view() {
+        // All requests of a service look at a followed version, and must not queue for this lock.
+        return ended ? region.view().asReadOnly() : viewWhileOpen();
+    }
+
     @SuppressWarnings("MustBeClosedChecker") // Ending the lease closes it.
-    synchronized MemorySegment view() {
+    private synchronized MemorySegment viewWhileOpen() {
         if (ended) {
-            return region.view().asReadOnly();
+            return view();
         }
         if (!NativeAccess.isAvailable()) {
             // Giving memory a shorter life is a restricted method.

@@ -65,7 +65,14 @@ public final class OpenRegions {
     }
 
     /** Keeps memory that the node owns until it is closed, as a user may touch it with no reference to its tensor. */
-    public synchronized void keep(Region region) {
+    public void keep(Region region) {
+        if (!region.isHandedOut()) {
+            holdOnTo(region);
+            region.markHandedOut();
+        }
+    }
+
+    private synchronized void holdOnTo(Region region) {
         Charge charge = open.get(region.lifetime());
         if (charge != null && charge.ownedBytes > 0 && kept.put(region.lifetime(), region) == null) {
             collectableBytes = collectableBytes - charge.ownedBytes;

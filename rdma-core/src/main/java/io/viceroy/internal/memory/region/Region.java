@@ -43,6 +43,8 @@ public final class Region {
     private final AtomicInteger state = new AtomicInteger();
     private final CompletableFuture<@Nullable Void> unused = new CompletableFuture<>();
     private final Set<Holder> holders = new LinkedHashSet<>();
+    private volatile @Nullable MemorySegment view;
+    private volatile boolean isHandedOut;
     private volatile @Nullable Place place;
     private volatile @Nullable FilePosition filePosition;
     private volatile boolean isFilePositionSought;
@@ -171,7 +173,20 @@ public final class Region {
     }
 
     public MemorySegment view() {
-        return block.view();
+        MemorySegment known = view;
+        if (known == null) {
+            known = block.view();
+            view = known;
+        }
+        return known;
+    }
+
+    boolean isHandedOut() {
+        return isHandedOut;
+    }
+
+    void markHandedOut() {
+        isHandedOut = true;
     }
 
     /** Admits no more uses, and returns what completes when the last has ended. */
