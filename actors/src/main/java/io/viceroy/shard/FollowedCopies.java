@@ -31,6 +31,7 @@ final class FollowedCopies implements AutoCloseable {
     private final String name;
     private final Device device;
     private final List<FollowedCopy> copies = new ArrayList<>();
+    private final List<CompletableFuture<?>> beingFreed = new ArrayList<>();
     private final Semaphore becameIdle = new Semaphore(0);
 
     FollowedCopies(Viceroy node, String name, Device device) {
@@ -68,8 +69,7 @@ final class FollowedCopies implements AutoCloseable {
         for (FollowedCopy copy : idle) {
             if (!kept.equals(Optional.of(copy))) {
                 copies.remove(copy);
-                // A frozen reader may hold its exports, and must not hold up the follower.
-                CompletableFuture<?> _ = free(copy);
+                free(copy);
             }
         }
         return kept;
@@ -86,13 +86,15 @@ final class FollowedCopies implements AutoCloseable {
         return copies.getLast();
     }
 
-    private static CompletableFuture<?> free(FollowedCopy copy) {
-        return CompletableFuture.runAsync(copy.shards()::close, Thread::startVirtualThread);
+    /** Does not wait, as a frozen reader may hold the copy's exports. */
+    private void free(FollowedCopy copy) {
+        beingFreed.removeIf(CompletableFuture::isDone);
+        beingFreed.add(CompletableFuture.runAsync(copy.shards()::close, Thread::startVirtualThread));
     }
 
     @Override
     public void close() {
-        Futures.awaitUninterruptibly(CompletableFuture.allOf(
-                copies.stream().map(FollowedCopies::free).toArray(CompletableFuture<?>[]::new)));
+        copies.forEach(this::free);
+        Futures.awaitUninterruptibly(CompletableFuture.allOf(beingFreed.toArray(CompletableFuture<?>[]::new)));
     }
 }
