@@ -1,5 +1,6 @@
 package io.viceroy.shard;
 
+import io.viceroy.internal.protocol.Entry;
 import io.viceroy.internal.protocol.VersionId;
 import io.viceroy.internal.snapshot.Metadata;
 import java.util.List;
@@ -13,7 +14,8 @@ import java.util.UUID;
  * @param sent the same in the version's own dtypes, which differ where the reader casts
  * @param committedNanos when it was committed, on this process's clock
  * @param holders the publishers that hold it, or none if only relays do
- * @param runs those of the publishers whose parts pair under its number, whether or not they hold it yet
+ * @param listed all publishers that the directory lists, whether or not they can be reached
+ * @param restarted the runs whose parts do not pair with the holders' under its number
  * @param modelTensors how many tensors its model has, at the least
  */
 record Choice(
@@ -22,7 +24,8 @@ record Choice(
         Sharding sent,
         long committedNanos,
         List<Survey.Rank> holders,
-        Set<UUID> runs,
+        List<Entry.Publisher> listed,
+        Set<UUID> restarted,
         int modelTensors,
         Metadata metadata) {
     long number() {

@@ -181,12 +181,12 @@ final class Chooser {
         if (!cover(survey, holdersAmong(survey.ranks(), number), wanted)) {
             return Optional.empty();
         }
-        List<Survey.Rank> pairing = pairing(survey, number, last);
+        Set<UUID> restarted = restarted(survey, number, last);
+        List<Survey.Rank> pairing = without(restarted, survey.ranks());
         List<Survey.Rank> holders = holdersAmong(pairing, number);
         if (!cover(survey, holders, wanted)) {
             return Optional.empty();
         }
-        Set<UUID> ids = Set.copyOf(Survey.ids(pairing));
         Sharding model = geometry.wholeOf(Source.of(pairing));
         long ageNanos = holders.stream()
                 .flatMap(rank -> rank.commitOf(number).stream())
@@ -197,12 +197,13 @@ final class Chooser {
         // Should this reader relay the version, nobody may take what it has for the whole model.
         int leastTensors = survey.missesTensors() ? tensors + 1 : tensors;
         return Optional.of(new Choice(
-                new VersionId(Roster.of(ids).id(), number, Blocks.sizeFor(model)),
+                new VersionId(Roster.of(Set.copyOf(Survey.ids(pairing))).id(), number, Blocks.sizeFor(model)),
                 wanted,
                 wanted.asSentBy(model),
                 survey.atNanos() - ageNanos,
                 holders,
-                ids,
+                survey.listed(),
+                restarted,
                 leastTensors,
                 holders.getFirst().metadata()));
     }
@@ -211,20 +212,22 @@ final class Chooser {
         return ranks.stream().filter(rank -> rank.commitOf(number).isPresent()).toList();
     }
 
+    private static List<Survey.Rank> without(Set<UUID> ids, List<Survey.Rank> ranks) {
+        return ranks.stream().filter(rank -> !ids.contains(rank.id())).toList();
+    }
+
     private boolean cover(Survey survey, List<Survey.Rank> ranks, Sharding wanted) {
         return !ranks.isEmpty() && geometry.covers(Set.copyOf(Survey.ids(ranks)), Source.of(survey.ranks()), wanted);
     }
 
-    /** Returns the ranks but those that have restarted since the others committed a version. */
-    private List<Survey.Rank> pairing(Survey survey, long number, @Nullable LastSync last) throws NoChoice {
+    /** Returns the ranks that have restarted since the others committed a version. */
+    private Set<UUID> restarted(Survey survey, long number, @Nullable LastSync last) throws NoChoice {
         List<Survey.Rank> ranks = survey.ranks();
         if (ranks.size() == 1) {
-            return ranks;
+            return Set.of();
         }
         try {
-            Set<UUID> restarted =
-                    Deadline.in(QUESTION_LIMIT).call(() -> runsOf(ranks, last).restarted(number));
-            return ranks.stream().filter(rank -> !restarted.contains(rank.id())).toList();
+            return Deadline.in(QUESTION_LIMIT).call(() -> runsOf(ranks, last).restarted(number));
         } catch (ViceroyException e) {
             if (!SourceLost.isOfASource(e)) {
                 throw e;
@@ -259,9 +262,9 @@ final class Chooser {
 
     private void refuseIfGone(Survey survey, Sharding wanted, Wish wish) throws NoChoice {
         long number = wish.least();
-        List<Survey.Rank> pairing = holdersAmong(survey.ranks(), number).isEmpty()
-                ? List.of()
-                : holdersAmong(pairing(survey, number, wish.last()), number);
+        List<Survey.Rank> holders = holdersAmong(survey.ranks(), number);
+        List<Survey.Rank> pairing =
+                holders.isEmpty() ? holders : without(restarted(survey, number, wish.last()), holders);
         List<Survey.Rank> hopeful = survey.ranks().stream()
                 .filter(rank -> rank.entry().newest() < number || pairing.contains(rank))
                 .toList();
@@ -289,7 +292,7 @@ final class Chooser {
         Relay first = relayed.relays().getFirst();
         Sharding nothing = Sharding.of(Map.of());
         if (!wish.admits(new Choice(
-                relayed.version(), nothing, nothing, committedNanos, List.of(), Set.of(), 0, Metadata.NONE))) {
+                relayed.version(), nothing, nothing, committedNanos, List.of(), survey.listed(), Set.of(), 0, Metadata.NONE))) {
             return Optional.empty();
         }
         try {
@@ -307,6 +310,7 @@ final class Chooser {
                             wanted.asSentBy(model),
                             committedNanos,
                             List.of(),
+                            survey.listed(),
                             Set.of(),
                             first.modelTensors(),
                             Deadline.in(QUESTION_LIMIT).call(() -> Manifests.metadata(node, first.metadata()))));

@@ -10,6 +10,8 @@ import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
+import java.util.UUID;
 import java.util.function.Function;
 
 /** Syncs from all of a list of ranks, by a plan that is made once, and again when a rank has restarted at its address. */
@@ -65,7 +67,8 @@ final class ListedSource implements SyncSource {
             destination.beginOverwrite();
             prepared.batch.run(snapshots);
             long number = snapshots.getFirst().number();
-            destination.synced(new LastSync(name, prepared.runs.ids(), Math.max(newestRead(), number), null));
+            Set<UUID> runs = prepared.runs.ids();
+            destination.synced(new LastSync(name, runs, runs, Math.max(newestRead(), number), null));
             return new Synced(number, Metadata.NONE);
         }
     }
@@ -78,7 +81,7 @@ final class ListedSource implements SyncSource {
 
     private boolean isOfEarlierJob(long number) {
         LastSync last = destination.lastSync(name);
-        return last != null && number <= last.newest() && prepared.runs.areAllNewSince(last);
+        return last != null && number <= last.newest() && prepared.runs.hasJobEndedSince(last);
     }
 
     private Prepared prepare() {

@@ -80,9 +80,9 @@ final class Runs {
                                         .toList()));
     }
 
-    /** Returns whether every rank has restarted since a sync. Numbers from then say nothing of what is newer. */
-    boolean areAllNewSince(LastSync sync) {
-        return Collections.disjoint(ids, sync.runs());
+    /** Returns whether every rank that held a sync's version has gone. Numbers from then say nothing of what is newer. */
+    boolean hasJobEndedSince(LastSync sync) {
+        return Collections.disjoint(ids, sync.holders());
     }
 
     /** Returns why the ranks' parts under a number that all have committed are not one version, if they are not. */
@@ -133,7 +133,7 @@ final class Runs {
 
     private Stream<Rank> restartedSinceOwnSync(long number) {
         LastSync sync = earlier;
-        if (sync == null || number > sync.newest() || areAllNewSince(sync) || ids.containsAll(sync.runs())) {
+        if (sync == null || number > sync.newest() || hasJobEndedSince(sync) || ids.containsAll(sync.runs())) {
             return Stream.empty();
         }
         return ranks.stream().filter(rank -> !sync.runs().contains(rank.run));
