@@ -292,7 +292,15 @@ final class Chooser {
         Relay first = relayed.relays().getFirst();
         Sharding nothing = Sharding.of(Map.of());
         if (!wish.admits(new Choice(
-                relayed.version(), nothing, nothing, committedNanos, List.of(), survey.listed(), Set.of(), 0, Metadata.NONE))) {
+                relayed.version(),
+                nothing,
+                nothing,
+                committedNanos,
+                List.of(),
+                survey.listed(),
+                Set.of(),
+                0,
+                Metadata.NONE))) {
             return Optional.empty();
         }
         try {

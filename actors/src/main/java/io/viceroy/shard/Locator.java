@@ -12,9 +12,13 @@ import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.time.Duration;
 import java.util.Collections;
+import java.util.Comparator;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.BinaryOperator;
 import org.jspecify.annotations.Nullable;
 
 /** Asks a directory who holds one set, following a node's referral to the directory that it reports to. For one thread. */
@@ -22,15 +26,28 @@ final class Locator {
     /** How long an answer may take, beyond the wait that was asked for, before the directory counts as away. */
     private static final Duration GRACE = Duration.ofSeconds(1);
 
+    /** @param due when the node that was asked counts as away */
+    private record Question(CompletableFuture<Message.Reply> answer, Deadline due) {
+        boolean isOverdue() {
+            return due.remaining().isZero();
+        }
+    }
+
     private final Directories directories;
     private final String name;
     private final Address given;
     private @Nullable Address referral;
+
+    /** The node that has last answered for the set, or has been referred to. */
     private volatile Address directory;
+
+    /** While the directory is away, this is the given node every other time, as that may refer to a successor. */
+    private Address toAsk;
+
     private long revision = -1;
 
-    /** A question that the directory has not answered in time. No other is sent while it is open. */
-    private @Nullable CompletableFuture<Message.Reply> overdue;
+    /** For each node, the question that a call has left unanswered. A node is asked no other while that is overdue. */
+    private final Map<Address, Question> unanswered = new HashMap<>();
 
     /** Whether the last answer named no holder. */
     private boolean isUnheld;
@@ -43,9 +60,10 @@ final class Locator {
         this.name = name;
         this.given = given;
         this.directory = given;
+        this.toAsk = given;
     }
 
-    /** Returns where the set was last asked for. Any thread may ask. */
+    /** Returns where the set's readers report, even while that node is away. Any thread may ask. */
     Address directory() {
         return directory;
     }
@@ -61,8 +79,10 @@ final class Locator {
             if (reply instanceof Message.Referred referred) {
                 referral = Address.parse(referred.directory());
                 directory = referral;
+                toAsk = referral;
                 reply = ask(wait, insists);
             }
+            directory = toAsk;
             Optional<Whereabouts> news = newsIn(reply);
             news.ifPresent(found -> {
                 revision = found.revision();
@@ -71,9 +91,10 @@ final class Locator {
             return news;
         } catch (ViceroyException e) {
             revision = -1;
-            if (referral != null && e.kind() == Kind.PEER_LOST) {
+            if (referral != null
+                    && (e.kind() == Kind.PEER_LOST || overdueQuestion().isPresent())) {
                 // Either may be the one that comes back.
-                directory = directory.equals(given) ? referral : given;
+                toAsk = toAsk.equals(given) ? referral : given;
             }
             throw e;
         }
@@ -83,26 +104,28 @@ final class Locator {
         Duration timeout = directories.environment().settings().timeout();
         Duration left = Deadline.current().map(Deadline::remaining).orElse(timeout);
         Duration wait = Collections.min(List.of(wanted, left, Duration.ofMillis(Protocol.MAX_WAIT_MILLIS)));
-        CompletableFuture<Message.Reply> answer = overdue;
-        Duration limit = Duration.ZERO;
-        if (answer == null || answer.isDone()) {
-            answer = directories.locate(directory, name, revision, (int) wait.toMillis(), directory.equals(referral));
-            limit = wait.plus(GRACE);
-            if (isUnheld && !directory.equals(given)) {
-                answer = orReferralBack(answer, wait);
-            }
-        }
-        Duration allowed = Collections.min(List.of(insists ? wait.plus(timeout) : limit, left));
-        CompletableFuture<Message.Reply> asked = answer;
-        return Futures.await(asked, allowed, () -> {
-            if (!allowed.equals(left)) {
-                overdue = asked;
-            }
+        Question question = overdueQuestion().orElseGet(() -> send(wait));
+        Duration limit = insists ? wait.plus(timeout) : question.due.remaining();
+        return Futures.await(question.answer, Collections.min(List.of(limit, left)), () -> {
+            unanswered.merge(toAsk, question, BinaryOperator.minBy(Comparator.comparing(open -> open.due.remaining())));
             return FailureDetails.at(
                     new ViceroyException(Kind.TIMEOUT, "the directory has not answered in time"),
-                    directory.toString(),
+                    toAsk.toString(),
                     name);
         });
+    }
+
+    private Optional<Question> overdueQuestion() {
+        unanswered.values().removeIf(question -> question.answer.isDone());
+        return Optional.ofNullable(unanswered.get(toAsk)).filter(Question::isOverdue);
+    }
+
+    private Question send(Duration wait) {
+        CompletableFuture<Message.Reply> answer =
+                directories.locate(toAsk, name, revision, (int) wait.toMillis(), toAsk.equals(referral));
+        return new Question(
+                isUnheld && !toAsk.equals(given) ? orReferralBack(answer, wait) : answer,
+                Deadline.in(wait.plus(GRACE)));
     }
 
     /** A node that reports to another may itself be the directory of a set, which it cannot know until the set is published. */

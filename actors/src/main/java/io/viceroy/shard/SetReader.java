@@ -152,6 +152,8 @@ final class SetReader {
                 surveyor.directory(),
                 casts ? null : destination.offer(),
                 filled);
+        // Otherwise each fetch would wait for a frozen directory's advice.
+        surveyor.directoryFailure().ifPresent(fetch::failed);
         try {
             fetch.run(pace);
         } catch (ViceroyException e) {

@@ -38,6 +38,7 @@ final class Surveyor {
     private final Descriptions descriptions;
     private Whereabouts known = new Whereabouts(-1, List.of(), false, List.of());
     private long knownNanos;
+    private Optional<ViceroyException> away = Optional.empty();
 
     /** Whether the last survey has something that may change unannounced. */
     private boolean isShaky;
@@ -51,6 +52,11 @@ final class Surveyor {
 
     Address directory() {
         return locator.directory();
+    }
+
+    /** Returns why the last survey had to do without the directory, if it had to. */
+    Optional<ViceroyException> directoryFailure() {
+        return away;
     }
 
     /** Looks at once. This fails only if the directory cannot be asked, and no publisher is known. */
@@ -92,7 +98,7 @@ final class Surveyor {
 
     private Survey survey(Duration wait) {
         isShaky = true;
-        Optional<ViceroyException> away = Optional.empty();
+        away = Optional.empty();
         try {
             locator.locate(wait, known.ranks().isEmpty()).ifPresent(this::learn);
         } catch (ViceroyException e) {

@@ -7,19 +7,27 @@ import static io.viceroy.shard.Job.assertHolds;
 import static io.viceroy.shard.Job.commit;
 import static io.viceroy.shard.Job.fails;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.catchThrowable;
 
 import io.viceroy.Draft;
 import io.viceroy.SetInfo;
 import io.viceroy.Versions;
 import io.viceroy.Viceroy;
+import io.viceroy.internal.text.Address;
 import io.viceroy.shard.Job.Rank;
 import io.viceroy.wire.DType;
 import io.viceroy.wire.ViceroyException.Kind;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.ServerSocket;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 
@@ -228,6 +236,117 @@ class DirectoryTest {
         assertThat(sync.after(100, LONG)).isEqualTo(51);
         assertHolds(mine, 51);
         fails(Kind.TIMEOUT, () -> sync.after(51, SHORT));
+    }
+
+    @Test
+    void aJobThatRestartsRankByRankIsFollowedToALowerStep() {
+        List<Rank> old = job.ranksByRows(2);
+        old.getFirst().node().close();
+        job.awaitPublishers(1);
+        Rank first = job.rank(MODEL.rows(0, 2));
+        old.getLast().commit(100, 100);
+        LocalShards mine = LocalShards.allocate(job.client(), MODEL.rows(1, 2));
+        VersionSync sync = job.plan(mine);
+        assertThat(sync.latest(LONG)).isEqualTo(100);
+
+        old.getLast().node().close();
+        job.awaitPublishers(1);
+        commit(51, List.of(first, job.rank(MODEL.rows(1, 2))));
+
+        assertThat(sync.after(100, Duration.ofSeconds(10))).isEqualTo(51);
+        assertHolds(mine, 51);
+    }
+
+    @Test
+    void aReplicaThatIsBehindIsNotTakenForANewJob() throws Chooser.NoChoice {
+        Rank ahead = job.rank(MODEL);
+        Rank behind = job.rank(MODEL);
+        commit(1, List.of(ahead, behind));
+        ahead.commit(2, 2);
+        SetReader reader = new SetReader(job.client(), NAME, job.address());
+        Want want = new Want.Fixed(MODEL);
+        Job.await(() -> reader.surveyor().now().ranks().stream()
+                        .mapToLong(rank -> rank.entry().newest())
+                        .sum()
+                == 1 + 2);
+        Survey both = reader.surveyor().now();
+
+        Choice newest = reader.chooser().choose(reaching(ahead, both), want, Wish.latest(null));
+        Wish next = Wish.after(2, LastSync.of(NAME, newest, null));
+
+        assertThat(newest.number()).isEqualTo(2);
+        assertThatThrownBy(() -> reader.chooser().choose(reaching(behind, both), want, next))
+                .isInstanceOf(Chooser.NoChoice.class);
+        ahead.node().close();
+        Job.await(() -> reader.surveyor().now().listed().size() == 1);
+        assertThatThrownBy(() -> reader.chooser().choose(reader.surveyor().now(), want, next))
+                .isInstanceOf(Chooser.NoChoice.class);
+    }
+
+    /** Returns the survey that a reader has while all other ranks stall. */
+    private static Survey reaching(Rank only, Survey all) {
+        List<Survey.Rank> reached = all.ranks().stream()
+                .filter(rank -> rank.entry().address().equals(address(only.node())))
+                .toList();
+        return new Survey(all.listed(), reached, false, List.of(), true, Optional.empty(), all.atNanos());
+    }
+
+    @Test
+    void aRelayThatWasGivenARankFindsTheDirectoryAgain() {
+        List<Rank> ranks = job.ranksByRows(2);
+        LocalShards mine = LocalShards.allocate(job.node(), MODEL).relay();
+        VersionSync sync = VersionSync.plan(NAME, address(ranks.getFirst().node()), mine);
+        job.stopDirectory();
+        commit(1, ranks);
+        assertThat(sync.after(0, LONG)).isEqualTo(1);
+
+        job.restartDirectory();
+        commit(2, ranks);
+
+        assertThat(sync.after(1, Duration.ofSeconds(10))).isEqualTo(2);
+        job.awaitRelays(1);
+    }
+
+    @Test
+    void aRankLeadsToItsNewDirectoryThoughTheOldOneNeverAnswers() throws IOException {
+        Rank old = job.rank(MODEL);
+        String given = address(old.node());
+        old.commit(1, 1);
+        LocalShards mine = LocalShards.allocate(job.client(), MODEL);
+        VersionSync sync = VersionSync.plan(NAME, given, mine);
+        sync.latest(LONG);
+        job.stopDirectory();
+        try (ServerSocket _ = listenAndNeverAnswer(job.address())) {
+            fails(Kind.TIMEOUT, () -> sync.after(1, SHORT));
+            old.node().close();
+
+            Job.rankOn(job.nodeAt(given, address(job.node())), MODEL).commit(2, 2);
+
+            assertThat(sync.after(1, Duration.ofSeconds(10))).isEqualTo(2);
+        }
+    }
+
+    @Test
+    void aReaderWithShortDeadlinesDoesWithoutAFrozenDirectory() throws IOException {
+        Rank trainer = job.rank(MODEL);
+        trainer.commit(1, 1);
+        LocalShards mine = LocalShards.allocate(job.client(), MODEL);
+        VersionSync sync = job.plan(mine);
+        job.stopDirectory();
+        sync.latest(LONG);
+        try (ServerSocket _ = listenAndNeverAnswer(job.address())) {
+            trainer.commit(2, 2);
+
+            // Each call is shorter than the second that a directory has for its answer.
+            assertThat(IntStream.range(0, 15)
+                            .anyMatch(_ -> catchThrowable(() -> sync.latest(Duration.ofMillis(900))) == null))
+                    .isTrue();
+            assertHolds(mine, 2);
+        }
+    }
+
+    private static ServerSocket listenAndNeverAnswer(String address) throws IOException {
+        return new ServerSocket(Address.parse(address).port(), 50, InetAddress.getLoopbackAddress());
     }
 
     @Test

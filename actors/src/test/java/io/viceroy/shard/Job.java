@@ -66,7 +66,11 @@ final class Job implements AutoCloseable {
     }
 
     Viceroy reportingNode() {
-        return start(Viceroy.builder().listen("127.0.0.1:0").set("directory", address));
+        return nodeAt("127.0.0.1:0", address);
+    }
+
+    Viceroy nodeAt(String ownAddress, String directoryAddress) {
+        return start(Viceroy.builder().listen(ownAddress).set("directory", directoryAddress));
     }
 
     private Viceroy start(Viceroy.Builder builder) {
@@ -75,7 +79,10 @@ final class Job implements AutoCloseable {
     }
 
     Rank rank(Sharding sharding) {
-        Viceroy node = reportingNode();
+        return rankOn(reportingNode(), sharding);
+    }
+
+    static Rank rankOn(Viceroy node, Sharding sharding) {
         return new Rank(node, ShardedVersions.open(node, NAME, sharding));
     }
 
