@@ -9,6 +9,8 @@ import com.fasterxml.jackson.databind.json.JsonMapper;
 import io.viceroy.Snapshot;
 import io.viceroy.Versions;
 import io.viceroy.Viceroy;
+import io.viceroy.internal.directory.Fill;
+import io.viceroy.internal.protocol.Whereabouts;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.DType;
 import io.viceroy.wire.ViceroyException.Kind;
@@ -20,6 +22,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.Function;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AutoClose;
@@ -191,6 +194,45 @@ class CastsTest {
             assertThat(third.node().peer(Job.address(third.node())).sets()).isEmpty();
             assertThat(client.peer(job.address()).sets().getFirst().relays()).hasSize(1);
         }
+    }
+
+    @Test
+    void aReaderThatCastsStaysBelowTheFillMarkOfARelay() {
+        List<Job.Rank> ranks = ranks(MODEL);
+        publish(1, ranks);
+        LocalShards relay = LocalShards.allocate(job.node(), MODEL).relay();
+        job.plan(relay).latest(PATIENT);
+        job.awaitRelays(1);
+        ranks.forEach(rank -> rank.node().close());
+        job.awaitPublishers(0);
+        Whereabouts.Relayed relayed =
+                new Surveyor(client, NAME, job.address()).now().relayed().getFirst();
+        int half = Fill.FULL / 2;
+        relay.offer().raiseMark(relayed.relays().getFirst(), half);
+        List<Piece> missing = new Blocks(MODEL, relayed.version().blockBytes()).between(half, Fill.FULL);
+        long missingBytes = fill(relay, missing, weights(2));
+
+        LocalShards mine = LocalShards.allocate(client, MODEL.casting(DType.BF16));
+        CompletableFuture<?> sync =
+                CompletableFuture.runAsync(() -> job.plan(mine).latest(PATIENT), Thread::startVirtualThread);
+        Job.await(() -> relay.node().stats().get("bytes_served") >= MODEL.byteSize() - missingBytes);
+        fill(relay, missing, weights(1));
+        relay.offer().raiseMark(relayed.relays().getFirst(), Fill.FULL);
+
+        sync.join();
+        assertHolds(mine, 1);
+    }
+
+    /** Returns the size of the pieces. */
+    private static long fill(LocalShards whole, List<Piece> pieces, Map<String, Tensor> weights) {
+        long bytes = 0;
+        for (Piece piece : pieces) {
+            for (String name : piece.localNames()) {
+                piece.box().in(whole.tensor(name)).copyFrom(piece.box().in(weights.get(name)));
+                bytes += piece.box().byteSize();
+            }
+        }
+        return bytes;
     }
 
     @Test

@@ -10,6 +10,7 @@ import io.viceroy.Peer;
 import io.viceroy.Viceroy;
 import io.viceroy.file.Checkpoint;
 import io.viceroy.internal.error.FailureDetails;
+import io.viceroy.internal.memory.number.Cast;
 import io.viceroy.internal.text.Address;
 import io.viceroy.internal.text.Spelling;
 import io.viceroy.shard.Sharding;
@@ -24,6 +25,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.UnaryOperator;
 import java.util.stream.Gatherers;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -69,12 +71,22 @@ final class NamedTensors implements Catalog<RemoteTensor> {
         loading.drop();
     }
 
-    /** Loads and publishes a checkpoint. */
-    static void publish(Viceroy node, Source source, Device device, Access access) throws IOException {
+    /**
+     * Loads and publishes a checkpoint.
+     *
+     * @param dtype what its floating-point tensors are cast to, if anything
+     */
+    static void publish(Viceroy node, Source source, Device device, @Nullable DType dtype, Access access)
+            throws IOException {
         whileLoading(node, _ -> {
             Checkpoint checkpoint = source.read();
-            publish(node, checkpoint, device, access);
-            if (!device.equals(Device.HOST)) {
+            boolean moves = !device.equals(Device.HOST) || dtype != null;
+            publish(
+                    node,
+                    checkpoint,
+                    moves ? loaded -> moved(node, loaded, device, dtype) : UnaryOperator.identity(),
+                    access);
+            if (moves) {
                 // Its tensors have moved, but its files may still be mapped.
                 checkpoint.close();
             }
@@ -87,7 +99,8 @@ final class NamedTensors implements Catalog<RemoteTensor> {
         }
     }
 
-    private static void publish(Viceroy node, Checkpoint checkpoint, Device device, Access access) throws IOException {
+    private static void publish(Viceroy node, Checkpoint checkpoint, UnaryOperator<Tensor> place, Access access)
+            throws IOException {
         checkNames(checkpoint);
         if (!checkpoint.metadata().isEmpty()) {
             byte[] json = new JsonMapper().writeValueAsBytes(checkpoint.metadata());
@@ -97,20 +110,18 @@ final class NamedTensors implements Catalog<RemoteTensor> {
         }
         for (Map.Entry<String, Tensor> each : checkpoint.tensors().entrySet()) {
             try {
-                node.publish(each.getKey(), moved(node, each.getValue(), device), access);
+                node.publish(each.getKey(), place.apply(each.getValue()), access);
             } catch (ViceroyException e) {
                 throw new IOException("cannot publish the tensor '" + each.getKey() + "': " + e.reason(), e);
             }
         }
     }
 
-    private static Tensor moved(Viceroy node, Tensor loaded, Device device) {
-        if (device.equals(Device.HOST)) {
-            return loaded;
-        }
+    private static Tensor moved(Viceroy node, Tensor loaded, Device device, @Nullable DType dtype) {
         try (loaded) {
-            Tensor there = node.allocate(device, loaded.dtype(), loaded.shape());
-            there.copyFrom(loaded);
+            Tensor there = node.allocate(
+                    device, dtype == null ? loaded.dtype() : Cast.dtypeAfter(loaded.dtype(), dtype), loaded.shape());
+            there.casting().copyFrom(loaded);
             return there;
         }
     }

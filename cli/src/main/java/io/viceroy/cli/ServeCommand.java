@@ -1,9 +1,12 @@
 package io.viceroy.cli;
 
 import io.viceroy.Viceroy;
+import io.viceroy.internal.memory.number.Cast;
 import io.viceroy.internal.text.Address;
 import io.viceroy.tensor.Device;
 import io.viceroy.wire.Access;
+import io.viceroy.wire.DType;
+import io.viceroy.wire.ViceroyException;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.time.InstantSource;
@@ -51,6 +54,13 @@ final class ServeCommand implements Callable<Integer> {
             description = "Map the files in place of loading them, so that they may be larger than memory.")
     boolean map;
 
+    @Option(
+            names = "--dtype",
+            paramLabel = "DTYPE",
+            description = "Cast the floating-point tensors to F64, F32, F16, BF16 or an F8 kind such as F8_E4M3.")
+    @Nullable
+    DType dtype;
+
     @Option(names = "--device", paramLabel = "cuda:N", description = "Keep the tensors on this GPU (default: host).")
     Device device = Device.HOST;
 
@@ -80,6 +90,9 @@ final class ServeCommand implements Callable<Integer> {
             throw new ParameterException(
                     spec.commandLine(), "versions cannot be written: leave out --versions or --writable");
         }
+        if (dtype != null) {
+            checkDtype(dtype);
+        }
         if (map && device.equals(Device.HOST)) {
             if (writable) {
                 throw new ParameterException(
@@ -99,14 +112,29 @@ final class ServeCommand implements Callable<Integer> {
                 NamedTensors.whileLoading(node, _ -> publishVersions(node, name, model));
             } else {
                 // The node closes the checkpoint's tensors.
-                NamedTensors.publish(node, () -> map ? model.map(node) : model.load(node), device, access);
+                // A cast reads from a mapping, so that memory holds only its result.
+                NamedTensors.publish(
+                        node, () -> map || dtype != null ? model.map(node) : model.load(node), device, dtype, access);
             }
         });
     }
 
+    private void checkDtype(DType target) {
+        try {
+            Cast.checkTarget(target);
+        } catch (ViceroyException e) {
+            throw new ParameterException(spec.commandLine(), "--dtype: " + e.reason());
+        }
+        if (map && device.equals(Device.HOST) && versions == null) {
+            throw new ParameterException(
+                    spec.commandLine(),
+                    "mapped files are served as they are: leave out --map or --dtype, or add --versions");
+        }
+    }
+
     private void publishVersions(Viceroy node, String name, ModelFiles model) throws IOException {
-        ServedSet set =
-                new ServedSet(node, name, new ServedSet.Memory(map && device.equals(Device.HOST), device, watch));
+        ServedSet set = new ServedSet(
+                node, name, new ServedSet.Memory(map && device.equals(Device.HOST), device, dtype, watch));
         if (!watch) {
             set.publish(Save.of(model));
             return;

@@ -4,10 +4,10 @@ import io.viceroy.Draft;
 import io.viceroy.Versions;
 import io.viceroy.Viceroy;
 import io.viceroy.file.Checkpoint;
-import io.viceroy.internal.shape.Parts;
 import io.viceroy.shard.Sharding;
 import io.viceroy.tensor.Device;
 import io.viceroy.tensor.Tensor;
+import io.viceroy.wire.DType;
 import io.viceroy.wire.ViceroyException;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -21,23 +21,19 @@ import org.jspecify.annotations.Nullable;
 
 /** Makes saves of a model the versions of a set, numbered from 0. For one thread at a time. */
 final class ServedSet {
-    private static final long STAGING_BYTES = 32 << 20;
     private static final Duration WITHDRAWAL_POLL = Duration.ofMillis(1);
 
     /**
      * Where the versions lie.
      *
      * @param isMapped whether a mapping is lent, and there are no slots
+     * @param dtype what the floating-point tensors are cast to, if anything
      * @param isWatched whether the files may change, and more versions may come
      */
-    record Memory(boolean isMapped, Device device, boolean isWatched) {}
+    record Memory(boolean isMapped, Device device, @Nullable DType dtype, boolean isWatched) {}
 
     /** What all versions of an open set have in common. */
-    private record Declaration(Sharding tensors, Map<String, String> metadata) {
-        static Declaration of(Checkpoint checkpoint) {
-            return new Declaration(Sharding.like(checkpoint.tensors()), Map.copyOf(checkpoint.metadata()));
-        }
-    }
+    private record Declaration(Sharding tensors, Map<String, String> metadata) {}
 
     /** @param release frees what the set has lent, once it is closed */
     private record Open(Versions versions, Declaration declaration, Runnable release) {}
@@ -59,7 +55,7 @@ final class ServedSet {
         try {
             if (!memory.isMapped) {
                 copy(save);
-            } else if (memory.isWatched) {
+            } else if (memory.isWatched || memory.dtype != null) {
                 lendCopy(save);
             } else {
                 lendFiles(save);
@@ -86,7 +82,7 @@ final class ServedSet {
     private void lendCopy(Save save) throws IOException {
         try (Checkpoint mapped = save.model().map(node)) {
             save.checkCurrent();
-            ScratchShards copy = ScratchShards.in(scratchFolder(save), node, Sharding.like(mapped.tensors()));
+            ScratchShards copy = ScratchShards.in(scratchFolder(save), node, declarationOf(mapped).tensors);
             try {
                 copy.shards().restore(mapped.tensors());
                 save.checkUnchangedInPlace();
@@ -111,7 +107,7 @@ final class ServedSet {
     /** A set lends the same memory for life, so each mapping needs a set of its own. */
     private void lend(Checkpoint model, Map<String, Tensor> tensors, Runnable release) throws IOException {
         Versions versions = reopen(declare(model).lending(tensors));
-        open = new Open(versions, Declaration.of(model), release);
+        open = new Open(versions, declarationOf(model), release);
         versions.lend(nextNumber);
     }
 
@@ -119,7 +115,7 @@ final class ServedSet {
     private void copy(Save save) throws IOException {
         try (Checkpoint mapped = save.model().map(node)) {
             save.checkCurrent();
-            if (open == null || open.declaration.equals(Declaration.of(mapped))) {
+            if (open == null || open.declaration.equals(declarationOf(mapped))) {
                 try (Draft draft = slotsFor(mapped).begin(nextNumber)) {
                     fill(draft, mapped);
                     save.checkUnchangedInPlace();
@@ -136,12 +132,15 @@ final class ServedSet {
     }
 
     private Versions slotsFor(Checkpoint checkpoint) throws IOException {
-        Declaration declaration = Declaration.of(checkpoint);
+        Declaration declaration = declarationOf(checkpoint);
         if (open == null || !open.declaration.equals(declaration)) {
             Versions.Builder builder = declare(checkpoint)
                     .tensorsLike(checkpoint.tensors())
                     .device(memory.device)
                     .slots(memory.isWatched ? 2 : 1);
+            if (memory.dtype != null) {
+                builder.casting(memory.dtype);
+            }
             try {
                 open = new Open(reopen(builder), declaration, () -> {});
             } catch (ViceroyException e) {
@@ -154,6 +153,12 @@ final class ServedSet {
         return open.versions;
     }
 
+    private Declaration declarationOf(Checkpoint checkpoint) {
+        Sharding tensors = Sharding.like(checkpoint.tensors());
+        return new Declaration(
+                memory.dtype == null ? tensors : tensors.casting(memory.dtype), Map.copyOf(checkpoint.metadata()));
+    }
+
     private Versions.Builder declare(Checkpoint checkpoint) throws IOException {
         NamedTensors.checkNames(checkpoint);
         // A frozen reader must not hold up the next version.
@@ -161,22 +166,8 @@ final class ServedSet {
     }
 
     private void fill(Draft draft, Checkpoint mapped) {
-        if (memory.device.equals(Device.HOST)) {
-            mapped.tensors().forEach((tensor, source) -> draft.tensor(tensor).copyFrom(source));
-            return;
-        }
-        // A driver that reads a mapping itself would crash the process if the file were cut short.
-        try (Tensor staging = node.allocate(STAGING_BYTES)) {
-            mapped.tensors().forEach((tensor, source) -> {
-                long offset = 0;
-                for (Tensor part : Parts.of(source.bytes(), STAGING_BYTES)) {
-                    Tensor staged = staging.bytes(0, part.byteSize());
-                    staged.copyFrom(part);
-                    draft.tensor(tensor).bytes(offset, part.byteSize()).copyFrom(staged);
-                    offset += part.byteSize();
-                }
-            });
-        }
+        mapped.tensors()
+                .forEach((tensor, source) -> draft.tensor(tensor).casting().copyFrom(source));
     }
 
     private Versions reopen(Versions.Builder builder) {

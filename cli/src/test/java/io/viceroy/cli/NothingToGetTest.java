@@ -77,7 +77,7 @@ class NothingToGetTest {
             return Checkpoint.read(owner, model);
         };
 
-        NamedTensors.publish(owner, slow, Device.HOST, Access.READ);
+        NamedTensors.publish(owner, slow, Device.HOST, null, Access.READ);
 
         assertThat(Checkpoint.read(client, get()).tensors()).containsOnlyKeys("early", "late");
     }

@@ -96,6 +96,20 @@ class ServeTest {
         assertThat(folder.resolve(MODEL)).hasSameBinaryContentAs(before);
     }
 
+    @ParameterizedTest
+    @ValueSource(strings = {"--writable", "--versions=m", "--versions=m --map"})
+    void onlyFloatingPointTensorsAreCast(String options) throws Exception {
+        try (Run owner = serve(("--dtype=f16 " + options).split(" "))) {
+            Run.ok(folder, "get", owner.address(), "-o", "all.safetensors");
+        }
+
+        for (String name : List.of("w", "w[0]")) {
+            Tensor half = tensors.allocate(DType.F16, model.get(name).shape());
+            half.casting().copyFrom(model.put(name, half));
+        }
+        assertHolds("all.safetensors", model);
+    }
+
     @Test
     void patternsSelectTensorsAndANameWins() throws Exception {
         for (String name : List.of("layers.1.q", "layers.1.k", "layers.10.q", "w*")) {

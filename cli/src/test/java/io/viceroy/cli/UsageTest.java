@@ -25,6 +25,8 @@ class UsageTest {
             ls 127.0.0.1:0 --timeout soon        | not a duration
             serve m.npy --watch                  | --versions
             serve m.npy --versions m --writable  | --writable
+            serve m.npy --dtype I8               | no cast to I8
+            serve m.npy --dtype BF16 --map       | leave out --map
             bench --op read                      | --size
             bench --op read --size 8B --pieces 9 | within 1 and 8
             """)

@@ -52,6 +52,7 @@ class WatcherTest {
     private Path folder;
 
     private Watcher watcher;
+    private DType dtype;
     private Instant now = Instant.EPOCH;
 
     @Test
@@ -77,6 +78,30 @@ class WatcherTest {
                 Files.createSymbolicLink(folder.resolve("link"), write("b.safetensors", "w", 14)), file, ATOMIC_MOVE);
         assertServes("4 {w=14}");
         assertThat(warnings).singleElement().asString().contains("m.safetensors");
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void eachSaveIsCastWhateverItsOwnDtype(boolean isMapped) throws IOException {
+        dtype = DType.BF16;
+        Path file = folder.resolve("m.safetensors");
+        List<DType> saves = List.of(DType.F32, DType.F16, DType.F32);
+        for (int number = 0; number < saves.size(); number++) {
+            // The last save has another shape, so the set is reopened.
+            try (Tensor tensor = client.allocate(saves.get(number), 1 + number / 2)) {
+                tensor.setDouble(number + 1.001, 0);
+                TensorWriter.write(file, Map.of("w", tensor), Map.of());
+            }
+            if (number == 0) {
+                watch(isMapped, file);
+            }
+            pollUntilSettled();
+            try (Snapshot latest = client.peer(address).versions("policy").latest()) {
+                assertThat(latest.number()).isEqualTo(number);
+                assertThat(latest.read("w").dtype()).isEqualTo(DType.BF16);
+                assertThat(latest.read("w").getDouble(0)).isEqualTo(number + 1);
+            }
+        }
     }
 
     @Test
@@ -289,7 +314,7 @@ class WatcherTest {
     }
 
     private void watch(boolean isMapped, ModelFiles model) throws IOException {
-        ServedSet set = new ServedSet(owner, "policy", new ServedSet.Memory(isMapped, Device.HOST, true));
+        ServedSet set = new ServedSet(owner, "policy", new ServedSet.Memory(isMapped, Device.HOST, dtype, true));
         watcher = new Watcher(model, set, warnings::add, () -> now);
         watcher.publishFirst();
     }
@@ -306,10 +331,14 @@ class WatcherTest {
         return Files.readAllBytes(write("scratch.safetensors", "w", value));
     }
 
-    private void assertServes(String expected) {
+    private void pollUntilSettled() {
         for (int polls = 0; polls < 6; polls++) {
             watcher.poll();
         }
+    }
+
+    private void assertServes(String expected) {
+        pollUntilSettled();
         assertThat(latest()).isEqualTo(expected);
     }
 

@@ -65,6 +65,26 @@ class TensorCases {
     }
 
     @Test
+    void castsToFromAndOnTheDeviceAreAsOnTheHost() {
+        Tensor single = scrambled(node.allocate(DType.F32, 300, 1001));
+        Tensor half = node.allocate(DType.BF16, 300, 1000);
+        half.casting().copyFrom(single.slice(":, 1:"));
+        Tensor singleThere = node.allocate(GPU, DType.F32, 300, 1001);
+        singleThere.copyFrom(single);
+        for (Device from : List.of(Device.HOST, GPU)) {
+            for (Device to : List.of(Device.HOST, GPU)) {
+                Tensor source = from.equals(GPU) ? singleThere : single;
+                Tensor copied = node.allocate(to, DType.BF16, 300, 1000);
+                copied.casting().copyFrom(source.slice(":, 1:"));
+                assertSame(copied, half);
+                Tensor read = node.allocate(to, DType.BF16, 300, 1000);
+                node.read(node.export(source).handle().slice(":, 1:"), read.casting());
+                assertSame(read, half);
+            }
+        }
+    }
+
+    @Test
     void piecesOfMixedKindsAreJoinedAndSplitOrNotTouched() {
         Tensor strided = scrambled(node.allocate(GPU, DType.U8, 50, 40)).slice(":, 3:13");
         Tensor array = scrambled(node.wrap(MemorySegment.ofArray(new byte[1_500_000])));

@@ -25,6 +25,7 @@ record Row(
         PIECES,
         ALSO,
         SYNC,
+        CAST,
         FABRIC,
         UCX,
         MESH,

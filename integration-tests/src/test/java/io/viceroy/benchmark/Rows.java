@@ -20,12 +20,16 @@ import static io.viceroy.benchmark.program.Statistic.MEDIAN;
 import io.viceroy.benchmark.Nodes.Path;
 import io.viceroy.benchmark.program.BareSocket;
 import io.viceroy.benchmark.program.BareTlsSocket;
+import io.viceroy.benchmark.program.Casting;
 import io.viceroy.benchmark.program.Flight;
 import io.viceroy.benchmark.program.Memcpy;
 import io.viceroy.benchmark.program.Registering;
 import io.viceroy.benchmark.program.Statistic;
 import io.viceroy.benchmark.program.TlsFlight;
+import io.viceroy.wire.DType;
 import java.util.List;
+import java.util.Locale;
+import java.util.Map;
 import java.util.Optional;
 import java.util.function.Function;
 import java.util.stream.Stream;
@@ -61,6 +65,7 @@ final class Rows {
                         pieces(),
                         also(),
                         new SyncRows(workers, nodes.jvmOptions(), pace).all(),
+                        casts(),
                         new FabricRows(nodes, pace).all(),
                         UcxRows.all(nodes, pace),
                         new MeshRows(workers, nodes.jvmOptions(), pace).all(),
@@ -121,8 +126,7 @@ final class Rows {
 
     private Stream<Row> shm() {
         Ucx ucx = Ucx.overSharedMemory(pace);
-        Contender memcpy = Contender.other(
-                "memcpy", Optional.empty(), () -> workers.single(Memcpy.class).ask(pace, MEAN, "copy", LARGE_BYTES));
+        Contender memcpy = memcpy();
         return Stream.of(
                 latency(SHM, Path.SHM).against(ucx.latency(SMALL_BYTES), atMost(2)),
                 large(SHM, Path.SHM, "read")
@@ -131,6 +135,34 @@ final class Rows {
                 large(SHM, Path.SHM, "write")
                         .against(ucx.put(LARGE_BYTES), atLeast(1))
                         .beside(memcpy));
+    }
+
+    private Contender memcpy() {
+        return Contender.other(
+                "memcpy", Optional.empty(), () -> workers.single(Memcpy.class).ask(pace, MEAN, "copy", LARGE_BYTES));
+    }
+
+    private Stream<Row> casts() {
+        return Stream.of(
+                cast(DType.F32, DType.BF16).against(memcpy(), atLeast(0.7)),
+                cast(DType.F32, DType.F16).beside(memcpy()),
+                cast(DType.BF16, DType.F32).beside(memcpy()),
+                cast(DType.BF16, DType.F8_E4M3).beside(memcpy()));
+    }
+
+    private Row cast(DType from, DType to) {
+        String job = from + "-" + to;
+        return new Row(
+                Row.Group.CAST,
+                job.toLowerCase(Locale.ROOT),
+                "local cast of 256 MiB of %s to %s".formatted(from, to),
+                bandwidth(LARGE_BYTES),
+                new Contender(
+                        "Viceroy",
+                        () -> workers.get("casting", Casting.class, nodes.jvmOptions(), Map.of())
+                                .ask(pace, MEAN, job, LARGE_BYTES),
+                        Optional.empty(),
+                        true));
     }
 
     private Stream<Row> verbs() {

@@ -17,8 +17,8 @@ import org.jspecify.annotations.Nullable;
  * thread-safe.
  */
 public final class Cast {
-    /** The arrays of a block stay in the first-level cache. */
-    private static final int BLOCK_ELEMENTS = 2048;
+    /** So few that the processor's prefetching of the next block overlaps the arithmetic on this one. */
+    private static final int BLOCK_ELEMENTS = 512;
 
     private static final Set<DType> DTYPES = Collections.unmodifiableSet(EnumSet.of(
             DType.F64,
