@@ -162,6 +162,25 @@ class RelaysTest {
     }
 
     @Test
+    void aRelayStandsInForARankThroughoutItsRestart() {
+        List<Rank> ranks = job.ranksByRows(2);
+        commit(3, ranks);
+        relay(MODEL);
+        ranks.getLast().node().close();
+        job.awaitPublishers(1);
+        read(MODEL, 3);
+
+        Rank restarted = job.rank(MODEL.rows(1, 2));
+        read(MODEL, 3);
+        assertThat(job.client().peer(job.address()).sets().getFirst().numbers()).containsExactly(3L);
+        restarted.commit(3, 33);
+        read(MODEL, 3);
+
+        commit(4, List.of(ranks.getFirst(), restarted));
+        read(MODEL, 4);
+    }
+
+    @Test
     void aRelayStandsInForALenderThatHasReclaimed() {
         ShardedVersions lender = lend(job.reportingNode(), 5, 5);
         relay(MODEL);

@@ -32,9 +32,11 @@ public record Whereabouts(long revision, List<Rank> ranks, boolean lacksTensors,
 
         /** Returns false if some publishers, whose ages are of the same moment, show that the job has been launched again. */
         public boolean mayBeOfJob(List<Entry.Publisher> ranks) {
-            boolean hasSurvivor = ranks.stream().anyMatch(rank -> rank.ageNanos() > ageNanos);
-            boolean haveReachedIt = ranks.stream().allMatch(rank -> rank.newest() >= version.number());
-            return ranks.isEmpty() || (hasSurvivor && haveReachedIt);
+            // A rank that has opened since the commit says no more of the version than a rank that is gone.
+            List<Entry.Publisher> survivors =
+                    ranks.stream().filter(rank -> rank.ageNanos() > ageNanos).toList();
+            boolean haveReachedIt = survivors.stream().allMatch(rank -> rank.newest() >= version.number());
+            return ranks.isEmpty() || (!survivors.isEmpty() && haveReachedIt);
         }
     }
 }
