@@ -1,11 +1,13 @@
 package io.viceroy;
 
+import io.viceroy.internal.directory.Referrals;
 import io.viceroy.internal.export.Names;
 import io.viceroy.internal.node.Node;
 import io.viceroy.internal.protocol.Message;
 import io.viceroy.internal.session.PeerRequest;
 import io.viceroy.internal.text.Address;
 import io.viceroy.wire.RemoteTensor;
+import io.viceroy.wire.ViceroyException;
 import java.util.List;
 import java.util.Map;
 import java.util.NavigableMap;
@@ -53,7 +55,12 @@ public final class Peer {
         NavigableMap<String, SetInfo> sets = new TreeMap<>();
         String referral = listSets(address, sets);
         if (referral != null) {
-            listSets(Address.parse(referral), sets);
+            Address directory = Address.parse(referral);
+            try {
+                listSets(directory, sets);
+            } catch (ViceroyException e) {
+                throw Referrals.explained(e, address, directory);
+            }
         }
         return List.copyOf(sets.values());
     }

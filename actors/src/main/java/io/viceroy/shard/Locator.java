@@ -2,6 +2,7 @@ package io.viceroy.shard;
 
 import io.viceroy.Deadline;
 import io.viceroy.internal.directory.Directories;
+import io.viceroy.internal.directory.Referrals;
 import io.viceroy.internal.error.FailureDetails;
 import io.viceroy.internal.protocol.Message;
 import io.viceroy.internal.protocol.Protocol;
@@ -33,6 +34,20 @@ final class Locator {
         }
     }
 
+    /** Of two directories, the one whose holders come later here is the set's. */
+    private enum Holders {
+        NONE,
+        RELAYS,
+        PUBLISHERS;
+
+        static Holders in(Whereabouts found) {
+            if (!found.ranks().isEmpty()) {
+                return PUBLISHERS;
+            }
+            return found.relayed().isEmpty() ? NONE : RELAYS;
+        }
+    }
+
     private final Directories directories;
     private final String name;
     private final Address given;
@@ -44,16 +59,19 @@ final class Locator {
     /** While the directory is away, this is the given node every other time, as that may refer to a successor. */
     private Address toAsk;
 
+    /** Whether that node is to answer for itself, and refer to no other. */
+    private boolean isReferred;
+
     private long revision = -1;
 
     /** For each node, the question that a call has left unanswered. A node is asked no other while that is overdue. */
     private final Map<Address, Question> unanswered = new HashMap<>();
 
-    /** Whether the last answer named no holder. */
-    private boolean isUnheld;
+    /** Those of the last answer, unless there has been none from the node that is asked now. */
+    private @Nullable Holders holders;
 
-    /** Says whether the given node has holders of its own, though it has referred this reader to another. */
-    private CompletableFuture<Boolean> hasGivenNodeHolders = CompletableFuture.completedFuture(false);
+    /** The answer of the given node or of its directory, whichever is not being asked. */
+    private CompletableFuture<Holders> holdersElsewhere = CompletableFuture.completedFuture(Holders.NONE);
 
     Locator(Directories directories, String name, Address given) {
         this.directories = directories;
@@ -77,27 +95,58 @@ final class Locator {
         try {
             Message.Reply reply = ask(wait, insists);
             if (reply instanceof Message.Referred referred) {
-                referral = Address.parse(referred.directory());
-                directory = referral;
-                toAsk = referral;
-                reply = ask(wait, insists);
+                reply = follow(Address.parse(referred.directory()), wait, insists);
             }
             directory = toAsk;
             Optional<Whereabouts> news = newsIn(reply);
             news.ifPresent(found -> {
                 revision = found.revision();
-                isUnheld = !hasHolders(found);
+                holders = Holders.in(found);
             });
+            if (toAsk.equals(given) && (holders != Holders.RELAYS || given.equals(referral))) {
+                // The node may be restarted, and then report to another directory.
+                isReferred = false;
+            }
             return news;
         } catch (ViceroyException e) {
             revision = -1;
+            ViceroyException failure = toAsk.equals(given) ? e : Referrals.explained(e, given, toAsk);
             if (referral != null
                     && (e.kind() == Kind.PEER_LOST || overdueQuestion().isPresent())) {
                 // Either may be the one that comes back.
-                toAsk = toAsk.equals(given) ? referral : given;
+                turnTo(toAsk.equals(given) ? referral : given);
+                isReferred = !toAsk.equals(given);
             }
-            throw e;
+            throw failure;
         }
+    }
+
+    private Message.Reply follow(Address next, Duration wait, boolean insists) {
+        boolean isFromGivenNode = !isReferred;
+        if (isFromGivenNode) {
+            referral = next;
+        }
+        directory = next;
+        turnTo(next);
+        Message.Reply reply = ask(wait, insists);
+        if (!isFromGivenNode || next.equals(given) || !isUnheld(reply)) {
+            return reply;
+        }
+        // The given node may be the directory of a set whose publishers have left, and whose relays have not.
+        turnTo(given);
+        Message.Reply own = ask(Duration.ZERO, insists);
+        if (isUnheld(own)) {
+            turnTo(next);
+            return reply;
+        }
+        return own;
+    }
+
+    private void turnTo(Address node) {
+        toAsk = node;
+        isReferred = true;
+        holders = null;
+        holdersElsewhere = CompletableFuture.completedFuture(Holders.NONE);
     }
 
     private Message.Reply ask(Duration wanted, boolean insists) {
@@ -122,24 +171,26 @@ final class Locator {
 
     private Question send(Duration wait) {
         CompletableFuture<Message.Reply> answer =
-                directories.locate(toAsk, name, revision, (int) wait.toMillis(), toAsk.equals(referral));
-        return new Question(
-                isUnheld && !toAsk.equals(given) ? orReferralBack(answer, wait) : answer,
-                Deadline.in(wait.plus(GRACE)));
+                directories.locate(toAsk, name, revision, (int) wait.toMillis(), isReferred);
+        return new Question(orReferralAcross(answer, wait), Deadline.in(wait.plus(GRACE)));
     }
 
-    /** A node that reports to another may itself be the directory of a set, which it cannot know until the set is published. */
-    private CompletableFuture<Message.Reply> orReferralBack(CompletableFuture<Message.Reply> answer, Duration wait) {
-        if (hasGivenNodeHolders.isDone() && !hasGivenNodeHolders.resultNow()) {
-            hasGivenNodeHolders = directories
-                    .locate(given, name, revision, (int) wait.toMillis(), true)
-                    .handle((reply, _) ->
-                            newsIn(reply).filter(Locator::hasHolders).isPresent());
+    /** A node that reports to another may itself be the directory of a set, so either may be where publishers turn up. */
+    private CompletableFuture<Message.Reply> orReferralAcross(CompletableFuture<Message.Reply> answer, Duration wait) {
+        Holders here = holders;
+        Address other = toAsk.equals(given) ? referral : given;
+        if (here == null || here == Holders.PUBLISHERS || !isReferred || other == null || other.equals(toAsk)) {
+            return answer;
+        }
+        if (holdersElsewhere.isDone() && holdersElsewhere.resultNow().compareTo(here) <= 0) {
+            holdersElsewhere = directories
+                    .locate(other, name, revision, (int) wait.toMillis(), true)
+                    .handle((reply, _) -> newsIn(reply).map(Holders::in).orElse(Holders.NONE));
         }
         CompletableFuture<Message.Reply> either = answer.copy();
-        CompletableFuture<?> _ = hasGivenNodeHolders.thenAccept(has -> {
-            if (has) {
-                either.complete(new Message.Referred(0, given.toString()));
+        CompletableFuture<?> _ = holdersElsewhere.thenAccept(there -> {
+            if (there.compareTo(here) > 0) {
+                either.complete(new Message.Referred(0, other.toString()));
             }
         });
         return either;
@@ -149,7 +200,7 @@ final class Locator {
         return Optional.ofNullable(reply instanceof Message.Located located ? located.whereabouts() : null);
     }
 
-    private static boolean hasHolders(Whereabouts found) {
-        return !found.ranks().isEmpty() || !found.relayed().isEmpty();
+    private static boolean isUnheld(Message.Reply reply) {
+        return newsIn(reply).filter(found -> Holders.in(found) == Holders.NONE).isPresent();
     }
 }

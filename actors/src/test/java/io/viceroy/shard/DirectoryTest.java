@@ -308,6 +308,67 @@ class DirectoryTest {
     }
 
     @Test
+    void aRankRefersToItsDirectoryThoughRelaysHaveReportedToIt() {
+        Rank old = Job.rankOn(job.node(), MODEL);
+        String given = address(old.node());
+        old.commit(1, 1);
+        VersionSync relay = VersionSync.plan(
+                NAME, given, LocalShards.allocate(job.node(), MODEL).relay());
+        relay.latest(LONG);
+        old.node().close();
+        Viceroy again = job.nodeAt(given, job.address());
+        Viceroy client = job.client();
+        Job.await(() -> !client.peer(given).sets().isEmpty());
+        LocalShards mine = LocalShards.allocate(client, MODEL);
+        VersionSync early = VersionSync.plan(NAME, given, mine);
+        assertThat(early.latest(LONG)).as("while only the relay has a version").isEqualTo(1);
+
+        Job.rankOn(again, MODEL).commit(2, 2);
+
+        assertThat(VersionSync.plan(NAME, given, mine).latest(LONG)).isEqualTo(2);
+        assertThat(early.after(1, Duration.ofSeconds(10))).isEqualTo(2);
+        assertThat(relay.after(1, Duration.ofSeconds(10))).isEqualTo(2);
+        job.awaitRelays(1);
+    }
+
+    @Test
+    void aReaderFollowsASetBetweenTheGivenNodeAndItsDirectory() {
+        String given = address(job.reportingNode());
+        try (Follower follower = Follower.of(job.node(), NAME, given).start()) {
+            fails(Kind.TIMEOUT, () -> follower.latest(SHORT));
+            long number = 0;
+            for (String directory : List.of(given, job.address(), given)) {
+                Rank trainer = Job.rankOn(job.nodeAt("127.0.0.1:0", directory), MODEL);
+                long step = ++number;
+                trainer.commit(step, step);
+                Job.await(() -> {
+                    try (LocalVersion version = follower.latest(LONG)) {
+                        return version.number() == step;
+                    }
+                });
+                trainer.node().close();
+            }
+        }
+    }
+
+    @Test
+    void aDeadDirectoryIsNamedWithTheRankThatRefersToIt() {
+        String given = address(job.rank(MODEL).node());
+        job.stopDirectory();
+        Viceroy client = job.client();
+        try (Follower follower = Follower.of(client, NAME, given).start()) {
+            assertThat(List.of(
+                            fails(Kind.PEER_LOST, () -> VersionSync.model(client, NAME, given)),
+                            fails(Kind.PEER_LOST, () -> client.peer(given).sets())))
+                    .allSatisfy(failure -> assertThat(failure)
+                            .hasMessageContaining(job.address() + ": this is the directory to which " + given));
+            Job.await(() -> fails(Kind.TIMEOUT, () -> follower.latest(SHORT))
+                    .getMessage()
+                    .contains("the directory to which " + given));
+        }
+    }
+
+    @Test
     void aRankLeadsToItsNewDirectoryThoughTheOldOneNeverAnswers() throws IOException {
         Rank old = job.rank(MODEL);
         String given = address(old.node());

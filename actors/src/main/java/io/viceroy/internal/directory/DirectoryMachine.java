@@ -136,7 +136,8 @@ public final class DirectoryMachine implements Machine<DirectoryCommand> {
         Message.Locate request = locate.request();
         String elsewhere = referral.get();
         change(request.name(), set -> {
-            if (elsewhere != null && !request.referred() && !set.hasHolders()) {
+            // Relays alone may be left over from a time when this address was the set's directory.
+            if (elsewhere != null && !request.referred() && !set.hasPublishers()) {
                 locate.reply().complete(new Message.Referred(request.request(), elsewhere));
             } else {
                 set.locate(locate);

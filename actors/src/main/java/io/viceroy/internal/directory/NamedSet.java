@@ -167,8 +167,12 @@ final class NamedSet {
         return swarms.values().stream().flatMap(Swarm::relayAddresses);
     }
 
+    boolean hasPublishers() {
+        return !ranks.isEmpty();
+    }
+
     boolean hasHolders() {
-        return !ranks.isEmpty() || relayAddresses().findAny().isPresent();
+        return hasPublishers() || relayAddresses().findAny().isPresent();
     }
 
     boolean isEmpty() {
