@@ -91,7 +91,8 @@ public final class ShardedSave {
      * @param rank from 0 to {@code ranks - 1}. Each of them must write, even a replica
      * @return whether this rank finished last, and so has committed the save
      * @throws ViceroyException of the kind {@code MISUSE} if the shards do not fit the model, or this rank has begun a save
-     *     with this id that was never committed. The last rank also throws it if the ranks disagree or leave a gap
+     *     with this id that was never committed, or a rank that has finished gave another count of ranks. The last rank also
+     *     throws it if the ranks disagree or leave a gap
      */
     public boolean write(int rank, int ranks, LocalShards shards) throws IOException {
         requireNonNull(shards, "shards");
@@ -132,11 +133,22 @@ public final class ShardedSave {
                 boolean isLast = save.finish(JSON.writeValueAsBytes(report), ranks);
                 if (isLast) {
                     commit(save, rank, report);
+                } else {
+                    checkCount(save, rank, ranks);
                 }
                 return isLast;
             }
         } catch (IOException e) {
             throw FileErrors.of(folder, e);
+        }
+    }
+
+    /** Ranks that differ on their count may have no last one. This discards nothing, as another rank may be committing. */
+    private void checkCount(PendingSave save, int rank, int ranks) throws IOException {
+        Optional<String> other = save.countOtherThan(ranks);
+        if (other.isPresent()) {
+            throw misuse("the ranks of the save '%s' in %s disagree: rank %d counts %d ranks, but another counts %s"
+                    .formatted(id, folder, rank, ranks, other.get()));
         }
     }
 

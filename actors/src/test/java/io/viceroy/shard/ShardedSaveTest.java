@@ -196,6 +196,17 @@ class ShardedSaveTest {
     }
 
     @Test
+    void ranksThatDifferOnTheirCountAreToldThoughNoneIsLast() throws IOException {
+        writeAll("1", 1);
+        assertThat(write(save("2"), 0, 2)).isFalse();
+        assertMisuse(() -> write(save("2"), 1, 3, MODEL, 2), "rank 1 counts 3 ranks, but another counts 2");
+        assertThat(savedValues()).containsExactly(1);
+
+        writeAll("3", 3);
+        assertOnlyOneSaveIsLeft();
+    }
+
+    @Test
     void savesACommittedVersionAndNeverTwo() throws IOException {
         try (ShardedVersions left = publish("left", MODEL.columns(0, 2));
                 ShardedVersions right = publish("right", MODEL.columns(1, 2))) {

@@ -29,6 +29,7 @@ import java.util.stream.IntStream;
  * <ul>
  *   <li>{@code data-N}: the files, into which every rank writes at its own offsets;
  *   <li>{@code report-RANK}, empty from when the rank begins, and {@code done-RANK} once its bytes are on the disk;
+ *   <li>{@code ranks-N}: some rank that has finished counts so many ranks;
  *   <li>{@code claim-DIGEST}: work that one rank has taken, and that the others leave to it;
  *   <li>{@code earlier}: the names of the unfinished saves that were there before any rank began this one.
  * </ul>
@@ -36,6 +37,7 @@ import java.util.stream.IntStream;
 public final class PendingSave implements Closeable {
     private static final String REPORT = "report-";
     private static final String DONE = "done-";
+    private static final String RANKS = "ranks-";
     private static final String EARLIER = "earlier";
 
     private final SaveFolder folder;
@@ -97,6 +99,7 @@ public final class PendingSave implements Closeable {
         flush();
         try {
             Files.write(hidden.resolve(REPORT + rank), report, WRITE);
+            boolean _ = createIfAbsent(hidden.resolve(RANKS + ranks));
         } catch (NoSuchFileException e) {
             // The subfolder may be there again, made by a late rank, but without this rank's bytes.
             throw new IOException("the save was discarded while this rank was writing", e);
@@ -109,6 +112,19 @@ public final class PendingSave implements Closeable {
         } catch (NoSuchFileException _) {
             // Another rank has ended the save already.
             return false;
+        }
+    }
+
+    /** Returns another number of ranks than the given one, if a rank has given that to {@link #finish}. */
+    public Optional<String> countOtherThan(int ranks) throws IOException {
+        try {
+            return SaveFolder.namesIn(hidden, RANKS).stream()
+                    .map(name -> name.substring(RANKS.length()))
+                    .filter(count -> !count.equals(Integer.toString(ranks)))
+                    .findAny();
+        } catch (NoSuchFileException _) {
+            // Another rank has ended the save already.
+            return Optional.empty();
         }
     }
 
