@@ -117,19 +117,15 @@ final class Chooser {
     private Sharding wantedFromRanks(Survey survey, Want want) throws NoChoice {
         if (survey.ranks().isEmpty()) {
             throw new NoChoice(
-                    explained(
-                            survey,
-                            survey.listed().isEmpty()
-                                    ? "no versions are published under that name"
-                                    : "no publisher answers"),
+                    explained(survey, survey.listed().isEmpty() ? surveyor.unpublished() : "no publisher answers"),
                     false);
         }
         List<Source> sources = Source.of(survey.ranks());
         Sharding wanted =
-                apply(want, geometry.wholeOf(sources), missingTensors(survey).map(why -> explained(survey, why)));
+                apply(want, geometry.wholeOf(sources), missingTensors(survey).map(why -> lacking(survey, why)));
         Optional<String> gap = geometry.gap(sources, wanted);
         if (gap.isPresent()) {
-            throw new NoChoice(explained(survey, gap.get()), false);
+            throw new NoChoice(lacking(survey, gap.get()), false);
         }
         return wanted;
     }
@@ -158,6 +154,10 @@ final class Chooser {
         modelRanks = Set.copyOf(Survey.ids(survey.ranks()));
         modelTensors = model.tensorCount();
         return Optional.empty();
+    }
+
+    private static String lacking(Survey survey, String lack) {
+        return survey.trouble().isPresent() ? explained(survey, lack) : lack + " (" + survey.roll() + ")";
     }
 
     private static String explained(Survey survey, String reason) {

@@ -45,8 +45,7 @@ final class FollowedCopy {
         LocalTensor tensor = (LocalTensor) shards.tensor(name);
         WriteLease lease = endedLease;
         if (lease == null) {
-            lease = new WriteLease(tensor.region(), "the transfer of a followed version");
-            lease.end();
+            lease = WriteLease.readOnly(tensor.region(), "a followed version");
             endedLease = lease;
         }
         return tensor.under(lease);

@@ -231,14 +231,16 @@ final class Gather {
 
     private String obstacle() {
         if (map == null) {
-            return "no rank that holds the tensor has been found" + because(router.trouble());
+            return router.unpublished()
+                    .orElseGet(() -> "no rank that holds the tensor has been found" + router.whyMissing());
         }
         for (RowMap.Part part : parts) {
             if (part.replicas().stream().noneMatch(replica -> replica.source().isUp())) {
                 Optional<ViceroyException> cause = part.replicas().stream()
                         .flatMap(replica -> replica.source().trouble().stream())
                         .findFirst();
-                return "no rank that is up holds " + part.box() + because(cause.or(router::trouble));
+                return "no rank that is up holds " + part.box()
+                        + (cause.isPresent() ? because(cause) : router.whyMissing());
             }
             if (part.replicas().stream()
                     .allMatch(replica -> replica.source().numbers().isEmpty())) {

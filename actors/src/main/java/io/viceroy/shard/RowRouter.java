@@ -39,6 +39,8 @@ final class RowRouter implements AutoCloseable {
     private final Thread thread;
     private volatile RowRouting routing = RowRouting.NONE;
     private volatile @Nullable ViceroyException trouble;
+    private volatile @Nullable Survey lastSurvey;
+    private volatile @Nullable String unpublished;
     private final CompletableFuture<Boolean> closed = new CompletableFuture<>();
 
     // These belong to the router's thread.
@@ -78,6 +80,21 @@ final class RowRouter implements AutoCloseable {
         return Optional.ofNullable(trouble);
     }
 
+    /** Returns words for that if the directory, when it was last asked, knew no publisher of the set. */
+    Optional<String> unpublished() {
+        return Optional.ofNullable(unpublished).filter(_ -> trouble == null);
+    }
+
+    /** Returns what may explain that a rank is missing, as words to append. */
+    String whyMissing() {
+        return trouble()
+                .map(ViceroyException::getMessage)
+                .or(this::unpublished)
+                .or(() -> Optional.ofNullable(lastSurvey).map(Survey::roll))
+                .map(why -> " (" + why + ")")
+                .orElse("");
+    }
+
     private void track() {
         for (boolean isFirst = true; !closed.isDone(); isFirst = false) {
             try {
@@ -85,6 +102,8 @@ final class RowRouter implements AutoCloseable {
                 follow(survey);
                 route(survey.isSettled() && !survey.missesTensors());
                 trouble = survey.trouble().orElse(null);
+                unpublished = survey.listed().isEmpty() ? surveyor.unpublished() : null;
+                lastSurvey = survey;
             } catch (RuntimeException | OutOfMemoryError e) {
                 surveyor.lookAgainSoon();
                 Faults.insist(this::note, Failures.typed(e, Kind.MISUSE));

@@ -10,6 +10,7 @@ import com.fasterxml.jackson.annotation.JsonCreator;
 import com.fasterxml.jackson.annotation.JsonIgnoreProperties;
 import com.fasterxml.jackson.annotation.JsonValue;
 import io.viceroy.internal.memory.number.Cast;
+import io.viceroy.internal.text.Spelling;
 import io.viceroy.wire.DType;
 import io.viceroy.wire.Layout;
 import io.viceroy.wire.Shaped;
@@ -303,7 +304,7 @@ public final class Sharding {
     Position position(String name) {
         Position position = positions.get(requireNonNull(name, "name"));
         if (position == null) {
-            throw misuse("this rank holds no shard of '" + name + "'");
+            throw misuse("the sharding has no tensor '" + name + "'" + Spelling.suggestion(name, positions.keySet()));
         }
         return position;
     }

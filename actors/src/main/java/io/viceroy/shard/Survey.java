@@ -28,6 +28,8 @@ record Survey(
         boolean isSettled,
         Optional<ViceroyException> trouble,
         long atNanos) {
+    private static final int ADDRESSES_SHOWN = 8;
+
     record Rank(Entry.Publisher entry, int generation, Publisher publisher, Metadata metadata) {
         UUID id() {
             return entry.id();
@@ -49,6 +51,17 @@ record Survey(
         Set<Optional<UUID>> reached =
                 ranks.stream().map(rank -> tensorsOf(rank.entry)).collect(Collectors.toSet());
         return lacksTensors || !listed.stream().map(Survey::tensorsOf).allMatch(reached::contains);
+    }
+
+    /** Returns words for a reader that misses a rank, which may be reporting to another directory. */
+    String roll() {
+        List<String> addresses =
+                listed.stream().map(Entry.Publisher::address).sorted().toList();
+        int more = addresses.size() - ADDRESSES_SHOWN;
+        return "the directory lists only %s%s, and every rank must name it in viceroy.directory"
+                .formatted(
+                        addresses.stream().limit(ADDRESSES_SHOWN).collect(Collectors.joining(", ")),
+                        more > 0 ? " and " + more + " more" : "");
     }
 
     private static Optional<UUID> tensorsOf(Entry.Publisher entry) {

@@ -3,6 +3,7 @@ package io.viceroy.shard;
 import static java.util.Objects.requireNonNull;
 
 import io.viceroy.Deadline;
+import io.viceroy.SetInfo;
 import io.viceroy.Viceroy;
 import io.viceroy.internal.export.Names;
 import io.viceroy.internal.node.NodeConfig;
@@ -13,6 +14,7 @@ import io.viceroy.internal.protocol.Whereabouts;
 import io.viceroy.internal.runtime.failure.Failures;
 import io.viceroy.internal.snapshot.ShardHook;
 import io.viceroy.internal.text.Address;
+import io.viceroy.internal.text.Spelling;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.time.Duration;
@@ -23,6 +25,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.UUID;
 import java.util.concurrent.ConcurrentHashMap;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Finds out who holds a set, given one address. While the directory is away, it asks the publishers that it knows. For one
@@ -34,17 +37,26 @@ final class Surveyor {
 
     private static final Duration QUESTION_LIMIT = Duration.ofSeconds(1);
 
+    private static final Duration SUGGESTION_LIMIT = Duration.ofMillis(250);
+
+    private final Viceroy node;
+    private final String name;
     private final Locator locator;
     private final Descriptions descriptions;
     private Whereabouts known = new Whereabouts(-1, List.of(), false, List.of());
     private long knownNanos;
     private Optional<ViceroyException> away = Optional.empty();
 
+    /** Kept until there is news, so that a reader that waits for its trainer does not list the sets again and again. */
+    private @Nullable String suggestion;
+
     /** Whether the last survey has something that may change unannounced. */
     private boolean isShaky;
 
     Surveyor(Viceroy node, String name, String address) {
         Names.check(requireNonNull(name, "name"));
+        this.node = node;
+        this.name = name;
         this.locator =
                 new Locator(ShardHook.DIRECTORIES.of(requireNonNull(node, "node")), name, NodeConfig.address(address));
         this.descriptions = new Descriptions(node);
@@ -57,6 +69,26 @@ final class Surveyor {
     /** Returns why the last survey had to do without the directory, if it had to. */
     Optional<ViceroyException> directoryFailure() {
         return away;
+    }
+
+    /** Returns words for a survey that lists no publisher. */
+    String unpublished() {
+        if (suggestion == null) {
+            suggestion = Spelling.suggestion(name, otherSets());
+        }
+        return "no versions are published under that name" + suggestion;
+    }
+
+    private List<String> otherSets() {
+        try {
+            return Deadline.in(SUGGESTION_LIMIT).call(node.peer(directory().toString())::sets).stream()
+                    .map(SetInfo::name)
+                    .filter(other -> !other.equals(name))
+                    .toList();
+        } catch (ViceroyException _) {
+            // The next survey meets this trouble too.
+            return List.of();
+        }
     }
 
     /** Looks at once. This fails only if the directory cannot be asked, and no publisher is known. */
@@ -128,6 +160,7 @@ final class Surveyor {
 
     private void learn(Whereabouts news) {
         known = news;
+        suggestion = null;
         knownNanos = System.nanoTime();
     }
 

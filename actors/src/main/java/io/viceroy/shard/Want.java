@@ -1,7 +1,7 @@
 package io.viceroy.shard;
 
-import static java.util.Objects.requireNonNull;
-
+import io.viceroy.internal.runtime.failure.Failures;
+import java.util.Optional;
 import java.util.function.Function;
 
 /** What a reader takes of a model. */
@@ -39,7 +39,12 @@ sealed interface Want {
 
         @Override
         public Sharding of(Sharding model) {
-            return results.get(model, () -> requireNonNull(rule.apply(model), "the rule's sharding"));
+            return results.get(
+                    model,
+                    () -> Optional.ofNullable(rule.apply(model))
+                            .orElseThrow(
+                                    () -> Failures.misuse(
+                                            "the rule given to sharding() has returned null: return the part of the model to keep")));
         }
     }
 }

@@ -9,6 +9,7 @@ import static io.viceroy.shard.Job.fails;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowable;
+import static org.junit.jupiter.api.Assertions.assertThrows;
 
 import io.viceroy.Draft;
 import io.viceroy.SetInfo;
@@ -16,7 +17,9 @@ import io.viceroy.Versions;
 import io.viceroy.Viceroy;
 import io.viceroy.internal.text.Address;
 import io.viceroy.shard.Job.Rank;
+import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.DType;
+import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -30,6 +33,7 @@ import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.function.Executable;
 
 /** Readers that are given one address and a name. Every node uses tcp, so that it counts the bytes that it serves. */
 class DirectoryTest {
@@ -205,6 +209,44 @@ class DirectoryTest {
     }
 
     @Test
+    void everyReaderSaysWhichRanksAreListedAndSuggestsASet() {
+        Rank listed = job.rank(MODEL.rows(0, 2));
+        commit(1, List.of(listed, Job.rankOn(job.node(), MODEL.rows(1, 2))));
+        Viceroy client = job.client();
+        LocalShards mine = LocalShards.allocate(client, MODEL);
+        Tensor row = client.allocate(DType.I64, 1, 512);
+        Map<String, String> wordsByName = Map.of(
+                NAME,
+                "lists only " + address(listed.node()) + ", and every rank must name it in viceroy.directory",
+                "modle",
+                "no versions are published under that name: did you mean 'model'?");
+        wordsByName.forEach((name, words) -> {
+            try (Follower follower = Follower.of(client, name, job.address()).start();
+                    RemoteRows rows = RemoteRows.of(client, name, job.address())) {
+                awaitWords(words, () -> VersionSync.plan(name, job.address(), mine));
+                awaitWords(words, () -> follower.latest(SHORT));
+                awaitWords(words, () -> rows.gather("matrix", new long[] {511}, row, SHORT));
+            }
+        });
+    }
+
+    /** A reader with a short deadline may not have heard from the directory yet. */
+    private static void awaitWords(String words, Executable call) {
+        Job.await(() -> assertThrows(ViceroyException.class, call).getMessage().contains(words));
+    }
+
+    @Test
+    void aFollowersRuleThatReturnsNullIsNamed() {
+        job.rank(MODEL).commit(1, 1);
+        try (Follower follower = Follower.of(job.client(), NAME, job.address())
+                .sharding(_ -> null)
+                .start()) {
+            assertThat(fails(Kind.MISUSE, () -> follower.latest(LONG)))
+                    .hasMessageContaining("sharding() has returned null");
+        }
+    }
+
+    @Test
     void readersGoOnWhileTheDirectoryIsAwayAndHoldersReportWhenItIsBack() {
         List<Rank> ranks = job.ranksByRows(2);
         LocalShards mine = LocalShards.allocate(job.node(), MODEL).relay();
@@ -361,10 +403,9 @@ class DirectoryTest {
                             fails(Kind.PEER_LOST, () -> VersionSync.model(client, NAME, given)),
                             fails(Kind.PEER_LOST, () -> client.peer(given).sets())))
                     .allSatisfy(failure -> assertThat(failure)
-                            .hasMessageContaining(job.address() + ": this is the directory to which " + given));
-            Job.await(() -> fails(Kind.TIMEOUT, () -> follower.latest(SHORT))
-                    .getMessage()
-                    .contains("the directory to which " + given));
+                            .hasMessageContaining(job.address() + ": cannot ask this directory, to which " + given));
+            awaitWords(job.address() + ": no new version", () -> follower.latest(SHORT));
+            awaitWords("this directory, to which " + given, () -> follower.latest(SHORT));
         }
     }
 

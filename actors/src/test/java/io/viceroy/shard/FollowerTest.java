@@ -45,7 +45,10 @@ class FollowerTest {
             LocalVersion first = follower.latest(LONG);
             assertThat(first.sharding()).isEqualTo(MODEL.columns(1, 2));
             assertThat(first.bytesReceived()).isEqualTo(first.sharding().byteSize());
-            fails(Kind.CLOSED, () -> first.tensor("step").setLong(7));
+            assertThat(fails(Kind.MISUSE, () -> first.tensor("step").setLong(7)))
+                    .hasMessageContaining("read-only");
+            assertThat(fails(Kind.MISUSE, () -> first.tensor("stap")))
+                    .hasMessage("the sharding has no tensor 'stap': did you mean 'step'?");
 
             LocalVersion last = first;
             for (long number = 2; number < 6; number++) {

@@ -145,7 +145,7 @@ class RemoteShardsTest {
         try (Tensor other = node.allocate(I32, 3, 2)) {
             assertMisuse(() -> LocalShards.of(node, MODEL, Map.of()), "no tensor was given for the shard 'w'");
             assertMisuse(() -> LocalShards.of(node, MODEL, Map.of("w", other)), "'w' is I32[3, 2], but its shard");
-            assertMisuse(() -> allocate(node, MODEL).tensor("v"), "holds no shard of 'v'");
+            assertMisuse(() -> allocate(node, MODEL).tensor("v"), "has no tensor 'v'");
             assertMisuse(() -> lookup(nodes.client, 0), "no address");
             node.publish("model", other);
             assertMisuse(() -> lookup(nodes.client, 1), "does not describe a rank's shards");

@@ -3,10 +3,12 @@ package io.viceroy.cli;
 import io.viceroy.Peer;
 import io.viceroy.SetInfo;
 import io.viceroy.Viceroy;
+import io.viceroy.internal.text.Printable;
 import io.viceroy.wire.Access;
 import io.viceroy.wire.DType;
 import io.viceroy.wire.RemoteTensor;
 import io.viceroy.wire.Shaped;
+import io.viceroy.wire.ViceroyException;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -95,12 +97,24 @@ final class ListCommand extends ClientCommand {
         if (!tensors.isEmpty()) {
             Output.table(rows);
         }
-        List<SetInfo> sets = peer.sets();
+        List<SetInfo> sets = setsIfKnown(peer);
         if (!sets.isEmpty()) {
             System.out.print(tensors.isEmpty() ? "" : System.lineSeparator());
             printSets(sets);
         } else if (tensors.isEmpty()) {
             Output.table(rows);
+        }
+    }
+
+    private static List<SetInfo> setsIfKnown(Peer peer) {
+        try {
+            return peer.sets();
+        } catch (ViceroyException e) {
+            if (e.peer().filter(failed -> !failed.equals(peer.address())).isEmpty()) {
+                throw e;
+            }
+            System.err.println("viceroy: no sets are listed: " + Printable.of(String.valueOf(e.getMessage())));
+            return List.of();
         }
     }
 

@@ -229,10 +229,8 @@ final class NamedTensors implements Catalog<RemoteTensor> {
                 throw e;
             }
             List<String> names = tensors().stream().map(RemoteTensor::name).toList();
-            throw FailureDetails.at(
-                    new ViceroyException(e.kind(), e.reason() + Spelling.suggestion(name, names), e),
-                    peer.address(),
-                    name);
+            String suggestion = publishesSet(name) ? WantedVersion.suggestion(name) : Spelling.suggestion(name, names);
+            throw FailureDetails.at(new ViceroyException(e.kind(), e.reason() + suggestion, e), peer.address(), name);
         }
     }
 

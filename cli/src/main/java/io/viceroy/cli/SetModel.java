@@ -6,7 +6,6 @@ import io.viceroy.internal.text.Spelling;
 import io.viceroy.shard.VersionSync;
 import io.viceroy.wire.ViceroyException;
 import java.io.IOException;
-import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
@@ -29,8 +28,13 @@ record SetModel(String set, Map<String, SetTensor> tensors) implements Catalog<S
         return find(name)
                 .orElseThrow(() -> new ViceroyException(
                         ViceroyException.Kind.NOT_FOUND,
-                        "the set '%s' has no tensor '%s'%s"
-                                .formatted(set, name, Spelling.suggestion(name, List.copyOf(tensors.keySet())))));
+                        "the set '%s' has no tensor '%s'%s".formatted(set, name, suggestion(name))));
+    }
+
+    private String suggestion(String name) {
+        return name.equals(set) || name.startsWith(set + "@")
+                ? WantedVersion.suggestion(name)
+                : Spelling.suggestion(name, tensors.keySet());
     }
 
     @Override

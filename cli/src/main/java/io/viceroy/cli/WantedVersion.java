@@ -36,6 +36,11 @@ record WantedVersion(String set, OptionalLong number) {
                                         name, sets.stream().map(SetInfo::name).toList()))));
     }
 
+    /** Returns words to append to the error for a tensor whose name is a set's. */
+    static String suggestion(String set) {
+        return ": that is a set, which get reads with --versions " + set;
+    }
+
     private void checkHeld(List<Long> held, Address owner) throws IOException {
         if (number.isEmpty() || held.contains(number.getAsLong())) {
             return;

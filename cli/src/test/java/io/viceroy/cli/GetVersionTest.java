@@ -72,6 +72,15 @@ class GetVersionTest {
     }
 
     @Test
+    void aSetThatIsNamedAsATensorSuggestsTheOption() {
+        Map<String, Tensor> model = Map.of("w", tensors.random(DType.F32, 4));
+        owner.versions("policy").tensorsLike(model).open().publish(model);
+        assertThatThrownBy(() -> get(null, "w.npy", "policy")).hasMessageContaining("--versions policy");
+        owner.publish("plain", owner.allocate(4));
+        assertThatThrownBy(() -> get(null, "w.npy", "policy")).hasMessageContaining("--versions policy");
+    }
+
+    @Test
     void ranksWithNoVersionInCommonTimeOut() {
         Map<String, Tensor> model = Map.of("w", tensors.random(DType.F32, 4));
         try (Viceroy second = Viceroy.builder()

@@ -4,6 +4,7 @@ import static io.viceroy.testing.Tensors.bytesOf;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import io.viceroy.Viceroy;
 import io.viceroy.file.Checkpoint;
 import io.viceroy.file.TensorWriter;
 import io.viceroy.tensor.Tensor;
@@ -210,6 +211,25 @@ class ServeTest {
             assertThat(Run.ok(folder, "stats", address, "--set=tokens=[" + token + ", x" + token + "]"))
                     .containsPattern("exports +5")
                     .containsPattern("registered_bytes +\\d+ B");
+        }
+    }
+
+    @Test
+    void anOwnersTensorsAreListedThoughItsDirectoryIsDead() throws Exception {
+        String directory;
+        try (Viceroy gone = Viceroy.builder().listen("127.0.0.1:0").start()) {
+            directory = gone.address().orElseThrow();
+        }
+        try (Viceroy owner = Viceroy.builder()
+                .listen("127.0.0.1:0")
+                .set("directory", directory)
+                .start()) {
+            owner.publish("plain", owner.allocate(4));
+            String address = owner.address().orElseThrow();
+            try (Run ls = Run.start(folder, "ls", address)) {
+                assertThat(ls.finish(0)).contains("plain");
+                assertThat(ls.errors()).contains("no sets are listed", directory, "to which " + address + " reports");
+            }
         }
     }
 

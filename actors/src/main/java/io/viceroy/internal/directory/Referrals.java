@@ -14,7 +14,7 @@ public final class Referrals {
         if (failure.kind() != Kind.PEER_LOST && failure.kind() != Kind.TIMEOUT && failure.kind() != Kind.REFUSED) {
             return failure;
         }
-        String reason = "this is the directory to which %s reports (viceroy.directory), and asking it has failed: %s"
+        String reason = "cannot ask this directory, to which %s reports (viceroy.directory): %s"
                 .formatted(node, failure.reason());
         return FailureDetails.at(
                 new ViceroyException(failure.kind(), reason, failure),

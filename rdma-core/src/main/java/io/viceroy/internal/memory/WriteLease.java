@@ -22,6 +22,7 @@ import org.jspecify.annotations.Nullable;
 public final class WriteLease implements Region.Holder {
     private final Region region;
     private final String holder;
+    private final boolean isReadOnly;
     private final List<Supplier<CompletableFuture<?>>> drops = new ArrayList<>();
     private final CompletableFuture<@Nullable Void> lastWriteEnded = new CompletableFuture<>();
     private volatile boolean ended;
@@ -32,8 +33,20 @@ public final class WriteLease implements Region.Holder {
 
     /** @param holder names the holder of the right, for messages */
     public WriteLease(Region region, String holder) {
+        this(region, holder, false);
+    }
+
+    private WriteLease(Region region, String holder, boolean isReadOnly) {
         this.region = region;
         this.holder = holder;
+        this.isReadOnly = isReadOnly;
+    }
+
+    /** Returns a lease that has ended from the start, for views that may never write. */
+    public static WriteLease readOnly(Region region, String holder) {
+        WriteLease lease = new WriteLease(region, holder, true);
+        lease.end();
+        return lease;
     }
 
     public boolean hasEnded() {
@@ -53,7 +66,9 @@ public final class WriteLease implements Region.Holder {
     }
 
     public ViceroyException endedError() {
-        return new ViceroyException(Kind.CLOSED, holder + " has ended, so its tensors can no longer be written");
+        return isReadOnly
+                ? misuse("the tensors of " + holder + " are read-only: copy one to change it")
+                : new ViceroyException(Kind.CLOSED, holder + " has ended, so its tensors can no longer be written");
     }
 
     /** Counts a transfer or a local copy into a view, unless the lease has ended. */
