@@ -72,7 +72,7 @@ final class DirectoryListing implements Reporter.Listener {
         metadata = node.memory().allocate(Layout.of(DType.U8, json.length));
         try {
             metadata.copyFrom(json);
-            metadataHandle = PublishedSet.export(node, metadata).handle();
+            metadataHandle = node.exportForSet(metadata).handle();
         } catch (RuntimeException e) {
             metadata.close();
             throw e;

@@ -92,7 +92,7 @@ final class LentMemory implements VersionMemory {
 
     private void exportRange(Node node, List<Member> members, long start, long end) {
         Tensor range = members.getFirst().tensor.view(Layout.of(DType.U8, end)).slice(0, start, end);
-        Exported export = PublishedSet.export(node, LocalTensor.of(range, node.memory()));
+        Exported export = node.exportForSet(LocalTensor.of(range, node.memory()));
         exports.put(export, members.getFirst().name);
         anExportOnEachDevice.putIfAbsent(range.device(), export);
         for (Member member : members) {

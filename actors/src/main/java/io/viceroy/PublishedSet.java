@@ -1,13 +1,13 @@
 package io.viceroy;
 
-import io.viceroy.internal.export.Exported;
+import io.viceroy.internal.delta.DeltaMaker;
 import io.viceroy.internal.memory.LocalTensor;
 import io.viceroy.internal.node.Node;
 import io.viceroy.internal.runtime.actor.Mailbox;
 import io.viceroy.internal.runtime.concurrent.Futures;
+import io.viceroy.internal.version.DeltaSupply;
 import io.viceroy.internal.version.VersionCommand;
 import io.viceroy.internal.version.VersionedSet;
-import io.viceroy.wire.Access;
 import io.viceroy.wire.DType;
 import io.viceroy.wire.Layout;
 import io.viceroy.wire.ViceroyException;
@@ -17,6 +17,7 @@ import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
 
 /**
  * An open set, as its publisher changes it: every change of which versions readers can take passes through here on its way to
@@ -28,6 +29,7 @@ final class PublishedSet {
     private final Duration patience;
     private final VersionedSet set;
     private final DirectoryListing listing;
+    private final @Nullable DeltaMaker deltas;
 
     /** Completes with what to add to the publisher's errors from then on. */
     private final CompletableFuture<String> withdrawn = new CompletableFuture<>();
@@ -39,6 +41,7 @@ final class PublishedSet {
         this.patience = patience;
         this.set = set;
         this.listing = new DirectoryListing(node, set, details);
+        this.deltas = memory.deltaMaker(node.deltas(), set.id()).orElse(null);
     }
 
     /** Throws unless a set of this name could be opened now, so that a publisher learns of it before it allocates. */
@@ -56,7 +59,11 @@ final class PublishedSet {
         try {
             stamps = node.memory().allocate(Layout.of(DType.I64, memory.slotCount()));
             published = new PublishedSet(
-                    node, memory, patience, memory.describe(export(node, stamps).handle(), stamps), details);
+                    node,
+                    memory,
+                    patience,
+                    memory.describe(node.exportForSet(stamps).handle(), stamps),
+                    details);
             Futures.awaitUninterruptibly(scope.start(published::add));
             published.listing.opened();
             return published;
@@ -74,16 +81,12 @@ final class PublishedSet {
         }
     }
 
-    /** Exports a part of a set's memory. It belongs to the set, and so to no actor's scope. */
-    static Exported export(Node node, LocalTensor tensor) {
-        return node.environment()
-                .reclaimers()
-                .retrying(() -> node.exporter().export(node.listeningAddress(), null, tensor, Access.READ));
-    }
-
     private ActorScope.Owned<CompletableFuture<Boolean>> add() {
         return new ActorScope.Owned<>(
-                actor.<Boolean>ask(reply -> new VersionCommand.Add(set, reply)), () -> abort(""), withdrawn);
+                actor.<Boolean>ask(
+                        reply -> new VersionCommand.Add(set, deltas == null ? DeltaSupply.NONE : deltas, reply)),
+                () -> abort(""),
+                withdrawn);
     }
 
     String name() {
@@ -110,13 +113,22 @@ final class PublishedSet {
         int slot =
                 Futures.awaitOrCancel(emptied, () -> actor.tell(new VersionCommand.CancelBegin(begin.apply(emptied))));
         listing.emptied(slot);
+        if (deltas != null) {
+            deltas.emptied(slot);
+        }
         return slot;
     }
 
     void commit(int slot, long number, boolean isRestored) {
+        if (deltas != null) {
+            deltas.committing(slot, number);
+        }
         Futures.awaitUninterruptibly(
                 actor.<Boolean>ask(reply -> new VersionCommand.Commit(set, slot, number, isRestored, reply)));
         listing.committed(slot, number, isRestored);
+        if (deltas != null) {
+            deltas.startStep();
+        }
     }
 
     void abandon() {
@@ -167,6 +179,7 @@ final class PublishedSet {
     /** Frees side by side, so that a frozen peer costs one timeout. */
     private CompletableFuture<?> release() {
         return CompletableFuture.allOf(
+                deltas == null ? withdrawn : deltas.close(),
                 memory.release(),
                 CompletableFuture.runAsync(listing::free, Thread::startVirtualThread),
                 CompletableFuture.runAsync(set.stampMemory()::close, Thread::startVirtualThread));

@@ -23,6 +23,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
@@ -34,6 +35,7 @@ import org.jspecify.annotations.Nullable;
 public final class RemoteVersions {
     static {
         ShardHook.RUN.provide(RemoteVersions.class, RemoteVersions::run);
+        ShardHook.GET_DELTAS.provide(RemoteVersions.class, versions -> versions::deltas);
         ShardHook.STAMPS.provide(RemoteVersions.class, versions -> versions.stamps);
     }
 
@@ -204,6 +206,11 @@ public final class RemoteVersions {
     private RemoteRun run() {
         return new RemoteRun(
                 id(), roster -> control.await(owner, name, reply -> new PeerRequest.GetRun(id(), roster, reply)));
+    }
+
+    private CompletableFuture<Optional<RemoteTensor>> deltas(Message.GetDeltas question) {
+        return control.<Optional<RemoteTensor>>ask(owner, name, reply -> new PeerRequest.GetDeltas(question, reply))
+                .thenApply(log -> log.map(handle -> asDialed(handle, name, handle.layout())));
     }
 
     private PeerRequest<List<Long>> listVersions(CompletableFuture<List<Long>> reply) {

@@ -2,6 +2,9 @@ package io.viceroy;
 
 import static java.util.Objects.requireNonNull;
 
+import io.viceroy.internal.delta.DeltaMaker;
+import io.viceroy.internal.delta.Deltas;
+import io.viceroy.internal.delta.SlotBox;
 import io.viceroy.internal.memory.LocalTensor;
 import io.viceroy.internal.node.Node;
 import io.viceroy.internal.protocol.Placement;
@@ -17,7 +20,9 @@ import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
+import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 
 /**
@@ -36,6 +41,7 @@ final class SlotMemory implements VersionMemory {
     private final List<Member> members = new ArrayList<>();
     private final Map<String, Member> byName = new LinkedHashMap<>();
     private final List<Placement> placements;
+    private final SlotBox.Lister parts;
 
     /** @param rowNames for each of the tensors that is a stack of a draft's tensors, their names */
     SlotMemory(
@@ -44,13 +50,15 @@ final class SlotMemory implements VersionMemory {
             Device device,
             Map<String, Layout> tensors,
             Map<String, List<String>> rowNames,
+            SlotBox.Lister parts,
             int slotCount) {
         this.setName = setName;
+        this.parts = parts;
         try {
             Layout slotLayout = Layout.of(DType.U8, slotBytes(tensors));
             for (int slot = 0; slot < slotCount; slot++) {
                 allocations.add(node.devices().allocate(device, slotLayout));
-                handles.add(PublishedSet.export(node, allocations.getLast()).handle());
+                handles.add(node.exportForSet(allocations.getLast()).handle());
             }
             placements = place(tensors, rowNames);
         } catch (RuntimeException e) {
@@ -111,6 +119,20 @@ final class SlotMemory implements VersionMemory {
     @Override
     public int slotCount() {
         return allocations.size();
+    }
+
+    @Override
+    public Optional<DeltaMaker> deltaMaker(Deltas node, UUID set) {
+        if (slotCount() == 1 || !slot(0).device().equals(Device.HOST) || node.policy() == Deltas.Policy.OFF) {
+            return Optional.empty();
+        }
+        return Optional.of(new DeltaMaker(
+                node,
+                set,
+                allocations,
+                () -> members.stream()
+                        .flatMap(member -> parts.partsOf(member.name, member.layout).stream())
+                        .toList()));
     }
 
     String setName() {

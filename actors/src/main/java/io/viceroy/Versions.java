@@ -3,6 +3,7 @@ package io.viceroy;
 import static io.viceroy.internal.runtime.failure.Failures.misuse;
 import static java.util.Objects.requireNonNull;
 
+import io.viceroy.internal.delta.SlotBox;
 import io.viceroy.internal.directory.Directory;
 import io.viceroy.internal.export.Names;
 import io.viceroy.internal.memory.LocalTensor;
@@ -200,6 +201,7 @@ public final class Versions implements AutoCloseable {
     public static final class Builder {
         static {
             ShardHook.ROW_NAMES.provide(Builder.class, builder -> builder.rowNames);
+            ShardHook.DECLARE_PARTS.provide(Builder.class, builder -> parts -> builder.parts = parts);
             ShardHook.DECLARE_SHARDS.provide(Builder.class, builder -> shards -> builder.shards = shards);
         }
 
@@ -217,6 +219,7 @@ public final class Versions implements AutoCloseable {
         private Entry.@Nullable Shards shards;
         private boolean isCasting;
         private @Nullable DType floatDtype;
+        private SlotBox.Lister parts = SlotBox.Lister.WHOLE;
         private Metadata metadata = Metadata.NONE;
         private Duration patience = Duration.ofSeconds(5);
 
@@ -349,6 +352,7 @@ public final class Versions implements AutoCloseable {
                     Objects.requireNonNullElse(device, Device.HOST),
                     stored,
                     rowNames,
+                    parts,
                     Objects.requireNonNullElse(slots, DEFAULT_SLOTS));
             return new Versions(
                     PublishedSet.open(node, owning, memory, patience, details), new CarryOver(memory), null, isCasting);

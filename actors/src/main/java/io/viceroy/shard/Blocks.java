@@ -1,5 +1,6 @@
 package io.viceroy.shard;
 
+import io.viceroy.internal.delta.BlockGrid;
 import io.viceroy.internal.directory.Fill;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -7,29 +8,20 @@ import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.stream.IntStream;
-import java.util.stream.LongStream;
 
 /**
- * The order in which a reader is filled. Each global tensor is cut into blocks, and each block has a position that follows
- * from the tensor's name alone. A fill mark says that all blocks at lower positions have arrived, so it means the same to
- * readers of any sharding. Neighbouring blocks lie far apart in that order, which spreads each stretch over the ranks.
- * Immutable.
+ * The order in which a reader is filled: its blocks by their positions in the {@link BlockGrid}. A fill mark says that all
+ * blocks at lower positions have arrived. Immutable.
  */
 final class Blocks {
     private static final int BLOCKS_PER_MODEL = 1024;
-    private static final int LEAST_BYTES = 64 << 10;
     private static final int MOST_BYTES = 16 << 20;
 
-    /** 2^64 divided by the golden ratio, whose multiples are spread evenly however many there are. */
-    private static final long GOLDEN = 0x9E3779B97F4A7C15L;
-
-    private static final int POSITION_SHIFT = Long.SIZE - Integer.numberOfTrailingZeros(Fill.FULL);
-
     /** What a group's box has of one block. */
-    private record Cut(int group, long index, Shard box) {}
+    record Cut(int group, BlockGrid.Cut inGrid, Shard box) {}
 
-    private record Block(int position, Cut cut, String name) {}
+    /** @param name the local one */
+    record Block(int position, Cut cut, String name) {}
 
     private final List<Block> blocks = new ArrayList<>();
     private final int[] positions;
@@ -41,7 +33,8 @@ final class Blocks {
         for (int group = 0; group < reader.groups().size(); group++) {
             List<Cut> cuts = cut(group, reader.groups().get(group).shard(), blockBytes);
             for (String name : reader.groups().get(group).names()) {
-                cuts.forEach(cut -> blocks.add(new Block(position(reader.tensorOf(name), cut.index), cut, name)));
+                cuts.forEach(cut -> blocks.add(
+                        new Block(BlockGrid.position(reader.tensorOf(name), cut.inGrid.index()), cut, name)));
             }
         }
         blocks.sort(Comparator.comparingInt(Block::position));
@@ -55,37 +48,12 @@ final class Blocks {
 
     /** Returns the size of a model's blocks. Each relay in a line trails the one before by a few of them. */
     static int sizeFor(Sharding model) {
-        return Math.clamp(model.byteSize() / BLOCKS_PER_MODEL, LEAST_BYTES, MOST_BYTES);
+        return Math.clamp(model.byteSize() / BLOCKS_PER_MODEL, BlockGrid.LEAST_BLOCK_BYTES, MOST_BYTES);
     }
 
-    private static int position(String tensor, long index) {
-        long seed = tensor.hashCode() * GOLDEN;
-        return (int) ((((seed ^ (seed >>> 32)) + index) * GOLDEN) >>> POSITION_SHIFT);
-    }
-
-    /** Cuts across the first dimension that has more than one position. */
-    private static List<Cut> cut(int group, Shard box, int blockBytes) {
-        if (box.isEmpty()) {
-            return List.of();
-        }
-        Shard whole = Shard.whole(box.dtype(), box.globalShape());
-        int dimension = IntStream.range(0, whole.partableDimensions())
-                .filter(each -> whole.size(each) > 1)
-                .findFirst()
-                .orElse(-1);
-        if (dimension < 0) {
-            return List.of(new Cut(group, 0, box));
-        }
-        long length = Math.max(1, blockBytes / (whole.byteSize() / whole.size(dimension)));
-        long start = box.start(dimension);
-        return LongStream.rangeClosed(start / length, (box.end(dimension) - 1) / length)
-                .mapToObj(index -> new Cut(
-                        group,
-                        index,
-                        box.slice(
-                                dimension,
-                                Math.max(0, index * length - start),
-                                Math.min(box.size(dimension), (index + 1) * length - start))))
+    private static List<Cut> cut(int group, Shard shard, int blockBytes) {
+        return BlockGrid.cut(shard.globalLayout(), shard.box(), blockBytes).stream()
+                .map(cut -> new Cut(group, cut, shard.with(cut.box())))
                 .toList();
     }
 
@@ -97,11 +65,14 @@ final class Blocks {
         return end >= positions.length ? Fill.FULL : Math.max(positions[end], positions[end - 1] + 1);
     }
 
-    List<Piece> between(int from, int to) {
+    List<Block> between(int from, int to) {
+        return blocks.subList(firstAt(from), firstAt(to));
+    }
+
+    static List<Piece> piecesOf(List<Block> some) {
         Map<Cut, List<String>> names = new LinkedHashMap<>();
-        blocks.subList(firstAt(from), firstAt(to))
-                .forEach(block ->
-                        names.computeIfAbsent(block.cut, _ -> new ArrayList<>()).add(block.name));
+        some.forEach(block ->
+                names.computeIfAbsent(block.cut, _ -> new ArrayList<>()).add(block.name));
         return names.entrySet().stream()
                 .map(each -> new Piece(each.getKey().box, each.getValue()))
                 .toList();

@@ -41,7 +41,7 @@ final class DirectorySource implements SyncSource {
             // To read it again would take the version from its readers, and this relay may be its last holder.
             if (!destination.relays(chosen.id())) {
                 destination.beginOverwrite();
-                reader.fetch(chosen, destination);
+                long _ = reader.fetch(chosen, destination, destination.base(reader.name()));
             }
         });
         destination.synced(LastSync.of(reader.name(), choice, wish.last()));

@@ -45,6 +45,7 @@ final class Fetch implements Fill.Reader, Reporter.Listener {
     private final UUID id = UUID.randomUUID();
     private final String name;
     private final PlannedFeed.Job job;
+    private final Catchup catchup;
     private final Directories directories;
     private final @Nullable Offer offer;
     private final @Nullable Relay relay;
@@ -57,9 +58,10 @@ final class Fetch implements Fill.Reader, Reporter.Listener {
     private volatile boolean hasEnded;
 
     /** @param filled how much of this very version the destination has already */
-    Fetch(String name, PlannedFeed.Job job, Address directory, @Nullable Offer offer, int filled) {
+    Fetch(String name, PlannedFeed.Job job, Catchup catchup, Address directory, @Nullable Offer offer, int filled) {
         this.name = name;
         this.job = job;
+        this.catchup = catchup;
         this.directories = ShardHook.DIRECTORIES.of(job.node());
         this.offer = offer;
         this.maxStretchBytes = job.choice().casts() ? MAX_CAST_STRETCH_BYTES : Long.MAX_VALUE;
@@ -162,7 +164,10 @@ final class Fetch implements Fill.Reader, Reporter.Listener {
     public CompletableFuture<Feed> open(List<Relay> relays, Map<UUID, ViceroyException> lost, Duration patience) {
         losses = lost;
         CompletableFuture<Feed> feed = new CompletableFuture<>();
-        Futures.completeOn(Thread::startVirtualThread, feed, () -> PlannedFeed.open(job, relays, lost, patience));
+        Futures.completeOn(
+                Thread::startVirtualThread,
+                feed,
+                () -> DeltaFeed.around(PlannedFeed.open(job, relays, lost, patience), job, catchup, patience));
         return feed;
     }
 

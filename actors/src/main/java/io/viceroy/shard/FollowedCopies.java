@@ -1,7 +1,9 @@
 package io.viceroy.shard;
 
 import io.viceroy.Viceroy;
+import io.viceroy.internal.delta.RelayedDeltas;
 import io.viceroy.internal.runtime.concurrent.Futures;
+import io.viceroy.internal.snapshot.ShardHook;
 import io.viceroy.internal.text.Printable;
 import io.viceroy.tensor.Device;
 import java.time.Duration;
@@ -11,6 +13,7 @@ import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
+import java.util.stream.Stream;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -32,12 +35,14 @@ final class FollowedCopies implements AutoCloseable {
     private final Device device;
     private final List<FollowedCopy> copies = new ArrayList<>();
     private final List<CompletableFuture<?>> beingFreed = new ArrayList<>();
+    private final RelayedDeltas deltas;
     private final Semaphore becameIdle = new Semaphore(0);
 
     FollowedCopies(Viceroy node, String name, Device device) {
         this.node = node;
         this.name = name;
         this.device = device;
+        this.deltas = new RelayedDeltas(ShardHook.DELTAS.of(node));
     }
 
     /** Returns a copy that nobody uses, and waits for one if all three are in use. */
@@ -78,7 +83,10 @@ final class FollowedCopies implements AutoCloseable {
     private FollowedCopy allocate(Sharding sharding) {
         LocalShards shards = LocalShards.allocate(node, sharding, device);
         try {
-            copies.add(new FollowedCopy(node.address().isPresent() ? shards.relay() : shards, becameIdle::release));
+            if (node.address().isPresent()) {
+                shards.relayWith(deltas);
+            }
+            copies.add(new FollowedCopy(shards, becameIdle::release));
         } catch (RuntimeException e) {
             shards.close();
             throw e;
@@ -94,6 +102,7 @@ final class FollowedCopies implements AutoCloseable {
 
     @Override
     public void close() {
+        beingFreed.add(deltas.close());
         copies.forEach(this::free);
         Futures.awaitUninterruptibly(CompletableFuture.allOf(beingFreed.toArray(CompletableFuture<?>[]::new)));
     }

@@ -51,6 +51,13 @@ final class FollowedCopy {
         return tensor.under(lease);
     }
 
+    /** Returns this copy as the base from which deltas fill another, unless the model has changed. */
+    Catchup.@Nullable Base asBaseOf(FollowedCopy next) {
+        return shards.sharding().equals(next.shards.sharding())
+                ? new Catchup.Base(arrival().number(), shards.holding())
+                : null;
+    }
+
     void becomeCurrent(Arrival arrived) {
         arrival = arrived;
         users.set(1);

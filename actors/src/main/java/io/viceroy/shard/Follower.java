@@ -191,7 +191,8 @@ public final class Follower implements AutoCloseable {
             reader.startAfresh();
         }
         lastFilled = copy;
-        reader.fetch(choice, copy.shards());
+        FollowedCopy old = current;
+        long savedBytes = reader.fetch(choice, copy.shards(), old == null ? null : old.asBaseOf(copy));
         last = LastSync.of(reader.name(), choice, last);
         copy.becomeCurrent(new FollowedCopy.Arrival(
                 ARRIVALS.incrementAndGet(),
@@ -199,8 +200,7 @@ public final class Follower implements AutoCloseable {
                 choice.committedNanos(),
                 choice.metadata(),
                 Duration.ofNanos(System.nanoTime() - startNanos),
-                choice.sent().byteSize()));
-        FollowedCopy old = current;
+                choice.sent().byteSize() - savedBytes));
         current = copy;
         behindSinceNanos = OptionalLong.empty();
         if (old != null) {

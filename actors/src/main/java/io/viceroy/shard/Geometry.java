@@ -60,9 +60,23 @@ final class Geometry {
      * a reader asks again for every few ranks that commit.
      */
     boolean covers(Set<UUID> some, List<Source> all, Sharding reader) {
-        return replicaSets.get(new Question(keys(all), reader), () -> index(all).replicaSets(reader)).stream()
+        return replicaSets(all, reader).stream()
                 .allMatch(replicas -> replicas.stream()
                         .anyMatch(rank -> some.contains(all.get(rank).key())));
+    }
+
+    /** Returns those of some ranks that hold any part of a reader. */
+    List<Publisher> suppliers(List<Survey.Rank> ranks, Sharding reader) {
+        return replicaSets(Source.of(ranks), reader).stream()
+                .flatMap(Set::stream)
+                .distinct()
+                .map(rank -> ranks.get(rank).publisher())
+                .toList();
+    }
+
+    private Set<Set<Integer>> replicaSets(List<Source> sources, Sharding reader) {
+        return replicaSets.get(
+                new Question(keys(sources), reader), () -> index(sources).replicaSets(reader));
     }
 
     private static List<UUID> keys(List<Source> sources) {

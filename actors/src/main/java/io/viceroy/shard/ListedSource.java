@@ -13,10 +13,12 @@ import java.util.Map;
 import java.util.Set;
 import java.util.UUID;
 import java.util.function.Function;
+import java.util.stream.IntStream;
 
 /** Syncs from all of a list of ranks, by a plan that is made once, and again when a rank has restarted at its address. */
 final class ListedSource implements SyncSource {
-    private record Prepared(List<RemoteVersions> ranks, Runs runs, SnapshotBatch batch) {}
+    private record Prepared(
+            List<Publisher> ranks, Sources index, Runs runs, SnapshotBatch batch, ListedDeltas deltas) {}
 
     private final String name;
     private final List<Peer> peers;
@@ -62,11 +64,17 @@ final class ListedSource implements SyncSource {
     }
 
     private Synced read(Deadline deadline, Function<CommonVersion, List<Snapshot>> choice) {
-        try (CommonVersion common = new CommonVersion(prepared.ranks, prepared.runs, deadline)) {
+        try (CommonVersion common = new CommonVersion(setsOf(prepared.ranks), prepared.runs, deadline)) {
             List<Snapshot> snapshots = choice.apply(common);
             destination.beginOverwrite();
-            prepared.batch.run(snapshots);
             long number = snapshots.getFirst().number();
+            Catchup catchup = prepared.deltas.catchup(name, number);
+            prepared.deltas
+                    .patch(catchup)
+                    .map(rest -> batchOf(prepared.index.plan(destination.sharding(), rest), prepared.ranks))
+                    .orElse(prepared.batch)
+                    .run(snapshots);
+            long _ = catchup.finish();
             Set<UUID> runs = prepared.runs.ids();
             destination.synced(new LastSync(name, runs, runs, Math.max(newestRead(), number), null));
             return new Synced(number, Metadata.NONE);
@@ -86,13 +94,29 @@ final class ListedSource implements SyncSource {
 
     private Prepared prepare() {
         List<Publisher> ranks = AllRanks.ask(peers, peer -> Publisher.ofRank(destination.node(), peer, name));
-        ReshardPlan plan =
-                ReshardPlan.of(ranks.stream().map(Publisher::sharding).toList(), destination.sharding());
+        Sources index = Sources.of(ranks.stream().map(Publisher::sharding).toList());
+        ReshardPlan plan = index.plan(destination.sharding());
+        List<Publisher> suppliers = IntStream.range(0, ranks.size())
+                .filter(rank -> plan.bytesFrom(rank) > 0)
+                .mapToObj(ranks::get)
+                .toList();
+        return new Prepared(
+                ranks,
+                index,
+                new Runs(setsOf(ranks), destination.lastSync(name), Map.of()),
+                batchOf(plan, ranks),
+                new ListedDeltas(destination, ranks, suppliers));
+    }
+
+    private SnapshotBatch batchOf(ReshardPlan plan, List<Publisher> ranks) {
         SnapshotBatch batch = destination.node().snapshotBatch();
         for (int rank = 0; rank < ranks.size(); rank++) {
             plan.addReads(rank, ranks.get(rank).holding(), destination.holding(), batch::read);
         }
-        List<RemoteVersions> sets = ranks.stream().map(Publisher::versions).toList();
-        return new Prepared(sets, new Runs(sets, destination.lastSync(name), Map.of()), batch);
+        return batch;
+    }
+
+    private static List<RemoteVersions> setsOf(List<Publisher> ranks) {
+        return ranks.stream().map(Publisher::versions).toList();
     }
 }

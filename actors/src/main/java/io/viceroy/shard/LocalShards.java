@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 
 import io.viceroy.Export;
 import io.viceroy.Viceroy;
+import io.viceroy.internal.delta.RelayedDeltas;
 import io.viceroy.internal.protocol.VersionId;
 import io.viceroy.internal.runtime.concurrent.Futures;
 import io.viceroy.internal.snapshot.ShardHook;
@@ -33,14 +34,18 @@ public final class LocalShards implements AutoCloseable {
     /** A cache line, and a multiple of every dtype's width, the six-bit ones' too. */
     private static final long ALIGNMENT_BYTES = 192;
 
+    private record Filled(String name, long number) {}
+
     private final Viceroy node;
     private final Holding<Tensor> holding;
     private final List<Tensor> owned = new ArrayList<>();
     private final List<Export> exports = new ArrayList<>();
     private volatile @Nullable LastSync lastSync;
+    private volatile @Nullable Filled filled;
     private final AtomicBoolean isBeingFilled = new AtomicBoolean();
     private final AtomicLong overwrites = new AtomicLong();
     private volatile @Nullable Offer offer;
+    private @Nullable RelayedDeltas ownDeltas;
     private final CompletableFuture<Boolean> closed = new CompletableFuture<>();
 
     private LocalShards(Viceroy node, Holding<Tensor> holding) {
@@ -151,17 +156,24 @@ public final class LocalShards implements AutoCloseable {
     public synchronized LocalShards relay() {
         checkOpen();
         if (offer == null) {
-            ShardHook.CLOSE_WITH_ACTOR.of(node).accept(this::stopRelaying, closed);
-            offer = new Offer(node, holding);
+            ownDeltas = new RelayedDeltas(ShardHook.DELTAS.of(node));
+            relayWith(ownDeltas);
         }
         return this;
     }
 
+    /** @param deltas the caller's to close */
+    synchronized void relayWith(RelayedDeltas deltas) {
+        ShardHook.CLOSE_WITH_ACTOR.of(node).accept(this::stopRelaying, closed);
+        offer = new Offer(node, holding, deltas);
+    }
+
     private synchronized void stopRelaying() {
+        CompletableFuture<?> freed = ownDeltas == null ? CompletableFuture.completedFuture(true) : ownDeltas.close();
         try (Offer _ = offer) {
-            retract();
             offer = null;
         }
+        Futures.awaitUninterruptibly(freed);
     }
 
     /** Stops offering the present version, so that the shards may be changed. This waits for no reader. */
@@ -180,6 +192,23 @@ public final class LocalShards implements AutoCloseable {
 
     Holding<Tensor> holding() {
         return holding;
+    }
+
+    /** Returns whether the host can patch these shards. */
+    boolean takesDeltas() {
+        List<Tensor> stacks = holding.stacks();
+        return (stacks != null ? stacks.stream() : sharding().names().stream().map(holding.tensors()))
+                .allMatch(tensor -> tensor.device().equals(Device.HOST));
+    }
+
+    /** Returns the version of a set that these shards were last filled with. They may have been changed since. */
+    Catchup.@Nullable Base base(String name) {
+        Filled last = filled;
+        return last != null && last.name.equals(name) ? new Catchup.Base(last.number, holding) : null;
+    }
+
+    void filledWith(String name, long number) {
+        filled = new Filled(name, number);
     }
 
     /** Ends every claim that these shards hold some version. */
@@ -239,8 +268,12 @@ public final class LocalShards implements AutoCloseable {
     @Override
     public synchronized void close() {
         closed.complete(true);
-        try (Offer _ = offer) {
-            drop(exports);
+        try {
+            try {
+                drop(exports);
+            } finally {
+                stopRelaying();
+            }
         } finally {
             closeAll(owned.reversed().iterator());
         }

@@ -49,7 +49,7 @@ public final class LocalVersion implements AutoCloseable {
         return arrival.transferTime();
     }
 
-    /** Returns how many bytes of tensors the follower read for this version. */
+    /** Returns how many bytes the follower read for this version. With deltas, that is less than its shards hold. */
     public long bytesReceived() {
         return arrival.bytesReceived();
     }

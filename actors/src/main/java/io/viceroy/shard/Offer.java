@@ -2,6 +2,7 @@ package io.viceroy.shard;
 
 import io.viceroy.Export;
 import io.viceroy.Viceroy;
+import io.viceroy.internal.delta.RelayedDeltas;
 import io.viceroy.internal.directory.Fill;
 import io.viceroy.internal.directory.Reporter;
 import io.viceroy.internal.protocol.Relay;
@@ -25,6 +26,7 @@ import org.jspecify.annotations.Nullable;
 final class Offer implements AutoCloseable {
     private final Viceroy node;
     private final UUID layout;
+    private final RelayedDeltas deltas;
     private final List<Export> exports = new ArrayList<>();
     private final List<Tensor> buffers = new ArrayList<>();
     private final List<Reporter> reporters = new ArrayList<>();
@@ -38,7 +40,9 @@ final class Offer implements AutoCloseable {
     private @Nullable VersionId version;
     private int mark;
 
-    Offer(Viceroy node, Holding<Tensor> holding) {
+    /** @param deltas the caller's to close, as a follower's copies share them */
+    Offer(Viceroy node, Holding<Tensor> holding, RelayedDeltas deltas) {
+        this.deltas = deltas;
         this.node = node;
         Geometry.Source offered = asSource(holding.sharding());
         this.layout = offered.key();
@@ -89,9 +93,14 @@ final class Offer implements AutoCloseable {
     synchronized void raiseMark(Relay relay, int raised) {
         if (relay.stamp() == stamp) {
             mark = raised;
+            deltas.handle().ifPresent(log -> RelayHeader.showLog(header, log));
             VarHandle.releaseFence();
             header.setLong(RelayHeader.word(mark, stamp), RelayHeader.MARK);
         }
+    }
+
+    RelayedDeltas deltas() {
+        return deltas;
     }
 
     synchronized boolean hasAllOf(VersionId wanted) {

@@ -1,6 +1,7 @@
 package io.viceroy.shard;
 
 import io.viceroy.Batch;
+import io.viceroy.Deadline;
 import io.viceroy.Snapshot;
 import io.viceroy.Transfer;
 import io.viceroy.Viceroy;
@@ -18,10 +19,13 @@ import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
+import java.util.Optional;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;
+import java.util.function.Function;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** A relay, or a publisher's pinned slot, from which a {@link PlannedFeed} reads. Either has shards, and a stamp that vouches for them. */
@@ -30,11 +34,12 @@ final class OpenSource implements AutoCloseable {
     private final UUID id;
     private final Holding<RemoteTensor> holding;
 
-    /** The stamp and, for a relay, its fill mark. */
+    /** The stamp and, for a relay, its fill mark and where its deltas are. */
     private final RemoteTensor polled;
 
     private final long stamp;
     private final @Nullable Snapshot pin;
+    private final @Nullable Publisher publisher;
     private final long[] seen;
     private final Tensor seenTensor;
     private final AtomicBoolean hasUncheckedReads = new AtomicBoolean();
@@ -45,13 +50,15 @@ final class OpenSource implements AutoCloseable {
             Holding<RemoteTensor> holding,
             RemoteTensor polled,
             long stamp,
-            @Nullable Snapshot pin) {
+            @Nullable Snapshot pin,
+            @Nullable Publisher publisher) {
         this.node = node;
         this.id = id;
         this.holding = holding;
         this.polled = polled;
         this.stamp = stamp;
         this.pin = pin;
+        this.publisher = publisher;
         this.seen = new long[(int) polled.layout().elementCount()];
         this.seenTensor = node.wrap(MemorySegment.ofArray(seen), DType.I64, seen.length);
     }
@@ -63,6 +70,7 @@ final class OpenSource implements AutoCloseable {
                 RelayHeader.read(node, relay, sharding),
                 relay.header().slice(0, 0, RelayHeader.POLLED_WORDS),
                 relay.stamp(),
+                null,
                 null);
     }
 
@@ -76,11 +84,51 @@ final class OpenSource implements AutoCloseable {
                     rank.publisher().holding().map(slot.handleOf()),
                     slot.stamp(),
                     slot.expected(),
-                    pin);
+                    pin,
+                    rank.publisher());
         } catch (RuntimeException e) {
             pin.close();
             throw e;
         }
+    }
+
+    /** Makes blocking calls to a source, and blames it if they fail or are late. */
+    static <T> T within(Duration patience, UUID source, Supplier<T> calls) {
+        try {
+            return Deadline.in(patience).call(calls);
+        } catch (ViceroyException e) {
+            throw SourceLost.blame(source, e);
+        }
+    }
+
+    /** The same, for a question about the way to this source. */
+    <T> T within(Duration patience, Function<RemoteTensor, T> question) {
+        return within(patience, id, () -> question.apply(polled));
+    }
+
+    /** The same, for reads that no stamp has to vouch for. */
+    void run(Batch batch, Duration patience) {
+        boolean _ = within(patience, id, () -> {
+            batch.run();
+            return true;
+        });
+    }
+
+    UUID id() {
+        return id;
+    }
+
+    boolean isRelay() {
+        return publisher == null;
+    }
+
+    Optional<Publisher> publisher() {
+        return Optional.ofNullable(publisher);
+    }
+
+    /** Returns the log of deltas that a relay had at the last check. */
+    Optional<RemoteTensor> relaysLog() {
+        return isRelay() ? RelayHeader.log(seen, polled) : Optional.empty();
     }
 
     /** Starts the reads that a plan has for this source, whose rank in that plan is given. */
@@ -91,7 +139,7 @@ final class OpenSource implements AutoCloseable {
 
     /** Vouches for the reads that have ended, and returns the fill mark. */
     CompletableFuture<Integer> check(Duration patience) {
-        boolean isPublisher = pin != null;
+        boolean isPublisher = !isRelay();
         if (!hasUncheckedReads.getAndSet(false) && isPublisher) {
             return CompletableFuture.completedFuture(Fill.FULL);
         }

@@ -7,6 +7,10 @@ import java.util.List;
  * reader, and the box lies within that shard.
  */
 record Piece(Shard box, List<String> localNames) {
+    long byteSize() {
+        return box.byteSize() * localNames.size();
+    }
+
     /** Returns pieces that make up all of a reader. */
     static List<Piece> allOf(Sharding reader) {
         return reader.groups().stream()

@@ -4,7 +4,6 @@ import io.viceroy.Deadline;
 import io.viceroy.Viceroy;
 import io.viceroy.internal.directory.Feed;
 import io.viceroy.internal.directory.Fill;
-import io.viceroy.internal.directory.SourceLost;
 import io.viceroy.internal.protocol.Relay;
 import io.viceroy.shard.Geometry.Source;
 import io.viceroy.tensor.Tensor;
@@ -52,7 +51,8 @@ final class PlannedFeed implements Feed {
     /** Blocks, and fails as {@link Fill.Reader#open} says. */
     static PlannedFeed open(Job job, List<Relay> offered, Map<UUID, ViceroyException> lost, Duration patience) {
         Map<Relay, Source> relays = new LinkedHashMap<>();
-        List<Source> layouts = AllRanks.ask(offered, relay -> within(patience, relay.id(), () -> sourceOf(job, relay)));
+        List<Source> layouts =
+                AllRanks.ask(offered, relay -> OpenSource.within(patience, relay.id(), () -> sourceOf(job, relay)));
         for (int each = 0; each < offered.size(); each++) {
             relays.put(offered.get(each), layouts.get(each));
         }
@@ -86,7 +86,7 @@ final class PlannedFeed implements Feed {
             return AllRanks.ask(List.copyOf(openings.entrySet()), opening -> {
                 OpenSource source = onSecondChance.contains(opening.getKey())
                         ? Deadline.in(patience).call(opening.getValue())
-                        : within(patience, opening.getKey(), opening.getValue());
+                        : OpenSource.within(patience, opening.getKey(), opening.getValue());
                 opened.add(source);
                 return source;
             });
@@ -129,14 +129,6 @@ final class PlannedFeed implements Feed {
         return Stream.concat(relays.stream(), Source.of(ranks).stream()).toList();
     }
 
-    private static <T> T within(Duration patience, UUID source, Supplier<T> calls) {
-        try {
-            return Deadline.in(patience).call(calls);
-        } catch (ViceroyException e) {
-            throw SourceLost.blame(source, e);
-        }
-    }
-
     @Override
     public List<Relay> relays() {
         return relays;
@@ -144,7 +136,15 @@ final class PlannedFeed implements Feed {
 
     @Override
     public List<Read> read(int from, int to, Duration patience) {
-        ReshardPlan plan = index.plan(job.destination.sharding(), job.blocks.between(from, to));
+        return read(Blocks.piecesOf(job.blocks.between(from, to)), patience);
+    }
+
+    List<OpenSource> sources() {
+        return sources;
+    }
+
+    List<Read> read(List<Piece> pieces, Duration patience) {
+        ReshardPlan plan = index.plan(job.destination.sharding(), pieces);
         return IntStream.range(0, sources.size())
                 .filter(rank -> plan.bytesFrom(rank) > 0)
                 .mapToObj(rank -> sources.get(rank).read(plan, rank, job.destination, patience))

@@ -5,13 +5,16 @@ import io.viceroy.internal.directory.Fill;
 import io.viceroy.internal.error.FailureDetails;
 import io.viceroy.internal.protocol.Relay;
 import io.viceroy.tensor.Tensor;
+import io.viceroy.wire.Access;
 import io.viceroy.wire.DType;
+import io.viceroy.wire.Layout;
 import io.viceroy.wire.RemoteTensor;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.UUID;
 import java.util.function.Function;
 import java.util.stream.Collectors;
@@ -20,18 +23,21 @@ import java.util.stream.LongStream;
 import java.util.stream.Stream;
 
 /**
- * The buffer of {@code I64} that a relay exports beside its shards: its stamp, its fill mark, whether its shards are stacked,
- * and the two halves of the id of each stack's or shard's export.
+ * The buffer of {@code I64} that a relay exports beside its shards: its stamp, its fill mark, the id and the size of its log
+ * of deltas, whether its shards are stacked, and the two halves of the id of each stack's or shard's export.
  */
 final class RelayHeader {
     static final int STAMP = 0;
     static final int MARK = 1;
 
-    /** The stamp and the mark, which readers poll. */
-    static final int POLLED_WORDS = 2;
+    private static final int LOG_ID = 2;
+    private static final int LOG_BYTES = 4;
 
-    private static final int IS_STACKED = 2;
-    private static final int FIRST_ID = 3;
+    /** Readers poll those up to here. */
+    static final int POLLED_WORDS = 5;
+
+    private static final int IS_STACKED = 5;
+    private static final int FIRST_ID = 6;
     private static final int MARK_BITS = Integer.SIZE - Integer.numberOfLeadingZeros(Fill.FULL);
 
     private RelayHeader() {}
@@ -43,7 +49,7 @@ final class RelayHeader {
                 ? stacks.stream()
                 : namesOf(holding.sharding()).stream().map(holding.tensors());
         return LongStream.concat(
-                        LongStream.of(0, 0, stacks != null ? 1 : 0),
+                        LongStream.of(0, 0, 0, 0, 0, stacks != null ? 1 : 0),
                         tensors.map(export)
                                 .flatMapToLong(
                                         id -> LongStream.of(id.getMostSignificantBits(), id.getLeastSignificantBits())))
@@ -76,6 +82,23 @@ final class RelayHeader {
                         List.of(),
                         IntStream.range(0, names.size()).boxed().collect(Collectors.toMap(names::get, ids::get)));
         return manifest.holding(relay.header());
+    }
+
+    static void showLog(Tensor header, RemoteTensor log) {
+        header.setLong(log.id().getMostSignificantBits(), LOG_ID);
+        header.setLong(log.id().getLeastSignificantBits(), LOG_ID + 1);
+        header.setLong(log.byteSize(), LOG_BYTES);
+    }
+
+    /** Words that were being written while they were read give a handle that is stale. */
+    static Optional<RemoteTensor> log(long[] polled, RemoteTensor header) {
+        long bytes = polled[LOG_BYTES];
+        if (bytes <= 0 || bytes > Long.MAX_VALUE / Byte.SIZE) {
+            return Optional.empty();
+        }
+        UUID id = new UUID(polled[LOG_ID], polled[LOG_ID + 1]);
+        return Optional.of(new RemoteTensor(
+                header.owner(), header.incarnation(), id, "deltas", bytes, Access.READ, Layout.of(DType.U8, bytes)));
     }
 
     private static ViceroyException malformed(Relay relay) {

@@ -133,8 +133,11 @@ final class SetReader {
         remains = null;
     }
 
-    /** Fills a destination, going on from where the last fetch failed if that was of the same version. */
-    void fetch(Choice choice, LocalShards destination) {
+    /**
+     * Fills a destination, going on from where the last fetch failed if that was of the same version. Returns how many bytes
+     * deltas have saved.
+     */
+    long fetch(Choice choice, LocalShards destination, Catchup.@Nullable Base base) {
         boolean casts = destination.casts(choice);
         if (casts) {
             destination.retract();
@@ -146,16 +149,20 @@ final class SetReader {
         Blocks blocks = ready.blocks.get(blockBytes, () -> new Blocks(sharding, blockBytes));
         int filled = remains != null && remains.version.equals(choice.id()) ? remains.filled : 0;
         remains = null;
+        Offer offer = casts ? null : destination.offer();
+        Catchup catchup = new Catchup(choice.id(), destination, base, offer);
         Fetch fetch = new Fetch(
                 name,
                 new PlannedFeed.Job(node, geometry, choice, destination.holding(), blocks, ready.twin),
+                catchup,
                 surveyor.directory(),
-                casts ? null : destination.offer(),
+                offer,
                 filled);
         // Otherwise each fetch would wait for a frozen directory's advice.
         surveyor.directoryFailure().ifPresent(fetch::failed);
         try {
             fetch.run(pace);
+            return catchup.finish();
         } catch (ViceroyException e) {
             remains = new Remains(choice.id(), fetch.filled());
             surveyor.lookAgainSoon();

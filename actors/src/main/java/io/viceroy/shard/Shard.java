@@ -12,6 +12,7 @@ import com.fasterxml.jackson.annotation.JsonPropertyOrder;
 import com.fasterxml.jackson.annotation.JsonSetter;
 import com.fasterxml.jackson.annotation.Nulls;
 import io.viceroy.internal.memory.number.Cast;
+import io.viceroy.internal.delta.Box;
 import io.viceroy.wire.DType;
 import io.viceroy.wire.Layout;
 import io.viceroy.wire.Shaped;
@@ -196,6 +197,19 @@ public final class Shard {
 
     Layout layout() {
         return layout;
+    }
+
+    Layout globalLayout() {
+        return Layout.of(dtype, globalShape);
+    }
+
+    Box box() {
+        return new Box(start, shape);
+    }
+
+    /** Returns another box of the same tensor. */
+    Shard with(Box box) {
+        return new Shard(dtype, globalShape, box.start(), box.shape());
     }
 
     int rank() {

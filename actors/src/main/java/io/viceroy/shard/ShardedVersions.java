@@ -7,6 +7,7 @@ import io.viceroy.RemoteVersions;
 import io.viceroy.VersionedTensor;
 import io.viceroy.Versions;
 import io.viceroy.Viceroy;
+import io.viceroy.internal.delta.SlotBox;
 import io.viceroy.internal.protocol.Entry;
 import io.viceroy.internal.protocol.Protocol;
 import io.viceroy.internal.snapshot.ShardHook;
@@ -116,7 +117,12 @@ public final class ShardedVersions implements AutoCloseable {
                     .of(builder)
                     .put(stackName(group), sharding.groups().get(group).names());
         }
-
+        ShardHook.DECLARE_PARTS.of(builder).accept((local, inSlot) -> {
+            Shard shard = sharding.shard(local);
+            return sharding.globalNames(local).stream()
+                    .map(tensor -> new SlotBox(tensor, shard.globalLayout(), shard.box(), inSlot))
+                    .toList();
+        });
         return openDeclared(node, name, sharding, builder);
     }
 

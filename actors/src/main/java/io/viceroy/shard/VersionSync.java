@@ -135,6 +135,7 @@ public final class VersionSync {
         Deadline deadline = Deadline.in(limit);
         return destination.filling(() -> deadline.call(() -> naming(name, () -> {
             SyncSource.Synced version = read.get();
+            destination.filledWith(name, version.number());
             last = new Result(version, destination.overwrites());
             return version.number();
         })));

@@ -74,7 +74,11 @@ final class Job implements AutoCloseable {
     }
 
     private Viceroy start(Viceroy.Builder builder) {
-        nodes.add(builder.transport("tcp").start());
+        return start(builder, "tcp");
+    }
+
+    Viceroy start(Viceroy.Builder builder, String transport) {
+        nodes.add(builder.transport(transport).start());
         return nodes.getLast();
     }
 

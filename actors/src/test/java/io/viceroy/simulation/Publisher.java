@@ -4,6 +4,7 @@ import io.viceroy.internal.memory.LocalTensor;
 import io.viceroy.internal.memory.region.Region;
 import io.viceroy.internal.runtime.actor.Mailbox;
 import io.viceroy.internal.runtime.concurrent.Futures;
+import io.viceroy.internal.version.DeltaSupply;
 import io.viceroy.internal.version.VersionCommand;
 import io.viceroy.internal.version.VersionedSet;
 import io.viceroy.wire.Access;
@@ -42,7 +43,7 @@ final class Publisher {
                 stamps,
                 slots.stream().map(this::export).toList(),
                 List.of());
-        actor.tell(new VersionCommand.Add(set, new CompletableFuture<>()));
+        actor.tell(new VersionCommand.Add(set, DeltaSupply.NONE, new CompletableFuture<>()));
     }
 
     private LocalTensor longs(int count, Map<Region, Fabric.Words> words) {

@@ -36,7 +36,7 @@ public final class Fill implements Machine<Fill.Event> {
 
     static final Duration REPORT_PERIOD = Duration.ofMillis(200);
 
-    private static final int STRETCHES_IN_FLIGHT = 3;
+    static final int STRETCHES_IN_FLIGHT = 3;
 
     /** Reaching a source takes a greeting and a handshake, which cost more than a stretch. */
     private static final int PATIENCES_TO_OPEN = 4;

@@ -54,6 +54,11 @@ public final class Pace {
         }
     }
 
+    /** Returns how much longer than the patience a stretch of some size may take, beside the others that are in flight. */
+    public static Duration slowestTimeFor(long bytes) {
+        return Duration.ofMillis(Fill.STRETCHES_IN_FLIGHT * bytes / SLOWEST_BYTES_PER_MILLI);
+    }
+
     Duration patience(int blockBytes) {
         return LEAST_PATIENCE.plusMillis(blockBytes / SLOWEST_BYTES_PER_MILLI).multipliedBy(1L << doublings);
     }

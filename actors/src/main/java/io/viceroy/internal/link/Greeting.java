@@ -11,6 +11,7 @@ import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.security.SecureRandom;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HexFormat;
 import java.util.List;
@@ -52,16 +53,12 @@ record Greeting(Duration silence, List<String> capabilities) {
     record Match(Access access, String ownersProof) {}
 
     static Greeting of(Links.Policy policy) {
-        return new Greeting(
-                policy.silence(),
-                policy.encryption() == Encryption.OFF
-                        ? List.of(
-                                Protocol.RUNS,
-                                Protocol.DIRECTORY,
-                                Protocol.LENDING,
-                                Protocol.TLS_DATA,
-                                Protocol.PLAIN_DATA)
-                        : List.of(Protocol.RUNS, Protocol.DIRECTORY, Protocol.LENDING, Protocol.TLS_DATA));
+        List<String> capabilities = new ArrayList<>(
+                List.of(Protocol.RUNS, Protocol.DIRECTORY, Protocol.LENDING, Protocol.DELTAS, Protocol.TLS_DATA));
+        if (policy.encryption() == Encryption.OFF) {
+            capabilities.add(Protocol.PLAIN_DATA);
+        }
+        return new Greeting(policy.silence(), List.copyOf(capabilities));
     }
 
     /** Returns whether a plain link's proofs may be unbound, because neither side asks for protection. */

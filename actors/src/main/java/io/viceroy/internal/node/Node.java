@@ -1,5 +1,6 @@
 package io.viceroy.internal.node;
 
+import io.viceroy.internal.delta.Deltas;
 import io.viceroy.internal.device.Devices;
 import io.viceroy.internal.directory.Directory;
 import io.viceroy.internal.directory.DirectoryCommand;
@@ -9,9 +10,11 @@ import io.viceroy.internal.domain.Domains;
 import io.viceroy.internal.engine.Engine;
 import io.viceroy.internal.engine.ProgressThreads;
 import io.viceroy.internal.engine.Resolver;
+import io.viceroy.internal.export.Exported;
 import io.viceroy.internal.export.Exporter;
 import io.viceroy.internal.link.Link;
 import io.viceroy.internal.link.Links;
+import io.viceroy.internal.memory.LocalTensor;
 import io.viceroy.internal.memory.Memory;
 import io.viceroy.internal.runtime.Environment;
 import io.viceroy.internal.runtime.actor.Mailbox;
@@ -25,6 +28,7 @@ import io.viceroy.internal.session.PeerClient;
 import io.viceroy.internal.snapshot.TakenVersions;
 import io.viceroy.internal.text.Address;
 import io.viceroy.internal.transport.Transport;
+import io.viceroy.wire.Access;
 import java.time.Duration;
 import java.util.List;
 import java.util.Objects;
@@ -52,6 +56,7 @@ public final class Node implements AutoCloseable {
     private final OwnDirectory ownDirectory;
     private final AtomicReference<@Nullable Address> namedDirectory;
     private final StampBuffers stampBuffers;
+    private final Deltas deltas;
     private final TakenVersions takenVersions = new TakenVersions();
     private boolean closed;
 
@@ -93,6 +98,11 @@ public final class Node implements AutoCloseable {
         links = new Links(environment, config.links());
         ownDirectory = new OwnDirectory(directory);
         stampBuffers = new StampBuffers(memory);
+        deltas = new Deltas(
+                config.deltas(),
+                memory,
+                environment.counters(),
+                log -> exportForSet(log).handle());
         // Starts the clock's thread now, so that deadlines pass even when no more threads can be made.
         environment.after(Duration.ZERO, () -> {});
     }
@@ -116,6 +126,15 @@ public final class Node implements AutoCloseable {
             throw Failures.misuse("this node does not listen, so no peer could reach an export: set viceroy.listen");
         }
         return address;
+    }
+
+    /** Exports a part of a set's memory for reading. It belongs to the set, and so to no actor's scope. */
+    public Exported exportForSet(LocalTensor tensor) {
+        return environment.reclaimers().retrying(() -> exporter.export(listeningAddress(), null, tensor, Access.READ));
+    }
+
+    public Deltas deltas() {
+        return deltas;
     }
 
     public Environment environment() {

@@ -5,6 +5,7 @@ import static io.viceroy.internal.runtime.failure.Failures.misuse;
 import com.typesafe.config.Config;
 import com.typesafe.config.ConfigException;
 import com.typesafe.config.ConfigFactory;
+import io.viceroy.internal.delta.Deltas;
 import io.viceroy.internal.link.Encryption;
 import io.viceroy.internal.link.Links;
 import io.viceroy.internal.link.Tls;
@@ -30,6 +31,7 @@ import org.jspecify.annotations.Nullable;
 public record NodeConfig(
         Settings settings,
         DevicePolicy accelerators,
+        Deltas.Policy deltas,
         Links.Policy links,
         @Nullable Address listen,
         @Nullable Address advertise,
@@ -69,6 +71,7 @@ public record NodeConfig(
                     new DevicePolicy(
                             PeerToPeer.of(section.getString("accelerators.peer-to-peer")),
                             section.getBoolean("accelerators.gdrcopy")),
+                    Deltas.Policy.of(section.getString("deltas")),
                     links,
                     address(section, "listen"),
                     address(section, "advertise"),

@@ -23,6 +23,7 @@ import io.viceroy.wire.RemoteTensor;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.util.List;
+import java.util.Optional;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import org.slf4j.Logger;
@@ -185,6 +186,12 @@ public final class OwnerSession implements Machine<LinkActorEvent> {
             case Message.GetRun question -> {
                 require(Protocol.RUNS);
                 yield loop.receive(versions.<Message.Run>ask(reply -> new VersionCommand.GetRun(question, reply)));
+            }
+            case Message.GetDeltas question -> {
+                require(Protocol.DELTAS);
+                yield loop.receive(versions.<Optional<RemoteTensor>>ask(
+                                reply -> new VersionCommand.GetDeltas(question, reply)))
+                        .thenApply(log -> new Message.Deltas(question.request(), log.orElse(null)));
             }
             case Message.Pin pin -> pins.pin(pin);
             case Message.OfDirectory question -> {

@@ -98,6 +98,7 @@ public final class PeerClient implements Machine<ClientCommand> {
             case Describe(String name, int from, var reply) ->
                 answer(reply, () -> ask(number -> new Message.Describe(number, name, from), Message.Description.class));
             case ListVersions(UUID set, var reply) -> answer(reply, () -> versions(set));
+            case PeerRequest.GetDeltas(Message.GetDeltas question, var reply) -> answer(reply, () -> deltas(question));
             case GetRun(UUID set, Roster roster, var reply) -> answer(reply, () -> run(set, roster));
             case PeerRequest.Report report -> answer(report.reply(), () -> report(report));
             case PeerRequest.Withdraw(UUID entry, var reply) -> {
@@ -162,6 +163,14 @@ public final class PeerClient implements Machine<ClientCommand> {
                 ? open.calls()
                         .call(number -> new Message.GetRun(number, set, roster), Message.Run.class)
                         .thenApply(Optional::of)
+                : CompletableFuture.completedFuture(Optional.empty())));
+    }
+
+    private CompletableFuture<Optional<RemoteTensor>> deltas(Message.GetDeltas question) {
+        return withinTimeout(links.withSession(open -> open.owner().terms().include(Protocol.DELTAS)
+                ? open.calls()
+                        .call(question::numbered, Message.Deltas.class)
+                        .thenApply(found -> Optional.ofNullable(found.log()))
                 : CompletableFuture.completedFuture(Optional.empty())));
     }
 

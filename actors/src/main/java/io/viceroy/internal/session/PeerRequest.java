@@ -38,6 +38,10 @@ public sealed interface PeerRequest<T> extends ClientCommand, Question<T> {
     record GetRun(UUID set, Roster roster, CompletableFuture<Optional<Message.Run>> reply)
             implements PeerRequest<Optional<Message.Run>> {}
 
+    /** Looks for a set's log of deltas. The link numbers the question. */
+    record GetDeltas(Message.GetDeltas question, CompletableFuture<Optional<RemoteTensor>> reply)
+            implements PeerRequest<Optional<RemoteTensor>> {}
+
     /** Reports an entry to the owner's directory. The {@code recheck} is also run when the link ends. */
     record Report(Entry entry, Runnable recheck, CompletableFuture<List<Relay>> reply)
             implements PeerRequest<List<Relay>> {}

@@ -1,11 +1,15 @@
 package io.viceroy.internal.snapshot;
 
+import io.viceroy.internal.delta.Deltas;
+import io.viceroy.internal.delta.SlotBox;
 import io.viceroy.internal.directory.Directories;
 import io.viceroy.internal.protocol.Entry;
+import io.viceroy.internal.protocol.Message;
 import io.viceroy.wire.RemoteTensor;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.BiConsumer;
 import java.util.function.Consumer;
@@ -23,6 +27,16 @@ public final class ShardHook<T> {
 
     /** Of a {@code Versions.Builder}: makes the set one rank of a sharded set. */
     public static final ShardHook<Consumer<Entry.Shards>> DECLARE_SHARDS = new ShardHook<>();
+
+    /** Of a {@code Versions.Builder}: says which boxes of global tensors a draft's tensors are. */
+    public static final ShardHook<Consumer<SlotBox.Lister>> DECLARE_PARTS = new ShardHook<>();
+
+    /** Of a {@code Viceroy}. */
+    public static final ShardHook<Deltas> DELTAS = new ShardHook<>();
+
+    /** Of a {@code RemoteVersions}: asks for its log of deltas. */
+    public static final ShardHook<Function<Message.GetDeltas, CompletableFuture<Optional<RemoteTensor>>>> GET_DELTAS =
+            new ShardHook<>();
 
     /** Of a {@code Viceroy}. */
     public static final ShardHook<Directories> DIRECTORIES = new ShardHook<>();

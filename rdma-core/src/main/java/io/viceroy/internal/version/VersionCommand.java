@@ -2,8 +2,10 @@ package io.viceroy.internal.version;
 
 import io.viceroy.internal.protocol.Message;
 import io.viceroy.internal.runtime.actor.Question;
+import io.viceroy.wire.RemoteTensor;
 import java.time.Duration;
 import java.util.List;
+import java.util.Optional;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
@@ -13,7 +15,8 @@ public sealed interface VersionCommand {
     /** Fails if a set has that name, so that a publisher learns of it before it allocates. */
     record CheckFree(String name, CompletableFuture<Boolean> reply) implements VersionCommand, Question<Boolean> {}
 
-    record Add(VersionedSet set, CompletableFuture<Boolean> reply) implements VersionCommand, Question<Boolean> {}
+    record Add(VersionedSet set, DeltaSupply deltas, CompletableFuture<Boolean> reply)
+            implements VersionCommand, Question<Boolean> {}
 
     /** Takes a set away from its readers and its publisher. Removing twice is fine. */
     record Remove(VersionedSet set) implements VersionCommand {}
@@ -52,6 +55,9 @@ public sealed interface VersionCommand {
 
     record GetRun(Message.GetRun request, CompletableFuture<Message.Run> reply)
             implements VersionCommand, Question<Message.Run> {}
+
+    record GetDeltas(Message.GetDeltas request, CompletableFuture<Optional<RemoteTensor>> reply)
+            implements VersionCommand, Question<Optional<RemoteTensor>> {}
 
     /**
      * A reader's claim to the newest version in a range of numbers.

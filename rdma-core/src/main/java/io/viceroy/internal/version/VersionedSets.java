@@ -3,6 +3,7 @@ package io.viceroy.internal.version;
 import io.viceroy.internal.protocol.Message;
 import io.viceroy.internal.runtime.Environment;
 import io.viceroy.internal.runtime.actor.Mailbox;
+import io.viceroy.internal.runtime.concurrent.Futures;
 import io.viceroy.internal.runtime.failure.Failures;
 import io.viceroy.internal.version.VersionCommand.Abandon;
 import io.viceroy.internal.version.VersionCommand.Add;
@@ -26,7 +27,7 @@ import java.util.function.Consumer;
 
 /** A node's versioned sets, whose names are apart from those of tensors. Part of the exports actor. */
 public final class VersionedSets {
-    private record Open(Slots slots, Run run) {}
+    private record Open(Slots slots, Run run, DeltaSupply deltas) {}
 
     private final Environment environment;
     private final Mailbox<VersionCommand> self;
@@ -58,6 +59,8 @@ public final class VersionedSets {
                 Open open = forReader(request.set());
                 reply.complete(open.run.answer(request, open.slots, environment.nanoTime()));
             }
+            case VersionCommand.GetDeltas(Message.GetDeltas request, var reply) ->
+                Futures.pipe(forReader(request.set()).deltas.answer(request), reply);
             case Pin pin -> forReader(pin.request().set()).slots.pin(pin);
             case Unpin(Pin pin) -> ifOpen(pin.request().set(), slots -> slots.unpin(pin));
         }
@@ -73,7 +76,9 @@ public final class VersionedSets {
         VersionedSet set = add.set();
         if (!byId.containsKey(set.id())) {
             checkFree(set.name());
-            byId.put(set.id(), new Open(new Slots(set, environment, self), new Run(environment.nanoTime())));
+            byId.put(
+                    set.id(),
+                    new Open(new Slots(set, environment, self), new Run(environment.nanoTime()), add.deltas()));
         }
         byName.put(set.name(), set);
         add.reply().complete(true);

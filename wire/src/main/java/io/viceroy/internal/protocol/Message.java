@@ -52,6 +52,8 @@ import org.jspecify.annotations.Nullable;
     @JsonSubTypes.Type(value = Message.Unpin.class, name = "unpin"),
     @JsonSubTypes.Type(value = Message.GetRun.class, name = "get-run"),
     @JsonSubTypes.Type(value = Message.Run.class, name = "run"),
+    @JsonSubTypes.Type(value = Message.GetDeltas.class, name = "get-deltas"),
+    @JsonSubTypes.Type(value = Message.Deltas.class, name = "deltas"),
     @JsonSubTypes.Type(value = Message.Report.class, name = "report"),
     @JsonSubTypes.Type(value = Message.Withdraw.class, name = "withdraw"),
     @JsonSubTypes.Type(value = Message.Reported.class, name = "reported"),
@@ -323,6 +325,30 @@ public sealed interface Message {
             rosters = Checks.items("rosters", rosters);
         }
     }
+
+    /**
+     * Looks for the log of a set's deltas. It needs {@link Protocol#DELTAS}.
+     *
+     * @param asks whether the reader gains from deltas, and so wants them made. If not, the other fields mean nothing
+     * @param base the number of the version that the reader holds, or -1
+     */
+    record GetDeltas(long request, UUID set, boolean asks, long base, int blockBytes, List<Edge> edges)
+            implements Request {
+        public GetDeltas {
+            edges = Checks.items("edges", edges);
+        }
+
+        public GetDeltas numbered(long number) {
+            return new GetDeltas(number, set, asks, base, blockBytes, edges);
+        }
+    }
+
+    /** @param log absent if the owner makes no deltas of the set */
+    record Deltas(
+            long request,
+
+            @JsonSetter @JsonInclude(JsonInclude.Include.NON_NULL) @Nullable
+            RemoteTensor log) implements Reply {}
 
     /** A request to the node's directory. It needs {@link Protocol#DIRECTORY}. */
     sealed interface OfDirectory extends Request {}

@@ -14,6 +14,9 @@ public final class Protocol {
     /** The capability to keep a directory, and so to answer {@link Message.OfDirectory}. */
     public static final String DIRECTORY = "directory";
 
+    /** The capability to answer {@link Message.GetDeltas}. */
+    public static final String DELTAS = "deltas";
+
     /** The capability to encrypt the data connections of {@code tcp}. */
     public static final String TLS_DATA = "tls-data";
 

@@ -90,6 +90,11 @@ final class Examples {
         all.put("unpin", new Message.Unpin(14));
         Roster roster = new Roster(CHANNEL, 1024);
         all.put("get-run", new Message.GetRun(15, ID, roster));
+        all.put(
+                "get-deltas",
+                new Message.GetDeltas(16, ID, true, 41, 1 << 16, List.of(new Edge(List.of(8L, 6L), 1, 3))));
+        all.put("deltas", new Message.Deltas(16, HANDLE));
+        all.put("deltas-none", new Message.Deltas(16, null));
         all.put("run", new Message.Run(15, -5, 1L << 40, List.of(new Commit(42, 1L << 33, true)), List.of(roster)));
         addDirectory(all);
         return all;

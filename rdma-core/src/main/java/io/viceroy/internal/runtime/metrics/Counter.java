@@ -14,6 +14,8 @@ public enum Counter {
     ALLOCATED_BYTES,
     /** Tensors that are allocated or wrapped, and not closed. Views do not count. */
     OPEN_TENSORS,
+    /** The part of the allocated bytes that holds deltas. */
+    DELTA_BYTES,
 
     /** Bytes that this node has read from others. */
     BYTES_READ,
@@ -21,6 +23,12 @@ public enum Counter {
     /** Bytes that peers have read from this node over tcp. One-sided transports pass the owner by. */
     BYTES_SERVED,
     BYTES_ACCEPTED,
+    /** Bytes of versions that this node did not have to read, thanks to deltas. */
+    BYTES_SAVED,
+    /** Steps from one version to the next for which this node has begun to make a delta. */
+    DELTAS_MADE,
+    /** Chunks that had a wrong checksum after their delta, and so were read in full. */
+    DELTA_MISMATCHES,
 
     TRANSFER_ERRORS,
     /** Uses of local memory that found it registered. */
@@ -45,7 +53,7 @@ public enum Counter {
     /** Returns whether this says how much there is now, and so can fall. */
     public boolean isLevel() {
         return switch (this) {
-            case PEERS, CHANNELS, EXPORTS, REGISTERED_BYTES, ALLOCATED_BYTES, OPEN_TENSORS -> true;
+            case PEERS, CHANNELS, EXPORTS, REGISTERED_BYTES, ALLOCATED_BYTES, OPEN_TENSORS, DELTA_BYTES -> true;
             default -> false;
         };
     }

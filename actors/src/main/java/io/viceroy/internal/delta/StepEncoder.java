@@ -1,0 +1,113 @@
+package io.viceroy.internal.delta;
+
+import io.viceroy.tensor.Tensor;
+import java.lang.invoke.VarHandle;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Optional;
+import java.util.UUID;
+
+/**
+ * Makes the delta between two slots, in the order in which readers fill their memory, so that they follow close behind. It
+ * holds neither slot back: when the publisher takes one, the step ends there, and readers get the rest in full.
+ */
+final class StepEncoder {
+    /** Blocks come in an order that is as good as random, so the first few show whether the step pays. */
+    private static final int SAMPLED_BLOCKS = 16;
+
+    private static final int BYTES_PER_PATCHED_BYTE = 8;
+
+    /** A version in a slot. */
+    static final class Held {
+        final int slot;
+        final Tensor memory;
+        final long number;
+
+        /** Set before the first byte is overwritten. */
+        volatile boolean isGone;
+
+        Held(int slot, Tensor memory, long number) {
+            this.slot = slot;
+            this.memory = memory;
+            this.number = number;
+        }
+    }
+
+    private record Block(int position, SlotBox part, BlockGrid.Cut cut) {}
+
+    private final Deltas node;
+    private final UUID run;
+    private final Held base;
+    private final Held next;
+    private final DeltaLog.Step step;
+    private final PatchEncoder encoder = new PatchEncoder();
+    private long comparedBytes;
+    private long patchedBytes;
+
+    StepEncoder(Deltas node, UUID run, Held base, Held next, DeltaLog.Step step) {
+        this.node = node;
+        this.run = run;
+        this.base = base;
+        this.next = next;
+        this.step = step;
+    }
+
+    void encode(List<SlotBox> parts, int blockBytes, Cuts cuts) {
+        try (ChunkBuffer before = new ChunkBuffer(node.memory());
+                ChunkBuffer after = new ChunkBuffer(node.memory())) {
+            for (Block block : inOrder(parts, blockBytes)) {
+                step.show(block.position);
+                boolean isSampled = comparedBytes >= (long) SAMPLED_BLOCKS * blockBytes;
+                if (isSampled && patchedBytes < comparedBytes / BYTES_PER_PATCHED_BYTE) {
+                    return;
+                }
+                for (Box chunk : cuts.chunks(block.part.global(), block.cut.box())) {
+                    if (!encode(block, chunk, before, after)) {
+                        return;
+                    }
+                }
+            }
+        }
+    }
+
+    private static List<Block> inOrder(List<SlotBox> parts, int blockBytes) {
+        return parts.stream()
+                .flatMap(part -> BlockGrid.cut(part.global(), part.box(), blockBytes).stream()
+                        .map(cut -> new Block(BlockGrid.position(part.tensor(), cut.index()), part, cut)))
+                .sorted(Comparator.comparingInt(Block::position))
+                .toList();
+    }
+
+    /** Returns whether the step can go on. */
+    private boolean encode(Block block, Box box, ChunkBuffer before, ChunkBuffer after) {
+        SlotBox part = block.part;
+        before.load(box.in(base.memory.view(part.inSlot()), part.box()));
+        after.load(box.in(next.memory.view(part.inSlot()), part.box()));
+        // A checksum of bytes that a later draft has written would vouch for a mixture.
+        VarHandle.acquireFence();
+        if (base.isGone || next.isGone) {
+            return false;
+        }
+        comparedBytes += after.length();
+        Optional<byte[]> patch = encoder.encode(
+                before.bytes(),
+                after.bytes(),
+                after.length(),
+                Patches.unitShift(part.global().dtype()));
+        if (patch.isEmpty()) {
+            return true;
+        }
+        patchedBytes += after.length();
+        long name = Checksums.ofName(part.tensor());
+        return step.add(
+                new Chunk(
+                        Checksums.blockKey(name, block.cut.index()),
+                        box,
+                        base.number,
+                        next.number,
+                        0,
+                        patch.get().length,
+                        Checksums.ofChunk(after.checksum(), run, next.number, name, box)),
+                patch.get());
+    }
+}
