@@ -1,5 +1,6 @@
 package io.viceroy.shard;
 
+import io.viceroy.wire.DType;
 import static java.util.Objects.requireNonNull;
 
 import io.viceroy.Batch;
@@ -51,6 +52,7 @@ final class Catchup {
     private final Viceroy node;
     private final Deltas deltas;
     private final VersionId version;
+    private final Sharding sent;
     private final Holding<Tensor> destination;
     private final @Nullable Base base;
     private final boolean isPossible;
@@ -61,14 +63,15 @@ final class Catchup {
     /** What deltas have spared the reader, less what they have cost it. */
     private final AtomicLong savedBytes = new AtomicLong();
 
-    Catchup(VersionId version, LocalShards destination, @Nullable Base base, @Nullable Offer offer) {
-        Sharding sharding = destination.sharding();
+    /** @param sent the destination's shards in the version's own dtypes */
+    Catchup(VersionId version, Sharding sent, LocalShards destination, @Nullable Base base, @Nullable Offer offer) {
+        this.sent = sent;
         this.node = destination.node();
         this.deltas = ShardHook.DELTAS.of(node);
         this.version = version;
         this.destination = destination.holding();
         this.isPossible =
-                deltas.policy() != Deltas.Policy.OFF && sharding.byteSize() >= LEAST_BYTES && destination.takesDeltas();
+                deltas.policy() != Deltas.Policy.OFF && patchableBytes() >= Math.max(LEAST_BYTES, sent.byteSize() / 2) && destination.isOnHost();
         this.base = isPossible && base != null && base.number < version.number() ? base : null;
         this.isRelay = offer != null;
         this.patcher = new Patcher(
@@ -80,8 +83,21 @@ final class Catchup {
                                 .step(
                                         version,
                                         this.base.number,
-                                        sharding.byteSize(),
-                                        sharding.names().size()));
+                                        sent.byteSize(),
+                                        sent.names().size()));
+    }
+
+    private long patchableBytes() {
+        return sent.equals(destination.sharding())
+                ? sent.byteSize()
+                : sent.names().stream().filter(this::isPatchable).mapToLong(name -> sent.shard(name).byteSize()).sum();
+    }
+
+    /** A cast to a wider dtype can be undone, which gives the base back. */
+    private boolean isPatchable(String name) {
+        DType from = sent.shard(name).dtype();
+        DType to = destination.sharding().shard(name).dtype();
+        return from == to || from.bits() < to.bits();
     }
 
     boolean hasBase() {
@@ -170,10 +186,11 @@ final class Catchup {
     }
 
     /** Patches what the logs have of some blocks, and returns the rest. This blocks, and an interrupt ends it. */
-    List<Piece> patch(List<Blocks.Block> blocks, List<RemoteLog> logs) {
-        List<List<Box>> patched =
-                patcher.patch(blocks.stream().map(this::toPatch).toList(), logs);
+    List<Piece> patch(List<Blocks.Block> stretch, List<RemoteLog> logs) {
         List<Blocks.Block> untouched = new ArrayList<>();
+        List<Blocks.Block> blocks = new ArrayList<>();
+        stretch.forEach(block -> (isPatchable(block.name()) ? blocks : untouched).add(block));
+        List<List<Box>> patched = patcher.patch(blocks.stream().map(this::toPatch).toList(), logs);
         List<Piece> rest = new ArrayList<>();
         for (int index = 0; index < blocks.size(); index++) {
             if (patched.get(index).isEmpty()) {
@@ -187,11 +204,11 @@ final class Catchup {
     }
 
     private Patcher.Block toPatch(Blocks.Block block) {
-        Sharding sharding = destination.sharding();
         return new Patcher.Block(
-                sharding.tensorOf(block.name()),
+                sent.tensorOf(block.name()),
+                block.cut().box().dtype(),
                 block.cut().inGrid(),
-                sharding.shard(block.name()).box(),
+                sent.shard(block.name()).box(),
                 requireNonNull(base).shards.tensors().apply(block.name()),
                 destination.tensors().apply(block.name()));
     }
@@ -215,7 +232,7 @@ final class Catchup {
 
     /** Counts what deltas have saved, once the destination is full, and returns it. It is negative if they were of no use. */
     long finish() {
-        long saved = Math.min(savedBytes.get(), destination.sharding().byteSize());
+        long saved = Math.min(savedBytes.get(), sent.byteSize());
         deltas.counters().add(Counter.BYTES_SAVED, Math.max(0, saved));
         return saved;
     }

@@ -22,6 +22,7 @@ final class ListedDeltas {
 
     private final LocalShards destination;
     private final List<Publisher> suppliers;
+    private final Sharding sent;
     private final int blockBytes;
     private @Nullable List<Publisher> gainful;
     private @Nullable Blocks blocks;
@@ -30,14 +31,15 @@ final class ListedDeltas {
     ListedDeltas(LocalShards destination, List<Publisher> ranks, List<Publisher> suppliers) {
         this.destination = destination;
         this.suppliers = suppliers;
-        this.blockBytes = Blocks.sizeFor(
-                Sharding.wholeOf(ranks.stream().map(Publisher::sharding).toList()));
+        Sharding model = Sharding.wholeOf(ranks.stream().map(Publisher::sharding).toList());
+        this.sent = destination.sharding().asSentBy(model);
+        this.blockBytes = Blocks.sizeFor(model);
     }
 
     Catchup catchup(String name, long number) {
         // Only relays need the run, and this reader is none.
         return new Catchup(
-                new VersionId(new UUID(0, 0), number, blockBytes), destination, destination.base(name), null);
+                new VersionId(new UUID(0, 0), number, blockBytes), sent, destination, destination.base(name), null);
     }
 
     /** Returns what is left to read in full, or nothing if that is all of the destination. Runs under the thread's deadline. */
@@ -57,7 +59,7 @@ final class ListedDeltas {
             from = to;
         }
         return rest.stream().mapToLong(Piece::byteSize).sum()
-                        < destination.sharding().byteSize()
+                        < sent.byteSize()
                 ? Optional.of(rest)
                 : Optional.empty();
     }
@@ -97,7 +99,7 @@ final class ListedDeltas {
 
     private Blocks blocks() {
         if (blocks == null) {
-            blocks = new Blocks(destination.sharding(), blockBytes);
+            blocks = new Blocks(sent, blockBytes);
         }
         return blocks;
     }

@@ -194,8 +194,7 @@ public final class LocalShards implements AutoCloseable {
         return holding;
     }
 
-    /** Returns whether the host can patch these shards. */
-    boolean takesDeltas() {
+    boolean isOnHost() {
         List<Tensor> stacks = holding.stacks();
         return (stacks != null ? stacks.stream() : sharding().names().stream().map(holding.tensors()))
                 .allMatch(tensor -> tensor.device().equals(Device.HOST));
@@ -225,11 +224,6 @@ public final class LocalShards implements AutoCloseable {
     boolean relays(VersionId version) {
         Offer offered = offer;
         return offered != null && offered.hasAllOf(version);
-    }
-
-    /** Returns whether a version is cast on its way here. These shards then do not hold its bytes, to relay or to patch. */
-    boolean casts(Choice choice) {
-        return choice.casts();
     }
 
     /** Runs a sync, unless another is running. */

@@ -138,7 +138,7 @@ final class SetReader {
      * deltas have saved.
      */
     long fetch(Choice choice, LocalShards destination, Catchup.@Nullable Base base) {
-        boolean casts = destination.casts(choice);
+        boolean casts = choice.casts();
         if (casts) {
             destination.retract();
         }
@@ -150,7 +150,7 @@ final class SetReader {
         int filled = remains != null && remains.version.equals(choice.id()) ? remains.filled : 0;
         remains = null;
         Offer offer = casts ? null : destination.offer();
-        Catchup catchup = new Catchup(choice.id(), destination, base, offer);
+        Catchup catchup = new Catchup(choice.id(), sharding, destination, base, offer);
         Fetch fetch = new Fetch(
                 name,
                 new PlannedFeed.Job(node, geometry, choice, destination.holding(), blocks, ready.twin),

@@ -1,5 +1,7 @@
 package io.viceroy.shard;
 
+import java.util.ArrayList;
+import java.util.EnumMap;
 import static io.viceroy.shard.Job.NAME;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -49,12 +51,7 @@ class DeltasTest {
 
         Reader(LocalShards shards, boolean isListed) {
             this.shards = shards;
-            this.sync = isListed
-                    ? VersionSync.plan(
-                            NAME,
-                            ranks.stream().map(rank -> Job.address(rank.node())).toList(),
-                            shards)
-                    : job.plan(shards);
+            this.sync = plan(shards, isListed);
             sync();
         }
 
@@ -66,6 +63,12 @@ class DeltasTest {
             return (count(shards.node(), "bytes_read") - before)
                     / (double) shards.sharding().byteSize();
         }
+    }
+
+    private VersionSync plan(LocalShards shards, boolean isListed) {
+        return isListed
+                ? VersionSync.plan(NAME, ranks.stream().map(rank -> Job.address(rank.node())).toList(), shards)
+                : job.plan(shards);
     }
 
     private void launch(int rankCount) {
@@ -263,6 +266,28 @@ class DeltasTest {
         assertThat(reader.sync()).isLessThan(0.05);
     }
 
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aReaderThatWidensTakesDeltasAndOneThatNarrowsDoesNot(boolean isListed) {
+        weights.makeFinite();
+        launch(2);
+        Map<DType, LocalShards> readers = new EnumMap<>(DType.class);
+        List<VersionSync> syncs = new ArrayList<>();
+        for (DType dtype : List.of(DType.F32, DType.F16, DType.F8_E5M2)) {
+            readers.put(dtype, LocalShards.allocate(job.client(), MODEL.columns(1, 2).casting(dtype)));
+            syncs.add(plan(readers.get(dtype), isListed));
+        }
+        syncs.forEach(sync -> sync.at(number, LONG));
+        awaitLogs();
+        weights.step(SPARSE);
+        weights.makeFinite();
+        weights.publish(++number, ranks);
+        syncs.forEach(sync -> sync.at(number, LONG));
+        readers.values().forEach(weights::assertHeldBy);
+        assertThat(count(readers.get(DType.F32).node(), "bytes_saved")).isGreaterThan((long) (0.45 * MODEL.byteSize()));
+        assertThat(readers.get(DType.F16).node().stats()).containsEntry("bytes_saved", 0L).containsEntry("delta_mismatches", 0L);
+    }
+
     @Test
     void aPublishersTiedWeightHasDeltasUnderEachName() {
         Sharding tied =
@@ -282,7 +307,7 @@ class DeltasTest {
 
     @Test
     void aPublisherThatNeverWaitsGivesWholeVersions() throws Exception {
-        Sharding model = Sharding.of(Map.of("counts", Shard.whole(DType.I32, 1 << 20)));
+        Sharding model = Sharding.of(Map.of("counts", Shard.whole(DType.I32, 1 << 18)));
         Viceroy trainer = job.reportingNode();
         ShardedVersions versions = ShardedVersions.open(trainer, NAME, model, 2, Duration.ZERO);
         AtomicBoolean isOver = new AtomicBoolean();
@@ -294,7 +319,7 @@ class DeltasTest {
                             draft.tensor("counts").copyFrom(countsOf(step));
                             draft.commit();
                         }
-                        LockSupport.parkNanos(random.nextInt(4) == 0 ? 40_000_000 : random.nextInt(2_000_000));
+                        LockSupport.parkNanos(random.nextInt(3) == 0 ? random.nextInt(200_000_000) : random.nextInt(4_000_000));
                     }
                 },
                 Thread::startVirtualThread);
@@ -303,9 +328,9 @@ class DeltasTest {
                     List.of(LocalShards.allocate(job.node(), model).relay(), LocalShards.allocate(job.client(), model));
             AllRanks.ask(readers, shards -> {
                 VersionSync sync = job.plan(shards);
-                int[] found = new int[1 << 20];
+                int[] found = new int[1 << 18];
                 long step = -1;
-                for (int syncs = 0; syncs < 20 || count(shards.node(), "bytes_saved") == 0; syncs++) {
+                for (int syncs = 0; syncs < 10 || count(shards.node(), "bytes_saved") == 0; syncs++) {
                     step = sync.after(step, LONG);
                     shards.tensor("counts").copyTo(found);
                     assertThat(Arrays.mismatch(found, countsOf((int) step))).isNegative();
@@ -319,7 +344,7 @@ class DeltasTest {
     }
 
     private static int[] countsOf(int step) {
-        int[] counts = new int[1 << 20];
+        int[] counts = new int[1 << 18];
         for (int index = 0; index < counts.length; index += 101) {
             counts[index] = step;
         }

@@ -1,5 +1,6 @@
 package io.viceroy.shard;
 
+import io.viceroy.wire.DType;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.viceroy.Viceroy;
@@ -33,12 +34,14 @@ final class Weights {
     void step(int elementsPerChange) {
         bytes.forEach((name, tensor) -> {
             int width = Math.max(1, model.shard(name).dtype().bits() / Byte.SIZE);
-            for (int at = 0; at < tensor.length; at += width) {
-                if (random.nextInt(elementsPerChange) == 0) {
-                    change(tensor, at, width);
-                }
+            for (long at = gap(elementsPerChange) * width; at < tensor.length; at += (1 + gap(elementsPerChange)) * width) {
+                change(tensor, (int) at, width);
             }
         });
+    }
+
+    private long gap(int elementsPerChange) {
+        return random.nextLong(2L * elementsPerChange - 1);
     }
 
     private void change(byte[] tensor, int at, int width) {
@@ -51,6 +54,16 @@ final class Weights {
             }
             default -> tensor[at] = (byte) (tensor[at] + (random.nextBoolean() ? 1 : -1));
         }
+    }
+
+    /** Clears the top bit of each exponent, so that no element is a NaN, whose payload a cast may drop. */
+    void makeFinite() {
+        bytes.forEach((name, tensor) -> {
+            int width = model.shard(name).dtype().bits() / Byte.SIZE;
+            for (int top = width - 1; top < tensor.length; top += width) {
+                tensor[top] &= ~0x40;
+            }
+        });
     }
 
     void replace(String name) {
@@ -75,7 +88,7 @@ final class Weights {
     void assertHeldBy(Sharding sharding, Function<String, Tensor> tensors) {
         forEachBox(
                 sharding,
-                (name, box) -> assertThat(Arrays.mismatch(bytesOf(tensors.apply(name)), bytesOf(box)))
+                (name, box) -> assertThat(Arrays.mismatch(bytesOf(tensors.apply(name), sharding.shard(name)), bytesOf(box, sharding.shard(name))))
                         .as("the first wrong byte of " + name)
                         .isNegative());
     }
@@ -83,16 +96,17 @@ final class Weights {
     void forEachBox(Sharding sharding, BiConsumer<String, Tensor> action) {
         sharding.forEach((name, shard) -> {
             MemorySegment memory = MemorySegment.ofArray(bytes.get(sharding.tensorOf(name)));
-            try (Tensor whole = node.wrap(memory, shard.dtype(), shard.globalShape())) {
-                action.accept(name, shard.in(whole));
+            DType dtype = model.shard(sharding.tensorOf(name)).dtype();
+            try (Tensor whole = node.wrap(memory, dtype, shard.globalShape())) {
+                action.accept(name, shard.castTo(dtype).in(whole));
             }
         });
     }
 
-    private byte[] bytesOf(Tensor tensor) {
-        byte[] copy = new byte[(int) tensor.byteSize()];
-        try (Tensor dense = node.wrap(MemorySegment.ofArray(copy), tensor.dtype(), tensor.shape())) {
-            dense.copyFrom(tensor);
+    private byte[] bytesOf(Tensor tensor, Shard as) {
+        byte[] copy = new byte[(int) as.byteSize()];
+        try (Tensor dense = node.wrap(MemorySegment.ofArray(copy), as.dtype(), as.shape())) {
+            dense.casting().copyFrom(tensor);
         }
         return copy;
     }

@@ -31,7 +31,7 @@ final class FollowCommand implements Callable<Integer> {
     record Line(
             long version,
             double seconds,
-            @JsonProperty("bytes_received") long bytesReceived) {}
+            @JsonProperty("bytes_received") long bytesReceived, long bytesSaved) {}
 
     @Parameters(
             index = "0",
@@ -118,7 +118,11 @@ final class FollowCommand implements Callable<Integer> {
                 if (output != null) {
                     output.replaceWith(version);
                 }
-                print(new Line(version.number(), version.transferTime().toNanos() / 1e9, version.bytesReceived()));
+                print(new Line(
+                        version.number(),
+                        version.transferTime().toNanos() / 1e9,
+                        version.bytesReceived(),
+                        Math.max(0, version.sharding().byteSize() - version.bytesReceived())));
                 last = version;
             }
         }
@@ -141,7 +145,8 @@ final class FollowCommand implements Callable<Integer> {
             Output.json(line);
         } else {
             System.out.println(String.format(
-                    Locale.ROOT, "version %d: %s in %.3f s", line.version, new Size(line.bytesReceived), line.seconds));
+                    Locale.ROOT, "version %d: %s in %.3f s", line.version, new Size(line.bytesReceived), line.seconds)
+                    + (line.bytesSaved > 0 ? ", " + new Size(line.bytesSaved) + " saved by deltas" : ""));
         }
         Output.checkWritten();
     }

@@ -105,12 +105,7 @@ public final class RelayBenchmark implements Callable<Integer> {
                     spec.commandLine(), "--rounds and --matrices must be at least 1, and --megabits 10");
         }
         if (!isInside) {
-            List<String> command = new ArrayList<>(Switch.launcher());
-            command.addAll(
-                    io.viceroy.testing.Command.java(List.of("-XX:TieredStopAtLevel=1"), RelayBenchmark.class, INSIDE)
-                            .words());
-            command.addAll(spec.commandLine().getParseResult().originalArgs());
-            return new ProcessBuilder(command).inheritIO().start().waitFor();
+            return Switch.relaunch(RelayBenchmark.class, INSIDE, spec.commandLine().getParseResult().originalArgs());
         }
         Switch.build(RANKS + READERS);
         IntStream.range(0, RANKS).forEach(host -> trainers.add(new Station(host, jvmOptions)));

@@ -1,5 +1,7 @@
 package io.viceroy.benchmark;
 
+import java.io.IOException;
+import java.util.ArrayList;
 import io.viceroy.testing.Command;
 import java.util.List;
 
@@ -7,9 +9,13 @@ import java.util.List;
 final class Switch {
     private Switch() {}
 
-    /** Returns what runs a program in new namespaces, whose end takes all their processes along. */
-    static List<String> launcher() {
-        return List.of("unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child", "--mount-proc");
+    /** Runs a main class again in new namespaces, whose end takes all their processes along, and returns its exit status. */
+    static int relaunch(Class<?> main, String flag, List<String> arguments) throws IOException, InterruptedException {
+        List<String> command =
+                new ArrayList<>(List.of("unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"));
+        command.addAll(Command.java(List.of("-XX:TieredStopAtLevel=1"), main, flag).words());
+        command.addAll(arguments);
+        return new ProcessBuilder(command).inheritIO().start().waitFor();
     }
 
     static void build(int hosts) {

@@ -1,5 +1,6 @@
 package io.viceroy.fuzz;
 
+import io.viceroy.internal.delta.DeltaLogs;
 import io.viceroy.file.FileHeaders;
 import io.viceroy.internal.transport.tcp.DataFrames;
 import java.io.IOException;
@@ -14,7 +15,8 @@ public enum Target {
     HEADERS(FileHeaders.values()),
     HANDLES(Handles.values()),
     SLICES(new Slices(), new Addresses()),
-    FRAMES(new ControlFrames(), new DataFrames());
+    FRAMES(new ControlFrames(), new DataFrames()),
+    DELTAS(new DeltaLogs());
 
     private static Target fuzzed;
 

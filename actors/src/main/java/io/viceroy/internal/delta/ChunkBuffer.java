@@ -11,24 +11,22 @@ import java.util.Arrays;
 final class ChunkBuffer implements AutoCloseable {
     private final byte[] bytes = new byte[Chunk.MAX_BYTES + Long.BYTES];
     private final Tensor tensor;
-    private int length;
+    private Tensor loaded;
 
     ChunkBuffer(Memory memory) {
         tensor = memory.wrap(MemorySegment.ofArray(bytes), Layout.of(DType.U8, bytes.length));
+        loaded = tensor;
     }
 
-    void load(Tensor chunk) {
-        shapedLike(chunk).copyFrom(chunk);
-        length = (int) chunk.byteSize();
-        Arrays.fill(bytes, length, length + Long.BYTES, (byte) 0);
+    /** Copies a chunk in, cast to a dtype if it has another. */
+    void load(Tensor chunk, DType dtype) {
+        loaded = tensor.view(Layout.of(dtype, chunk.shape()));
+        loaded.casting().copyFrom(chunk);
+        Arrays.fill(bytes, length(), length() + Long.BYTES, (byte) 0);
     }
 
     void store(Tensor chunk) {
-        chunk.copyFrom(shapedLike(chunk));
-    }
-
-    private Tensor shapedLike(Tensor chunk) {
-        return tensor.view(Layout.of(chunk.dtype(), chunk.shape()));
+        chunk.casting().copyFrom(loaded);
     }
 
     /** Returns the array, which has eight zeros after the chunk. */
@@ -37,11 +35,11 @@ final class ChunkBuffer implements AutoCloseable {
     }
 
     int length() {
-        return length;
+        return (int) loaded.byteSize();
     }
 
     long checksum() {
-        return Checksums.ofBytes(bytes, 0, length);
+        return Checksums.ofBytes(bytes, 0, length());
     }
 
     @Override

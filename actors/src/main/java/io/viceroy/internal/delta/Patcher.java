@@ -24,9 +24,10 @@ public final class Patcher {
     /**
      * What a reader holds of one block.
      *
+     * @param dtype the version's, from which the tensors may be cast
      * @param shard the box that both tensors hold, which may be one and the same
      */
-    public record Block(String tensor, BlockGrid.Cut cut, Box shard, Tensor base, Tensor destination) {}
+    public record Block(String tensor, DType dtype, BlockGrid.Cut cut, Box shard, Tensor base, Tensor destination) {}
 
     private record Choice(int block, RemoteLog log, RemoteLog.Chain chain) {}
 
@@ -90,7 +91,7 @@ public final class Patcher {
     }
 
     private static boolean fits(Box chunk, Block block) {
-        DType dtype = block.destination.dtype();
+        DType dtype = block.dtype;
         int last = chunk.rank() - 1;
         return block.cut.box().contains(chunk)
                 && chunk.byteSize(dtype) <= Chunk.MAX_BYTES
@@ -106,8 +107,8 @@ public final class Patcher {
             throw Failures.interrupted();
         }
         Chunk last = choice.chain.last();
-        int unitShift = Patches.unitShift(block.destination.dtype());
-        buffer.load(last.box().in(block.base, block.shard));
+        int unitShift = Patches.unitShift(block.dtype);
+        buffer.load(last.box().in(block.base, block.shard), block.dtype);
         boolean isWellFormed = choice.chain.links().stream()
                 .allMatch(link -> Patches.apply(
                         patches.bytes(),

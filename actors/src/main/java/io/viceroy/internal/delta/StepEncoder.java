@@ -1,5 +1,6 @@
 package io.viceroy.internal.delta;
 
+import io.viceroy.wire.DType;
 import io.viceroy.tensor.Tensor;
 import java.lang.invoke.VarHandle;
 import java.util.Comparator;
@@ -81,8 +82,9 @@ final class StepEncoder {
     /** Returns whether the step can go on. */
     private boolean encode(Block block, Box box, ChunkBuffer before, ChunkBuffer after) {
         SlotBox part = block.part;
-        before.load(box.in(base.memory.view(part.inSlot()), part.box()));
-        after.load(box.in(next.memory.view(part.inSlot()), part.box()));
+        DType dtype = part.inSlot().dtype();
+        before.load(box.in(base.memory.view(part.inSlot()), part.box()), dtype);
+        after.load(box.in(next.memory.view(part.inSlot()), part.box()), dtype);
         // A checksum of bytes that a later draft has written would vouch for a mixture.
         VarHandle.acquireFence();
         if (base.isGone || next.isGone) {
@@ -93,7 +95,7 @@ final class StepEncoder {
                 before.bytes(),
                 after.bytes(),
                 after.length(),
-                Patches.unitShift(part.global().dtype()));
+                Patches.unitShift(dtype));
         if (patch.isEmpty()) {
             return true;
         }
