@@ -1,6 +1,5 @@
 package io.viceroy.shard;
 
-import io.viceroy.wire.DType;
 import static java.util.Objects.requireNonNull;
 
 import io.viceroy.Batch;
@@ -21,6 +20,7 @@ import io.viceroy.internal.runtime.metrics.Counter;
 import io.viceroy.internal.snapshot.ShardHook;
 import io.viceroy.internal.version.VersionedSet;
 import io.viceroy.tensor.Tensor;
+import io.viceroy.wire.DType;
 import io.viceroy.wire.RemoteTensor;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
@@ -70,8 +70,9 @@ final class Catchup {
         this.deltas = ShardHook.DELTAS.of(node);
         this.version = version;
         this.destination = destination.holding();
-        this.isPossible =
-                deltas.policy() != Deltas.Policy.OFF && patchableBytes() >= Math.max(LEAST_BYTES, sent.byteSize() / 2) && destination.isOnHost();
+        this.isPossible = deltas.policy() != Deltas.Policy.OFF
+                && patchableBytes() >= Math.max(LEAST_BYTES, sent.byteSize() / 2)
+                && destination.isOnHost();
         this.base = isPossible && base != null && base.number < version.number() ? base : null;
         this.isRelay = offer != null;
         this.patcher = new Patcher(
@@ -90,7 +91,10 @@ final class Catchup {
     private long patchableBytes() {
         return sent.equals(destination.sharding())
                 ? sent.byteSize()
-                : sent.names().stream().filter(this::isPatchable).mapToLong(name -> sent.shard(name).byteSize()).sum();
+                : sent.names().stream()
+                        .filter(this::isPatchable)
+                        .mapToLong(name -> sent.shard(name).byteSize())
+                        .sum();
     }
 
     /** A cast to a wider dtype can be undone, which gives the base back. */
@@ -190,7 +194,8 @@ final class Catchup {
         List<Blocks.Block> untouched = new ArrayList<>();
         List<Blocks.Block> blocks = new ArrayList<>();
         stretch.forEach(block -> (isPatchable(block.name()) ? blocks : untouched).add(block));
-        List<List<Box>> patched = patcher.patch(blocks.stream().map(this::toPatch).toList(), logs);
+        List<List<Box>> patched =
+                patcher.patch(blocks.stream().map(this::toPatch).toList(), logs);
         List<Piece> rest = new ArrayList<>();
         for (int index = 0; index < blocks.size(); index++) {
             if (patched.get(index).isEmpty()) {

@@ -1,5 +1,7 @@
 package io.viceroy.shard;
 
+import static java.util.Objects.requireNonNull;
+
 import io.viceroy.internal.delta.RemoteLog;
 import io.viceroy.internal.directory.Feed;
 import io.viceroy.internal.directory.Fill;
@@ -15,6 +17,7 @@ import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.stream.IntStream;
 
 /**
@@ -96,12 +99,12 @@ final class DeltaFeed implements Feed {
             return feed.read(from, to, limit);
         }
         CompletableFuture<Boolean> end = new CompletableFuture<>();
-        CompletableFuture<Thread> worker = new CompletableFuture<>();
-        Futures.completeOn(task -> worker.complete(Thread.startVirtualThread(task)), end, () -> {
+        AtomicReference<Thread> worker = new AtomicReference<>();
+        Futures.completeOn(task -> worker.set(Thread.startVirtualThread(task)), end, () -> {
             readInFull(catchup.patch(job.blocks().between(from, to), useful), limit);
             return true;
         });
-        return List.of(new Read(end, () -> worker.thenAccept(Thread::interrupt)));
+        return List.of(new Read(end, requireNonNull(worker.get())::interrupt));
     }
 
     private void readInFull(List<Piece> rest, Duration limit) {

@@ -31,7 +31,8 @@ final class ListedDeltas {
     ListedDeltas(LocalShards destination, List<Publisher> ranks, List<Publisher> suppliers) {
         this.destination = destination;
         this.suppliers = suppliers;
-        Sharding model = Sharding.wholeOf(ranks.stream().map(Publisher::sharding).toList());
+        Sharding model =
+                Sharding.wholeOf(ranks.stream().map(Publisher::sharding).toList());
         this.sent = destination.sharding().asSentBy(model);
         this.blockBytes = Blocks.sizeFor(model);
     }
@@ -58,10 +59,7 @@ final class ListedDeltas {
             rest.addAll(catchup.patch(blocks().between(from, to), logs));
             from = to;
         }
-        return rest.stream().mapToLong(Piece::byteSize).sum()
-                        < sent.byteSize()
-                ? Optional.of(rest)
-                : Optional.empty();
+        return rest.stream().mapToLong(Piece::byteSize).sum() < sent.byteSize() ? Optional.of(rest) : Optional.empty();
     }
 
     private List<RemoteLog> openLogs(Catchup catchup) {

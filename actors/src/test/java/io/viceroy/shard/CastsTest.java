@@ -209,7 +209,8 @@ class CastsTest {
                 new Surveyor(client, NAME, job.address()).now().relayed().getFirst();
         int half = Fill.FULL / 2;
         relay.offer().raiseMark(relayed.relays().getFirst(), half);
-        List<Piece> missing = new Blocks(MODEL, relayed.version().blockBytes()).between(half, Fill.FULL);
+        List<Piece> missing =
+                Blocks.piecesOf(new Blocks(MODEL, relayed.version().blockBytes()).between(half, Fill.FULL));
         long missingBytes = fill(relay, missing, weights(2));
 
         LocalShards mine = LocalShards.allocate(client, MODEL.casting(DType.BF16));

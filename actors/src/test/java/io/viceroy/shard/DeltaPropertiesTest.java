@@ -19,7 +19,7 @@ class DeltaPropertiesTest {
     @ParameterizedTest
     @EnumSource(DType.class)
     void everyReaderHoldsThePublishersBytes(DType dtype) {
-        long seed = Long.getLong("test.seed", 0) * DType.values().length + dtype.ordinal();
+        long seed = Long.getLong("test.seed", 0) + dtype.name().hashCode();
         Random random = new Random(seed);
         Sharding model = modelOf(dtype, random);
         try (Job job = new Job()) {
@@ -64,9 +64,9 @@ class DeltaPropertiesTest {
 
     /** Has a row and a vector that are longer than a chunk, and a tensor that is too small for one. */
     private static Sharding modelOf(DType dtype, Random random) {
-        long elementsPerKiB = 8192 / dtype.bits() / 4 * 4;
+        long elementsPerKiB = 8192 / dtype.bits() / 4 * 4L;
         return Sharding.of(Map.of(
-                "matrix", Shard.whole(dtype, random.nextInt(200, 500), elementsPerKiB + 4 * random.nextInt(30)),
+                "matrix", Shard.whole(dtype, random.nextInt(200, 500), elementsPerKiB + 4L * random.nextInt(30)),
                 "experts", Shard.whole(dtype, 3, random.nextInt(260, 330), elementsPerKiB),
                 "vector", Shard.whole(dtype, elementsPerKiB * random.nextInt(260, 600)),
                 "small", Shard.whole(dtype, 8),

@@ -1,7 +1,5 @@
 package io.viceroy.shard;
 
-import java.util.ArrayList;
-import java.util.EnumMap;
 import static io.viceroy.shard.Job.NAME;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -12,7 +10,9 @@ import io.viceroy.shard.Job.Rank;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.DType;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.EnumMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
@@ -67,7 +67,10 @@ class DeltasTest {
 
     private VersionSync plan(LocalShards shards, boolean isListed) {
         return isListed
-                ? VersionSync.plan(NAME, ranks.stream().map(rank -> Job.address(rank.node())).toList(), shards)
+                ? VersionSync.plan(
+                        NAME,
+                        ranks.stream().map(rank -> Job.address(rank.node())).toList(),
+                        shards)
                 : job.plan(shards);
     }
 
@@ -274,7 +277,9 @@ class DeltasTest {
         Map<DType, LocalShards> readers = new EnumMap<>(DType.class);
         List<VersionSync> syncs = new ArrayList<>();
         for (DType dtype : List.of(DType.F32, DType.F16, DType.F8_E5M2)) {
-            readers.put(dtype, LocalShards.allocate(job.client(), MODEL.columns(1, 2).casting(dtype)));
+            readers.put(
+                    dtype,
+                    LocalShards.allocate(job.client(), MODEL.columns(1, 2).casting(dtype)));
             syncs.add(plan(readers.get(dtype), isListed));
         }
         syncs.forEach(sync -> sync.at(number, LONG));
@@ -285,7 +290,9 @@ class DeltasTest {
         syncs.forEach(sync -> sync.at(number, LONG));
         readers.values().forEach(weights::assertHeldBy);
         assertThat(count(readers.get(DType.F32).node(), "bytes_saved")).isGreaterThan((long) (0.45 * MODEL.byteSize()));
-        assertThat(readers.get(DType.F16).node().stats()).containsEntry("bytes_saved", 0L).containsEntry("delta_mismatches", 0L);
+        assertThat(readers.get(DType.F16).node().stats())
+                .containsEntry("bytes_saved", 0L)
+                .containsEntry("delta_mismatches", 0L);
     }
 
     @Test
@@ -319,7 +326,8 @@ class DeltasTest {
                             draft.tensor("counts").copyFrom(countsOf(step));
                             draft.commit();
                         }
-                        LockSupport.parkNanos(random.nextInt(3) == 0 ? random.nextInt(200_000_000) : random.nextInt(4_000_000));
+                        LockSupport.parkNanos(
+                                random.nextInt(3) == 0 ? random.nextInt(200_000_000) : random.nextInt(4_000_000));
                     }
                 },
                 Thread::startVirtualThread);

@@ -1,10 +1,10 @@
 package io.viceroy.shard;
 
-import io.viceroy.wire.DType;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.viceroy.Viceroy;
 import io.viceroy.tensor.Tensor;
+import io.viceroy.wire.DType;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import java.util.List;
@@ -34,7 +34,9 @@ final class Weights {
     void step(int elementsPerChange) {
         bytes.forEach((name, tensor) -> {
             int width = Math.max(1, model.shard(name).dtype().bits() / Byte.SIZE);
-            for (long at = gap(elementsPerChange) * width; at < tensor.length; at += (1 + gap(elementsPerChange)) * width) {
+            for (long at = gap(elementsPerChange) * width;
+                    at < tensor.length;
+                    at += (1 + gap(elementsPerChange)) * width) {
                 change(tensor, (int) at, width);
             }
         });
@@ -88,7 +90,8 @@ final class Weights {
     void assertHeldBy(Sharding sharding, Function<String, Tensor> tensors) {
         forEachBox(
                 sharding,
-                (name, box) -> assertThat(Arrays.mismatch(bytesOf(tensors.apply(name), sharding.shard(name)), bytesOf(box, sharding.shard(name))))
+                (name, box) -> assertThat(Arrays.mismatch(
+                                bytesOf(tensors.apply(name), sharding.shard(name)), bytesOf(box, sharding.shard(name))))
                         .as("the first wrong byte of " + name)
                         .isNegative());
     }

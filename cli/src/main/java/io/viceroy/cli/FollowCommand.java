@@ -31,7 +31,8 @@ final class FollowCommand implements Callable<Integer> {
     record Line(
             long version,
             double seconds,
-            @JsonProperty("bytes_received") long bytesReceived, long bytesSaved) {}
+            @JsonProperty("bytes_received") long bytesReceived,
+            @JsonProperty("bytes_saved") long bytesSaved) {}
 
     @Parameters(
             index = "0",
@@ -145,7 +146,11 @@ final class FollowCommand implements Callable<Integer> {
             Output.json(line);
         } else {
             System.out.println(String.format(
-                    Locale.ROOT, "version %d: %s in %.3f s", line.version, new Size(line.bytesReceived), line.seconds)
+                            Locale.ROOT,
+                            "version %d: %s in %.3f s",
+                            line.version,
+                            new Size(line.bytesReceived),
+                            line.seconds)
                     + (line.bytesSaved > 0 ? ", " + new Size(line.bytesSaved) + " saved by deltas" : ""));
         }
         Output.checkWritten();

@@ -6,12 +6,15 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import io.viceroy.file.Checkpoint;
 import io.viceroy.file.TensorWriter;
+import io.viceroy.tensor.Tensor;
 import io.viceroy.testing.Tensors;
 import io.viceroy.wire.DType;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Map;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -61,6 +64,31 @@ class FollowTest {
     }
 
     @Test
+    void aSmallChangeArrivesAsADeltaInTheServedDtype() throws Exception {
+        Tensor weights = tensors.random(DType.F32, 1 << 20);
+        TensorWriter.write(folder.resolve(MODEL), Map.of("w", weights), Map.of());
+        try (Run owner = serve("127.0.0.1:0", "--dtype=BF16");
+                Run follower = Run.start(
+                        folder, "follow", owner.address(), "policy", "-o", COPY, "--json", "--transport=tcp")) {
+            ObjectMapper json = new ObjectMapper();
+            assertThat(json.readTree(follower.nextLine()).get("bytes_saved").intValue())
+                    .isZero();
+            IntStream.range(0, 10_000).forEach(index -> weights.setDouble(index, index * 100L));
+            TensorWriter.write(folder.resolve(MODEL), Map.of("w", weights), Map.of());
+
+            JsonNode line = json.readTree(follower.nextLine());
+
+            int received = line.get("bytes_received").intValue();
+            assertThat(received).isBetween(10_000, 50_000);
+            assertThat(line.get("bytes_saved").intValue()).isEqualTo((2 << 20) - received);
+            Tensor served = tensors.random(DType.BF16, 1 << 20);
+            served.casting().copyFrom(weights);
+            TensorWriter.write(folder.resolve("expected.safetensors"), Map.of("w", served), Map.of());
+            assertThat(folder.resolve(COPY)).hasSameBinaryContentAs(folder.resolve("expected.safetensors"));
+        }
+    }
+
+    @Test
     void aSignalDuringAWriteLeavesOnlyAWholeFile() throws Exception {
         save(4, "small");
         try (Run owner = serve("127.0.0.1:0");
@@ -86,8 +114,9 @@ class FollowTest {
                 .contains(COPY);
     }
 
-    private Run serve(String address) throws IOException {
-        return Run.start(folder, "serve", MODEL, "--versions=policy", "--watch", "--listen=" + address);
+    private Run serve(String address, String... options) throws IOException {
+        Stream<String> arguments = Stream.of("serve", MODEL, "--versions=policy", "--watch", "--listen=" + address);
+        return Run.start(folder, Stream.concat(arguments, Stream.of(options)).toArray(String[]::new));
     }
 
     private void save(int length, String note) throws IOException {

@@ -1,5 +1,6 @@
 package io.viceroy.benchmark;
 
+import io.viceroy.benchmark.DeltaHost.Way;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.file.Files;
@@ -14,13 +15,12 @@ import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.Stream;
 import picocli.CommandLine;
-import io.viceroy.benchmark.DeltaHost.Way;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.Option;
-import picocli.CommandLine.Parameters;
-import picocli.CommandLine.ParameterException;
-import picocli.CommandLine.Spec;
 import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.ParameterException;
+import picocli.CommandLine.Parameters;
+import picocli.CommandLine.Spec;
 
 /** The main class of {@code bin/benchmark-deltas}. It starts itself again inside namespaces of its own. */
 @Command(name = "bin/benchmark-deltas", description = "Measures deltas on consecutive steps of a real model.")
@@ -53,7 +53,10 @@ public final class DeltaBenchmark implements Callable<Integer> {
     @Option(names = INSIDE, hidden = true)
     boolean isInside;
 
-    @Option(names = {"-h", "--help"}, usageHelp = true, description = "Shows this help.")
+    @Option(
+            names = {"-h", "--help"},
+            usageHelp = true,
+            description = "Shows this help.")
     boolean help;
 
     @Spec
@@ -73,7 +76,10 @@ public final class DeltaBenchmark implements Callable<Integer> {
             throw new ParameterException(spec.commandLine(), "--rounds must be at least 1, and --megabits 10");
         }
         if (!isInside) {
-            return Switch.relaunch(DeltaBenchmark.class, INSIDE, spec.commandLine().getParseResult().originalArgs());
+            return Switch.relaunch(
+                    DeltaBenchmark.class,
+                    INSIDE,
+                    spec.commandLine().getParseResult().originalArgs());
         }
         try (Stream<Path> listed = Files.list(folder)) {
             files = listed.sorted().toList();
@@ -99,7 +105,7 @@ public final class DeltaBenchmark implements Callable<Integer> {
     /** Goes through the steps forwards and backwards, so that each follows a neighbour. */
     private int stepOf(long number) {
         int last = files.size() - 1;
-        return last - Math.abs((int) (number % (2 * last)) - last);
+        return last - Math.abs((int) (number % (2L * last)) - last);
     }
 
     private Way open(DeltaHost reader, String transport, String deltas, boolean follows) {
@@ -134,7 +140,11 @@ public final class DeltaBenchmark implements Callable<Integer> {
             }
         }
         end(reader, way);
-        System.out.printf(Locale.ROOT, "The model has %d bytes, and %s%% of its elements change in a step.%n", modelBytes, cell(percentChanged));
+        System.out.printf(
+                Locale.ROOT,
+                "The model has %d bytes, and %s%% of its elements change in a step.%n",
+                modelBytes,
+                cell(percentChanged));
         System.out.printf(
                 "A reader gets %s bytes for each change. XOR with zstd -1 takes %s, so the ratio is %s.%n",
                 cell(ours), cell(zstds), Report.number(ours.median() / zstds.median()));
@@ -150,7 +160,8 @@ public final class DeltaBenchmark implements Callable<Integer> {
         return bytes;
     }
 
-    private void compare(String link, DeltaHost reader, String transport, boolean follows, boolean allChange) throws InterruptedException {
+    private void compare(String link, DeltaHost reader, String transport, boolean follows, boolean allChange)
+            throws InterruptedException {
         Map<Way, Result> results = new LinkedHashMap<>();
         Stream.of("auto", "off").forEach(deltas -> results.put(open(reader, transport, deltas, follows), new Result()));
         for (long number = 0; number < WARM_UPS + rounds; number++) {
@@ -189,6 +200,10 @@ public final class DeltaBenchmark implements Callable<Integer> {
     }
 
     private static String cell(Samples samples) {
-        return "%s (%s-%s)".formatted(Report.number(samples.median()), Report.number(samples.lowest()), Report.number(samples.highest()));
+        return "%s (%s-%s)"
+                .formatted(
+                        Report.number(samples.median()),
+                        Report.number(samples.lowest()),
+                        Report.number(samples.highest()));
     }
 }

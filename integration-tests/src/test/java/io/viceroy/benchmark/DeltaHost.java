@@ -4,6 +4,7 @@ import io.viceroy.Draft;
 import io.viceroy.Versions;
 import io.viceroy.Viceroy;
 import io.viceroy.file.Checkpoint;
+import io.viceroy.rig.ChildJvm;
 import io.viceroy.rig.Payload;
 import io.viceroy.shard.Follower;
 import io.viceroy.shard.LocalShards;
@@ -25,7 +26,6 @@ import java.util.Optional;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.Stream;
-import io.viceroy.rig.ChildJvm;
 
 /** A process of {@link DeltaBenchmark}. It has nodes with deltas and without, and all the steps of the model. */
 final class DeltaHost implements AutoCloseable {
@@ -57,7 +57,8 @@ final class DeltaHost implements AutoCloseable {
     DeltaHost(int host, List<Path> files, List<String> jvmOptions) {
         jvm = new ChildJvm(
                 Switch.launcherOn(host),
-                Stream.concat(Stream.of("-Dio.viceroy.trackLeaks=false"), jvmOptions.stream()).toList());
+                Stream.concat(Stream.of("-Dio.viceroy.trackLeaks=false"), jvmOptions.stream())
+                        .toList());
         List<String> names = files.stream().map(Path::toString).toList();
         String token = TOKEN;
         run(() -> {
@@ -66,7 +67,9 @@ final class DeltaHost implements AutoCloseable {
                 steps.put(steps.size(), Checkpoint.map(node, Path.of(name)).tensors());
             }
             Map<String, Tensor> noise = new HashMap<>();
-            steps.get(0).forEach((name, like) -> noise.put(name, Payload.of(name.hashCode()).fill(node.allocate(like.dtype(), like.shape()))));
+            steps.get(0)
+                    .forEach((name, like) -> noise.put(
+                            name, Payload.of(name.hashCode()).fill(node.allocate(like.dtype(), like.shape()))));
             steps.put(NOISE, noise);
             return true;
         });
@@ -83,8 +86,14 @@ final class DeltaHost implements AutoCloseable {
     void open(Way way) {
         String token = TOKEN;
         run(() -> {
-            nodes.put(way, builder(way, token).listen("0.0.0.0:" + way.port).set("advertise", Switch.addressOf(0) + ":0").start());
-            sets.put(way, nodes.get(way).versions(NAME).tensorsLike(steps.get(0)).open());
+            nodes.put(
+                    way,
+                    builder(way, token)
+                            .listen("0.0.0.0:" + way.port)
+                            .set("advertise", Switch.addressOf(0) + ":0")
+                            .start());
+            sets.put(
+                    way, nodes.get(way).versions(NAME).tensorsLike(steps.get(0)).open());
             return true;
         });
     }
@@ -95,7 +104,8 @@ final class DeltaHost implements AutoCloseable {
             Viceroy node = builder(way, token).start();
             nodes.put(way, node);
             if (way.follows) {
-                followers.put(way, Follower.of(node, NAME, trainer + ":" + way.port).start());
+                followers.put(
+                        way, Follower.of(node, NAME, trainer + ":" + way.port).start());
             } else {
                 shards.put(way, LocalShards.allocate(node, Sharding.like(steps.get(0))));
                 syncs.put(way, VersionSync.plan(NAME, trainer + ":" + way.port, shards.get(way)));
@@ -139,7 +149,8 @@ final class DeltaHost implements AutoCloseable {
                 if (version == null) {
                     syncs.get(way).at(number, PATIENCE);
                 }
-                Arrival arrival = new Arrival(System.nanoTime(), nodes.get(way).stats().get("bytes_read") - before);
+                Arrival arrival =
+                        new Arrival(System.nanoTime(), nodes.get(way).stats().get("bytes_read") - before);
                 steps.get(step).forEach((name, expected) -> {
                     Tensor found = version == null ? shards.get(way).tensor(name) : version.tensor(name);
                     if (found.segment().mismatch(expected.segment()) >= 0) {

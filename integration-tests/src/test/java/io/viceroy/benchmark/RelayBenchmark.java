@@ -105,7 +105,10 @@ public final class RelayBenchmark implements Callable<Integer> {
                     spec.commandLine(), "--rounds and --matrices must be at least 1, and --megabits 10");
         }
         if (!isInside) {
-            return Switch.relaunch(RelayBenchmark.class, INSIDE, spec.commandLine().getParseResult().originalArgs());
+            return Switch.relaunch(
+                    RelayBenchmark.class,
+                    INSIDE,
+                    spec.commandLine().getParseResult().originalArgs());
         }
         Switch.build(RANKS + READERS);
         IntStream.range(0, RANKS).forEach(host -> trainers.add(new Station(host, jvmOptions)));

@@ -1,8 +1,8 @@
 package io.viceroy.benchmark;
 
+import io.viceroy.testing.Command;
 import java.io.IOException;
 import java.util.ArrayList;
-import io.viceroy.testing.Command;
 import java.util.List;
 
 /** Hosts that are network namespaces on one bridge, each with a link that is limited in both directions. */
@@ -11,9 +11,10 @@ final class Switch {
 
     /** Runs a main class again in new namespaces, whose end takes all their processes along, and returns its exit status. */
     static int relaunch(Class<?> main, String flag, List<String> arguments) throws IOException, InterruptedException {
-        List<String> command =
-                new ArrayList<>(List.of("unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"));
-        command.addAll(Command.java(List.of("-XX:TieredStopAtLevel=1"), main, flag).words());
+        List<String> command = new ArrayList<>(
+                List.of("unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"));
+        command.addAll(
+                Command.java(List.of("-XX:TieredStopAtLevel=1"), main, flag).words());
         command.addAll(arguments);
         return new ProcessBuilder(command).inheritIO().start().waitFor();
     }

@@ -1,7 +1,7 @@
 package io.viceroy.fuzz;
 
-import io.viceroy.internal.delta.DeltaLogs;
 import io.viceroy.file.FileHeaders;
+import io.viceroy.internal.delta.DeltaLogs;
 import io.viceroy.internal.transport.tcp.DataFrames;
 import java.io.IOException;
 import java.nio.file.Files;

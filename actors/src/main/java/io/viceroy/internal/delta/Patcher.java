@@ -100,23 +100,15 @@ public final class Patcher {
                                 .allMatch(elements -> elements * dtype.bits() % Byte.SIZE == 0));
     }
 
-    private boolean apply(Block block, Choice choice, RemoteLog.Fetched patches, ChunkBuffer buffer) {
-        // Other virtual threads, such as a service's requests, may be waiting for this one's carrier.
+    @SuppressWarnings("ThreadPriorityCheck") // A service's virtual threads may be waiting for this one's carrier.
+    private boolean apply(Block block, Choice choice, FetchedPatches patches, ChunkBuffer buffer) {
         Thread.yield();
         if (Thread.currentThread().isInterrupted()) {
             throw Failures.interrupted();
         }
         Chunk last = choice.chain.last();
-        int unitShift = Patches.unitShift(block.dtype);
         buffer.load(last.box().in(block.base, block.shard), block.dtype);
-        boolean isWellFormed = choice.chain.links().stream()
-                .allMatch(link -> Patches.apply(
-                        patches.bytes(),
-                        patches.startOf(link),
-                        link.patchLength(),
-                        buffer.bytes(),
-                        buffer.length(),
-                        unitShift));
+        boolean isWellFormed = choice.chain.links().stream().allMatch(link -> patches.apply(link, buffer, block.dtype));
         long ofBytes = buffer.checksum();
         long name = Checksums.ofName(block.tensor);
         if (!isWellFormed

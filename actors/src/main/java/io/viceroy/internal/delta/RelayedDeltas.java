@@ -3,7 +3,6 @@ package io.viceroy.internal.delta;
 import io.viceroy.internal.directory.Fill;
 import io.viceroy.internal.protocol.VersionId;
 import io.viceroy.wire.RemoteTensor;
-import java.util.Arrays;
 import java.util.Optional;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
@@ -25,7 +24,7 @@ public final class RelayedDeltas {
             this.tensors = tensors;
         }
 
-        void add(RemoteLog.Chain chain, RemoteLog.Fetched patches, long checksumOfBytes, long nameHash) {
+        void add(RemoteLog.Chain chain, FetchedPatches patches, long checksumOfBytes, long nameHash) {
             // A relay's readers know the run of the whole version, and may not know its publishers.
             long checksum = Checksums.ofChunk(
                     checksumOfBytes,
@@ -35,10 +34,8 @@ public final class RelayedDeltas {
                     chain.last().box());
             inLog(this).ifPresent(step -> {
                 for (Chunk link : chain.links()) {
-                    int start = patches.startOf(link);
                     boolean _ = step.add(
-                            link.to() == version.number() ? link.checkedBy(checksum) : link,
-                            Arrays.copyOfRange(patches.bytes(), start, start + link.patchLength()));
+                            link.to() == version.number() ? link.checkedBy(checksum) : link, patches.copyOf(link));
                 }
                 // Readers go by the relay's own fill mark.
                 step.show(Fill.FULL);

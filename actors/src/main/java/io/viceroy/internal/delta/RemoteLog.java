@@ -5,9 +5,7 @@ import static java.util.Objects.requireNonNull;
 import io.viceroy.internal.directory.Fill;
 import java.time.Duration;
 import java.util.ArrayList;
-import java.util.Comparator;
 import java.util.HashMap;
-import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -154,37 +152,7 @@ public final class RemoteLog {
         return !chains.isEmpty();
     }
 
-    /** Some patches, side by side in one array that goes on for eight bytes. */
-    record Fetched(byte[] bytes, Map<Chunk, Integer> starts) {
-        int startOf(Chunk chunk) {
-            return requireNonNull(starts.get(chunk));
-        }
-    }
-
-    /** Reads patches, those that are neighbours in one piece. Returns nothing if the log is gone. */
-    Optional<Fetched> fetch(List<Chunk> chunks) {
-        Map<Chunk, Integer> starts = new IdentityHashMap<>();
-        List<Span> spans = new ArrayList<>();
-        int length = 0;
-        for (Chunk chunk : chunks.stream()
-                .sorted(Comparator.comparingLong(Chunk::patchStart))
-                .toList()) {
-            starts.put(chunk, length);
-            length += chunk.patchLength();
-            requireNonNull(patches)
-                    .spans(chunk.patchStart(), chunk.patchLength())
-                    .forEach(span -> join(spans, span));
-        }
-        byte[] bytes = new byte[length + Long.BYTES];
-        return spans.isEmpty() || reads.read(spans, bytes) ? Optional.of(new Fetched(bytes, starts)) : Optional.empty();
-    }
-
-    private static void join(List<Span> spans, Span next) {
-        if (!spans.isEmpty() && spans.getLast().start + spans.getLast().length == next.start) {
-            Span last = spans.removeLast();
-            spans.add(new Span(last.start, last.length + next.length));
-        } else if (next.length > 0) {
-            spans.add(next);
-        }
+    Optional<FetchedPatches> fetch(List<Chunk> chunks) {
+        return FetchedPatches.read(reads, requireNonNull(patches), chunks);
     }
 }

@@ -1,7 +1,7 @@
 package io.viceroy.internal.delta;
 
-import io.viceroy.wire.DType;
 import io.viceroy.tensor.Tensor;
+import io.viceroy.wire.DType;
 import java.lang.invoke.VarHandle;
 import java.util.Comparator;
 import java.util.List;
@@ -91,11 +91,8 @@ final class StepEncoder {
             return false;
         }
         comparedBytes += after.length();
-        Optional<byte[]> patch = encoder.encode(
-                before.bytes(),
-                after.bytes(),
-                after.length(),
-                Patches.unitShift(dtype));
+        Optional<byte[]> patch =
+                encoder.encode(before.bytes(), after.bytes(), after.length(), Patches.unitShift(dtype));
         if (patch.isEmpty()) {
             return true;
         }

@@ -1,17 +1,18 @@
 package io.viceroy.internal.delta;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.nio.ShortBuffer;
 import java.util.Arrays;
 import java.util.Optional;
 import java.util.Random;
 import java.util.stream.LongStream;
+import net.jqwik.api.Example;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
 import net.jqwik.api.constraints.IntRange;
-import static org.assertj.core.api.Assertions.assertThat;
-import java.nio.ShortBuffer;
-import net.jqwik.api.Example;
 import net.jqwik.api.constraints.Size;
 
 class PatchesTest {
@@ -47,7 +48,8 @@ class PatchesTest {
     }
 
     @Property(seed = "1", tries = 3000)
-    void noPatchReachesPastItsChunk(@ForAll @Size(max = 40) byte[] patch, @ForAll @IntRange(min = 0, max = 2) int unitShift) {
+    void noPatchReachesPastItsChunk(
+            @ForAll @Size(max = 40) byte[] patch, @ForAll @IntRange(min = 0, max = 2) int unitShift) {
         byte[] chunk = new byte[64 + Long.BYTES];
         boolean _ = apply(patch, chunk, 64, unitShift);
         assertThat(Arrays.copyOfRange(chunk, 64, chunk.length)).containsOnly(0);
@@ -81,7 +83,8 @@ class PatchesTest {
         Random random = new Random(1);
         byte[] before = chunkOf(random, Chunk.MAX_BYTES);
         byte[] after = before.clone();
-        ShortBuffer weights = ByteBuffer.wrap(after).order(ByteOrder.LITTLE_ENDIAN).asShortBuffer();
+        ShortBuffer weights =
+                ByteBuffer.wrap(after).order(ByteOrder.LITTLE_ENDIAN).asShortBuffer();
         int changes = 0;
         for (int index = 0; index < Chunk.MAX_BYTES / 2; index++) {
             if (random.nextInt(60) == 0) {
@@ -89,7 +92,8 @@ class PatchesTest {
                 changes++;
             }
         }
-        assertThat(encoder.encode(before, after, Chunk.MAX_BYTES, 1).orElseThrow()).hasSizeLessThan((int) (1.15 * changes));
+        assertThat(encoder.encode(before, after, Chunk.MAX_BYTES, 1).orElseThrow())
+                .hasSizeLessThan((int) (1.15 * changes));
     }
 
     private static byte[] chunkOf(Random random, int length) {
@@ -99,6 +103,7 @@ class PatchesTest {
     }
 
     private static boolean apply(byte[] patch, byte[] chunk, int length, int unitShift) {
-        return Patches.apply(Arrays.copyOf(patch, patch.length + Long.BYTES), 0, patch.length, chunk, length, unitShift);
+        return Patches.apply(
+                Arrays.copyOf(patch, patch.length + Long.BYTES), 0, patch.length, chunk, length, unitShift);
     }
 }

@@ -1,5 +1,7 @@
 package io.viceroy.internal.delta;
 
+import static io.viceroy.fuzz.Parser.check;
+
 import io.viceroy.fuzz.Parser;
 import io.viceroy.internal.directory.Fill;
 import io.viceroy.internal.memory.LocalTensor;
@@ -23,7 +25,6 @@ import java.util.Random;
 import java.util.UUID;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
-import static io.viceroy.fuzz.Parser.check;
 
 /**
  * Whole logs, for the fuzzer. A reader that is two versions behind is patched from each. What is then said to hold the newest
@@ -36,9 +37,12 @@ public final class DeltaLogs implements Parser {
     private static final UUID RUN = new UUID(1, 2);
     private static final int NEWEST = 2;
 
-    private final Environment environment = new Environment(NodeConfig.of(NodeConfig.section(Map.of()), null).settings(), Runnable::run);
+    private final Environment environment =
+            new Environment(NodeConfig.of(NodeConfig.section(Map.of()), null).settings(), Runnable::run);
     private final Memory memory = new Memory(environment);
-    private final List<short[]> versions = Stream.iterate(new short[(int) LAYOUT.elementCount()], DeltaLogs::step).limit(NEWEST + 1).toList();
+    private final List<short[]> versions = Stream.iterate(new short[(int) LAYOUT.elementCount()], DeltaLogs::step)
+            .limit(NEWEST + 1)
+            .toList();
 
     private static short[] step(short[] before) {
         Random random = new Random(Arrays.hashCode(before));
@@ -49,10 +53,12 @@ public final class DeltaLogs implements Parser {
 
     @Override
     public List<byte[]> seeds() {
-        List<LocalTensor> slots = versions.stream().map(version -> memory.wrap(MemorySegment.ofArray(version), LAYOUT)).toList();
+        List<LocalTensor> slots = versions.stream()
+                .map(version -> memory.wrap(MemorySegment.ofArray(version), LAYOUT))
+                .toList();
         List<Tensor> logs = new ArrayList<>();
-        DeltaMaker maker = new DeltaMaker(
-                deltas(logs::add), RUN, slots, () -> SlotBox.Lister.WHOLE.partsOf(NAME, LAYOUT));
+        DeltaMaker maker =
+                new DeltaMaker(deltas(logs::add), RUN, slots, () -> SlotBox.Lister.WHOLE.partsOf(NAME, LAYOUT));
         Edge half = new Edge(List.of(8L, 256L), 1, 128);
         maker.answer(new Message.GetDeltas(0, RUN, true, -1, 1, List.of(half))).join();
         byte[] log = new byte[(int) logs.getFirst().byteSize()];
@@ -61,7 +67,10 @@ public final class DeltaLogs implements Parser {
             maker.startStep();
             do {
                 logs.getFirst().copyTo(log);
-            } while (number > 0 && LogHeader.decode(log, log.length).filter(header -> header.mark() == Fill.FULL).isEmpty());
+            } while (number > 0
+                    && LogHeader.decode(log, log.length)
+                            .filter(header -> header.mark() == Fill.FULL)
+                            .isEmpty());
         }
         logs.getFirst().copyTo(log);
         maker.close().join();
@@ -103,7 +112,8 @@ public final class DeltaLogs implements Parser {
         try (Tensor reader = memory.wrap(MemorySegment.ofArray(found), LAYOUT);
                 Tensor model = memory.wrap(MemorySegment.ofArray(expected), LAYOUT);
                 Tensor newest = memory.wrap(MemorySegment.ofArray(versions.getLast()), LAYOUT)) {
-            Patcher.Block block = new Patcher.Block(NAME, LAYOUT.dtype(), new BlockGrid.Cut(0, WHOLE), WHOLE, reader, reader);
+            Patcher.Block block =
+                    new Patcher.Block(NAME, LAYOUT.dtype(), new BlockGrid.Cut(0, WHOLE), WHOLE, reader, reader);
             new Patcher(deltas(_ -> {}), NEWEST, null)
                     .patch(List.of(block), List.of(remote))
                     .getFirst()
