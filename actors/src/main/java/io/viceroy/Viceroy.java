@@ -47,6 +47,7 @@ import org.jspecify.annotations.Nullable;
 public final class Viceroy implements TensorWrapper, AutoCloseable {
     static {
         ShardHook.DIRECTORIES.provide(Viceroy.class, Viceroy::directories);
+        ShardHook.MEMORY.provide(Viceroy.class, viceroy -> viceroy.node.memory());
         ShardHook.DELTAS.provide(Viceroy.class, viceroy -> viceroy.node.deltas());
         ShardHook.CLOSE_WITH_ACTOR.provide(Viceroy.class, viceroy -> viceroy.scope::closeAtEnd);
     }

@@ -1,5 +1,6 @@
 package io.viceroy.internal.snapshot;
 
+import io.viceroy.internal.memory.Memory;
 import io.viceroy.internal.delta.Deltas;
 import io.viceroy.internal.delta.SlotBox;
 import io.viceroy.internal.directory.Directories;
@@ -37,6 +38,9 @@ public final class ShardHook<T> {
     /** Of a {@code RemoteVersions}: asks for its log of deltas. */
     public static final ShardHook<Function<Message.GetDeltas, CompletableFuture<Optional<RemoteTensor>>>> GET_DELTAS =
             new ShardHook<>();
+
+    /** Of a {@code Viceroy}, for the Python package. */
+    public static final ShardHook<Memory> MEMORY = new ShardHook<>();
 
     /** Of a {@code Viceroy}. */
     public static final ShardHook<Directories> DIRECTORIES = new ShardHook<>();

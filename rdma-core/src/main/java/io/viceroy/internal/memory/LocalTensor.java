@@ -75,6 +75,11 @@ public final class LocalTensor implements Tensor {
         return new LocalTensor(memory, region, layout, false, lease, isCasting);
     }
 
+    /** Returns a view whose closing closes this tensor. */
+    public LocalTensor owningView(Layout other) {
+        return new LocalTensor(memory, region, view(other).layout(), ownsRegion, lease, isCasting);
+    }
+
     public @Nullable WriteLease lease() {
         return lease;
     }
