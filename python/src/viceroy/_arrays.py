@@ -89,7 +89,8 @@ def stream_of(array: Any, form: Form) -> int:
     if _locator(type(array)) is _of_torch:
         return int(sys.modules["torch"].cuda.current_stream(array.device).cuda_stream)
     _dlpack.capsule_of(array, _dlpack.LEGACY_STREAM)
-    return _dlpack.LEGACY_STREAM
+    # The driver's number for that stream.
+    return 0
 
 
 def forbid_resizing(array: Any, memory: Memory) -> None:
