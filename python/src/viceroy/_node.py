@@ -271,14 +271,16 @@ class Node:
 
     def _close_java(self) -> None:
         self._closed = True
-        self._java.close()
-        if self._background is not None:
-            self._background.close()
-        for borrowed in list(self._borrowed):
-            try:
-                borrowed.close()
-            except Error:
-                borrowed.abandon()
+        try:
+            self._java.close()
+            if self._background is not None:
+                self._background.close()
+        finally:
+            for borrowed in list(self._borrowed):
+                try:
+                    borrowed.close()
+                except Error:
+                    borrowed.abandon()
 
     def _is_ours(self) -> bool:
         """A forked child has a copy of the node, but none of its threads."""
