@@ -1,5 +1,7 @@
 """Trains a small language model on this project's manual, and saves consecutive steps in BF16.
 
+It does so twice: from the published weights, and from new ones. Those are smaller, so more of them change in a step.
+
 Usage: adamw_steps.py FOLDER
 """
 
@@ -8,7 +10,7 @@ from pathlib import Path
 
 import torch
 from safetensors.torch import save_file
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 LEARNING_RATE = 1e-6
@@ -19,12 +21,10 @@ BATCH = 2
 TOKENS = 64
 
 
-def main(folder):
-    torch.manual_seed(0)
+def train(model, folder):
     manual = sorted((Path(__file__).parents[4] / "docs").glob("*.md"))
     text = "\n".join(page.read_text(encoding="utf-8") for page in manual)
     tokens = AutoTokenizer.from_pretrained(MODEL)(text, return_tensors="pt", verbose=False).input_ids[0]
-    model = AutoModelForCausalLM.from_pretrained(MODEL, dtype=torch.float32).train()
     optimizer = torch.optim.AdamW(model.parameters(), lr=LEARNING_RATE, fused=True)
     folder.mkdir(parents=True, exist_ok=True)
     for step in range(-UNSAVED_STEPS, SAVED_STEPS):
@@ -39,4 +39,7 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    torch.manual_seed(0)
+    config = AutoConfig.from_pretrained(MODEL, initializer_range=0.02)
+    train(AutoModelForCausalLM.from_config(config, dtype=torch.float32), Path(sys.argv[1], "new"))
+    train(AutoModelForCausalLM.from_pretrained(MODEL, dtype=torch.float32), Path(sys.argv[1], "pretrained"))

@@ -1,5 +1,6 @@
 package io.viceroy.benchmark;
 
+import java.util.SequencedMap;
 import io.viceroy.benchmark.DeltaHost.Way;
 import java.io.IOException;
 import java.io.OutputStream;
@@ -47,6 +48,9 @@ public final class DeltaBenchmark implements Callable<Integer> {
     @Option(names = "--megabits", paramLabel = "N", description = "The speed of the limited link. Default: 1000.")
     int megabits = 1000;
 
+    @Option(names = "--pretrained", description = "Takes the steps from the published weights, of which fewer change.")
+    boolean isPretrained;
+
     @Option(names = "-J", paramLabel = "OPTION", description = "A JVM option for the nodes.")
     List<String> jvmOptions = new ArrayList<>();
 
@@ -81,7 +85,7 @@ public final class DeltaBenchmark implements Callable<Integer> {
                     INSIDE,
                     spec.commandLine().getParseResult().originalArgs());
         }
-        try (Stream<Path> listed = Files.list(folder)) {
+        try (Stream<Path> listed = Files.list(folder.resolve(isPretrained ? "pretrained" : "new"))) {
             files = listed.sorted().toList();
         }
         Switch.build(2);
@@ -110,8 +114,9 @@ public final class DeltaBenchmark implements Callable<Integer> {
 
     private Way open(DeltaHost reader, String transport, String deltas, boolean follows) {
         Way way = new Way(++port, transport, deltas, follows);
-        trainer.open(way);
-        reader.plan(way, Switch.addressOf(0));
+        String host = reader.host == trainer.host ? "127.0.0.1" : Switch.addressOf(trainer.host);
+        trainer.open(way, host);
+        reader.plan(way, host);
         return way;
     }
 
@@ -128,6 +133,10 @@ public final class DeltaBenchmark implements Callable<Integer> {
         Samples rates = new Samples();
         for (int round = 0; round < rounds; round++, number++) {
             rates.add((double) modelBytes / trainer.timeEncoding(way, number, stepOf(number)));
+            reader.read(way, number, stepOf(number)).join();
+        }
+        for (int round = 1; round < files.size(); round++, number++) {
+            trainer.publish(way, number, stepOf(number));
             long received = reader.read(way, number, stepOf(number)).join().bytes();
             Path xor = Files.createTempFile("viceroy-xor", "");
             try {
@@ -162,12 +171,13 @@ public final class DeltaBenchmark implements Callable<Integer> {
 
     private void compare(String link, DeltaHost reader, String transport, boolean follows, boolean allChange)
             throws InterruptedException {
-        Map<Way, Result> results = new LinkedHashMap<>();
+        SequencedMap<Way, Result> results = new LinkedHashMap<>();
         Stream.of("auto", "off").forEach(deltas -> results.put(open(reader, transport, deltas, follows), new Result()));
         for (long number = 0; number < WARM_UPS + rounds; number++) {
             Switch.limit(1, number < WARM_UPS ? UNLIMITED_MEGABITS : megabits);
             int step = allChange && number % 2 == 1 ? DeltaHost.NOISE : stepOf(number);
-            for (Way way : results.keySet()) {
+            // Whoever goes second finds the step's pages warm.
+            for (Way way : number / 2 % 2 == 0 ? results.sequencedKeySet() : results.sequencedKeySet().reversed()) {
                 step(reader, way, number, step, number < WARM_UPS ? new Result() : results.get(way));
             }
         }

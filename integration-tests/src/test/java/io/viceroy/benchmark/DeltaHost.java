@@ -52,12 +52,14 @@ final class DeltaHost implements AutoCloseable {
     private static final Map<Way, VersionSync> syncs = new HashMap<>();
     private static final Map<Way, Follower> followers = new HashMap<>();
 
+    final int host;
     private final ChildJvm jvm;
 
     DeltaHost(int host, List<Path> files, List<String> jvmOptions) {
+        this.host = host;
         jvm = new ChildJvm(
                 Switch.launcherOn(host),
-                Stream.concat(Stream.of("-Dio.viceroy.trackLeaks=false"), jvmOptions.stream())
+                Stream.concat(Stream.of("-Dio.viceroy.trackLeaks=false", "-XX:TieredStopAtLevel=4"), jvmOptions.stream())
                         .toList());
         List<String> names = files.stream().map(Path::toString).toList();
         String token = TOKEN;
@@ -83,14 +85,13 @@ final class DeltaHost implements AutoCloseable {
         return Viceroy.builder().token(token).transport(way.transport).set("deltas", way.deltas);
     }
 
-    void open(Way way) {
+    void open(Way way, String host) {
         String token = TOKEN;
         run(() -> {
             nodes.put(
                     way,
                     builder(way, token)
-                            .listen("0.0.0.0:" + way.port)
-                            .set("advertise", Switch.addressOf(0) + ":0")
+                            .listen(host + ":" + way.port)
                             .start());
             sets.put(
                     way, nodes.get(way).versions(NAME).tensorsLike(steps.get(0)).open());

@@ -1,5 +1,6 @@
 package io.viceroy.internal.delta;
 
+import java.lang.foreign.MemorySegment;
 import java.util.UUID;
 import java.util.zip.CRC32;
 import java.util.zip.CRC32C;
@@ -9,11 +10,11 @@ final class Checksums {
     private Checksums() {}
 
     /** Two CRCs with different polynomials are as strong as one of 64 bits, and processors have instructions for these. */
-    static long ofBytes(byte[] bytes, int start, int length) {
+    static long ofBytes(MemorySegment bytes) {
         CRC32C high = new CRC32C();
         CRC32 low = new CRC32();
-        high.update(bytes, start, length);
-        low.update(bytes, start, length);
+        high.update(bytes.asByteBuffer());
+        low.update(bytes.asByteBuffer());
         return high.getValue() << Integer.SIZE | low.getValue();
     }
 

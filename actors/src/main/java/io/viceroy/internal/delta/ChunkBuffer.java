@@ -1,5 +1,6 @@
 package io.viceroy.internal.delta;
 
+import io.viceroy.internal.memory.LocalTensor;
 import io.viceroy.internal.memory.Memory;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.DType;
@@ -25,6 +26,15 @@ final class ChunkBuffer implements AutoCloseable {
         Arrays.fill(bytes, length(), length() + Long.BYTES, (byte) 0);
     }
 
+    /** Returns a chunk in whole words: its own memory if that will do, and else a copy. The caller has retained its region. */
+    MemorySegment wordsOf(LocalTensor chunk) {
+        if (chunk.layout().isContiguous() && chunk.byteSize() % Long.BYTES == 0) {
+            return chunk.region().segment().asSlice(chunk.byteOffset(), chunk.byteSize());
+        }
+        load(chunk, chunk.dtype());
+        return MemorySegment.ofArray(bytes);
+    }
+
     void store(Tensor chunk) {
         chunk.casting().copyFrom(loaded);
     }
@@ -39,7 +49,7 @@ final class ChunkBuffer implements AutoCloseable {
     }
 
     long checksum() {
-        return Checksums.ofBytes(bytes, 0, length());
+        return Checksums.ofBytes(MemorySegment.ofArray(bytes).asSlice(0, length()));
     }
 
     @Override

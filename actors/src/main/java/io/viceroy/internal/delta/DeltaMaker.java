@@ -1,5 +1,6 @@
 package io.viceroy.internal.delta;
 
+import io.viceroy.internal.memory.LocalTensor;
 import static java.util.Objects.requireNonNull;
 
 import io.viceroy.internal.directory.Fill;
@@ -29,7 +30,7 @@ import org.jspecify.annotations.Nullable;
 public final class DeltaMaker implements DeltaSupply {
     private final Deltas node;
     private final UUID run;
-    private final List<? extends Tensor> slots;
+    private final List<LocalTensor> slots;
     private final Supplier<List<SlotBox>> parts;
     private final Demand demand = new Demand();
 
@@ -44,7 +45,7 @@ public final class DeltaMaker implements DeltaSupply {
     private boolean isClosed;
 
     /** @param run the set's id */
-    public DeltaMaker(Deltas node, UUID run, List<? extends Tensor> slots, Supplier<List<SlotBox>> parts) {
+    public DeltaMaker(Deltas node, UUID run, List<LocalTensor> slots, Supplier<List<SlotBox>> parts) {
         this.node = node;
         this.run = run;
         this.slots = slots;

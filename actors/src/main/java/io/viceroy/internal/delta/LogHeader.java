@@ -1,5 +1,6 @@
 package io.viceroy.internal.delta;
 
+import java.lang.foreign.MemorySegment;
 import io.viceroy.internal.directory.Fill;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -54,7 +55,7 @@ record LogHeader(long indexCapacity, long indexEnd, int mark, List<Step> steps) 
         return fits ? Optional.of(new LogHeader(indexCapacity, indexEnd, mark, steps)) : Optional.empty();
     }
 
-    private static long checksumOf(byte[] header) {
-        return Checksums.ofBytes(header, Long.BYTES, BYTES - Long.BYTES);
+    static long checksumOf(byte[] header) {
+        return Checksums.ofBytes(MemorySegment.ofArray(header).asSlice(Long.BYTES, BYTES - Long.BYTES));
     }
 }

@@ -1,5 +1,8 @@
 package io.viceroy.internal.delta;
 
+import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
+import java.nio.ByteOrder;
 import java.util.Arrays;
 import java.util.Optional;
 
@@ -9,6 +12,8 @@ final class PatchEncoder {
     private static final int BYTES_PER_CHANGE = 8;
 
     private static final int MAX_CHANGES = Chunk.MAX_BYTES / BYTES_PER_CHANGE;
+
+    private static final ValueLayout.OfLong WORD = ValueLayout.JAVA_LONG_UNALIGNED.withOrder(ByteOrder.LITTLE_ENDIAN);
 
     private final int[] changedWords = new int[Chunk.MAX_BYTES / Long.BYTES];
     private final Numbers gaps = new Numbers();
@@ -26,10 +31,14 @@ final class PatchEncoder {
             for (int index = 0; index < count; index++) {
                 countByLength[BitWriter.bitLength(values[index])]++;
             }
+            int longest = Integer.SIZE;
+            while (countByLength[longest] == 0) {
+                longest--;
+            }
             long least = Long.MAX_VALUE;
-            for (int candidate = 0; candidate < Integer.SIZE; candidate++) {
+            for (int candidate = 0; candidate <= Math.min(longest, Integer.SIZE - 1); candidate++) {
                 long bits = 0;
-                for (int length = 0; length <= Integer.SIZE; length++) {
+                for (int length = 0; length <= longest; length++) {
                     bits += (long) countByLength[length] * BitWriter.codeLength(length, candidate);
                 }
                 if (bits < least) {
@@ -41,8 +50,11 @@ final class PatchEncoder {
         }
     }
 
-    /** Returns the patch, unless so much has changed that it would not pay. Both states have zeros up to a whole word. */
-    Optional<byte[]> encode(byte[] before, byte[] after, int chunkBytes, int unitShift) {
+    /**
+     * Returns the patch, unless so much has changed that it would not pay. Both states have zeros up to a whole word. If one
+     * changes meanwhile, the patch is meaningless.
+     */
+    Optional<byte[]> encode(MemorySegment before, MemorySegment after, int chunkBytes, int unitShift) {
         int most = chunkBytes / BYTES_PER_CHANGE;
         int changes = listChanges(before, after, findChangedWords(before, after, chunkBytes), unitShift, most);
         if (changes == 0) {
@@ -56,28 +68,28 @@ final class PatchEncoder {
     }
 
     /** Has no branch on the data, as scattered changes would defeat its prediction. */
-    private int findChangedWords(byte[] before, byte[] after, int chunkBytes) {
+    private int findChangedWords(MemorySegment before, MemorySegment after, int chunkBytes) {
         int[] changed = changedWords;
         int count = 0;
-        for (int at = 0; at < chunkBytes; at += Long.BYTES) {
-            long flipped = (long) BitWriter.WORDS.get(before, at) ^ (long) BitWriter.WORDS.get(after, at);
-            changed[count] = at;
+        for (int word = 0, words = Math.ceilDiv(chunkBytes, Long.BYTES); word < words; word++) {
+            long flipped = before.getAtIndex(WORD, word) ^ after.getAtIndex(WORD, word);
+            changed[count] = word;
             count += (int) ((flipped | -flipped) >>> (Long.SIZE - 1));
         }
         return count;
     }
 
     /** Stops soon after it has found more than the most. */
-    private int listChanges(byte[] before, byte[] after, int words, int unitShift, int most) {
+    private int listChanges(MemorySegment before, MemorySegment after, int words, int unitShift, int most) {
         int unitBits = Byte.SIZE << unitShift;
         int signShift = Integer.SIZE - unitBits;
         long unitMask = (1L << unitBits) - 1;
         int count = 0;
         int nextUnit = 0;
         for (int word = 0; word < words && count <= most; word++) {
-            int at = changedWords[word];
-            long old = (long) BitWriter.WORDS.get(before, at);
-            long now = (long) BitWriter.WORDS.get(after, at);
+            int at = changedWords[word] * Long.BYTES;
+            long old = before.get(WORD, at);
+            long now = after.get(WORD, at);
             long flipped = old ^ now;
             do {
                 int bit = Long.numberOfTrailingZeros(flipped) & -unitBits;

@@ -1,5 +1,8 @@
 package io.viceroy.internal.delta;
 
+import io.viceroy.internal.memory.LocalTensor;
+import java.lang.foreign.MemorySegment;
+import java.util.function.BooleanSupplier;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.DType;
 import java.lang.invoke.VarHandle;
@@ -21,16 +24,26 @@ final class StepEncoder {
     /** A version in a slot. */
     static final class Held {
         final int slot;
-        final Tensor memory;
+        final LocalTensor memory;
         final long number;
 
         /** Set before the first byte is overwritten. */
         volatile boolean isGone;
 
-        Held(int slot, Tensor memory, long number) {
+        Held(int slot, LocalTensor memory, long number) {
             this.slot = slot;
             this.memory = memory;
             this.number = number;
+        }
+
+        /** Keeps the slot from being freed during some work. */
+        boolean using(BooleanSupplier work) {
+            memory.region().retain();
+            try {
+                return work.getAsBoolean();
+            } finally {
+                memory.region().release();
+            }
         }
     }
 
@@ -63,7 +76,7 @@ final class StepEncoder {
                     return;
                 }
                 for (Box chunk : cuts.chunks(block.part.global(), block.cut.box())) {
-                    if (!encode(block, chunk, before, after)) {
+                    if (!base.using(() -> next.using(() -> encode(block, chunk, before, after)))) {
                         return;
                     }
                 }
@@ -83,30 +96,27 @@ final class StepEncoder {
     private boolean encode(Block block, Box box, ChunkBuffer before, ChunkBuffer after) {
         SlotBox part = block.part;
         DType dtype = part.inSlot().dtype();
-        before.load(box.in(base.memory.view(part.inSlot()), part.box()), dtype);
-        after.load(box.in(next.memory.view(part.inSlot()), part.box()), dtype);
+        int bytes = (int) box.byteSize(dtype);
+        MemorySegment now = after.wordsOf(chunkIn(next, part, box));
+        Optional<byte[]> patch = encoder.encode(before.wordsOf(chunkIn(base, part, box)), now, bytes, Patches.unitShift(dtype));
+        long ofBytes = Checksums.ofBytes(now.asSlice(0, bytes));
         // A checksum of bytes that a later draft has written would vouch for a mixture.
         VarHandle.acquireFence();
         if (base.isGone || next.isGone) {
             return false;
         }
-        comparedBytes += after.length();
-        Optional<byte[]> patch =
-                encoder.encode(before.bytes(), after.bytes(), after.length(), Patches.unitShift(dtype));
+        comparedBytes += bytes;
         if (patch.isEmpty()) {
             return true;
         }
-        patchedBytes += after.length();
+        patchedBytes += bytes;
         long name = Checksums.ofName(part.tensor());
-        return step.add(
-                new Chunk(
-                        Checksums.blockKey(name, block.cut.index()),
-                        box,
-                        base.number,
-                        next.number,
-                        0,
-                        patch.get().length,
-                        Checksums.ofChunk(after.checksum(), run, next.number, name, box)),
-                patch.get());
+        int blockKey = Checksums.blockKey(name, block.cut.index());
+        long checksum = Checksums.ofChunk(ofBytes, run, next.number, name, box);
+        return step.add(new Chunk(blockKey, box, base.number, next.number, 0, patch.get().length, checksum), patch.get());
+    }
+
+    private LocalTensor chunkIn(Held version, SlotBox part, Box box) {
+        return LocalTensor.of(box.in(version.memory.view(part.inSlot()), part.box()), node.memory());
     }
 }

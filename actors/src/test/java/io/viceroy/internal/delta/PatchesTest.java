@@ -1,5 +1,6 @@
 package io.viceroy.internal.delta;
 
+import java.lang.foreign.MemorySegment;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.nio.ByteBuffer;
@@ -35,7 +36,7 @@ class PatchesTest {
                 changes++;
             }
         }
-        Optional<byte[]> patch = encoder.encode(before, after, length, unitShift);
+        Optional<byte[]> patch = encoder.encode(MemorySegment.ofArray(before), MemorySegment.ofArray(after), length, unitShift);
         if (changes <= length / 32) {
             assertThat(patch).isPresent();
         } else if (changes > length / 8) {
@@ -92,7 +93,7 @@ class PatchesTest {
                 changes++;
             }
         }
-        assertThat(encoder.encode(before, after, Chunk.MAX_BYTES, 1).orElseThrow())
+        assertThat(encoder.encode(MemorySegment.ofArray(before), MemorySegment.ofArray(after), Chunk.MAX_BYTES, 1).orElseThrow())
                 .hasSizeLessThan((int) (1.15 * changes));
     }
 

@@ -102,7 +102,7 @@ public final class DeltaLogs implements Parser {
         byte[] log = input.clone();
         if (log.length >= LogHeader.BYTES) {
             // The fuzzer could not get past the header's checksum.
-            BitWriter.WORDS.set(log, 0, Checksums.ofBytes(log, Long.BYTES, LogHeader.BYTES - Long.BYTES));
+            BitWriter.WORDS.set(log, 0, LogHeader.checksumOf(log));
         }
         RemoteLog remote = new RemoteLog(RUN, log.length, (spans, into) -> read(log, spans, into), 0, NEWEST);
         int mark = remote.refresh();
