@@ -1,6 +1,5 @@
 package io.viceroy.benchmark;
 
-import java.util.SequencedMap;
 import io.viceroy.benchmark.DeltaHost.Way;
 import java.io.IOException;
 import java.io.OutputStream;
@@ -11,7 +10,7 @@ import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
-import java.util.Map;
+import java.util.SequencedMap;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.Stream;
@@ -177,7 +176,9 @@ public final class DeltaBenchmark implements Callable<Integer> {
             Switch.limit(1, number < WARM_UPS ? UNLIMITED_MEGABITS : megabits);
             int step = allChange && number % 2 == 1 ? DeltaHost.NOISE : stepOf(number);
             // Whoever goes second finds the step's pages warm.
-            for (Way way : number / 2 % 2 == 0 ? results.sequencedKeySet() : results.sequencedKeySet().reversed()) {
+            for (Way way : number / 2 % 2 == 0
+                    ? results.sequencedKeySet()
+                    : results.sequencedKeySet().reversed()) {
                 step(reader, way, number, step, number < WARM_UPS ? new Result() : results.get(way));
             }
         }

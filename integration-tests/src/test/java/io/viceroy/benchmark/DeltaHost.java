@@ -59,7 +59,9 @@ final class DeltaHost implements AutoCloseable {
         this.host = host;
         jvm = new ChildJvm(
                 Switch.launcherOn(host),
-                Stream.concat(Stream.of("-Dio.viceroy.trackLeaks=false", "-XX:TieredStopAtLevel=4"), jvmOptions.stream())
+                Stream.concat(
+                                Stream.of("-Dio.viceroy.trackLeaks=false", "-XX:TieredStopAtLevel=4"),
+                                jvmOptions.stream())
                         .toList());
         List<String> names = files.stream().map(Path::toString).toList();
         String token = TOKEN;
@@ -88,11 +90,7 @@ final class DeltaHost implements AutoCloseable {
     void open(Way way, String host) {
         String token = TOKEN;
         run(() -> {
-            nodes.put(
-                    way,
-                    builder(way, token)
-                            .listen(host + ":" + way.port)
-                            .start());
+            nodes.put(way, builder(way, token).listen(host + ":" + way.port).start());
             sets.put(
                     way, nodes.get(way).versions(NAME).tensorsLike(steps.get(0)).open());
             return true;

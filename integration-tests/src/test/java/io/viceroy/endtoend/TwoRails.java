@@ -19,6 +19,7 @@ final class TwoRails {
     /** So long that it is far from done when the link is cut. */
     private static final long LONG_BYTES = 128 << 20;
 
+    private static final int MAX_ATTEMPTS = 4;
     private static final Payload PAYLOAD = Payload.of(1);
 
     /**
@@ -66,22 +67,29 @@ final class TwoRails {
             first += received(0);
             second += received(1);
 
-            Tensor destination = client.allocate(LONG_BYTES);
-            long packetsBefore = received(1);
-            Transfer transfer = client.readAsync(whole, destination);
-            eventually(() -> assertThat(received(1)).isGreaterThan(packetsBefore + 100));
-            try (var _ = Guest.cutSecondRail()) {
-                long bytesBeforeCut = client.stats().get("bytes_read") - STRIPED_BYTES;
-                transfer.await();
-                return new Findings(
-                        first,
-                        second,
-                        bytesBeforeCut,
-                        LONG_BYTES,
-                        client.stats().get("channels_broken"),
-                        stripedIsRight,
-                        PAYLOAD.isIn(destination),
-                        PAYLOAD.isIn(client.read(striped)));
+            for (int attempt = 1; ; attempt++) {
+                long bytesBefore = client.stats().get("bytes_read");
+                long packetsBefore = received(1);
+                Tensor destination = client.allocate(LONG_BYTES);
+                Transfer transfer = client.readAsync(whole, destination);
+                eventually(() -> assertThat(received(1)).isGreaterThan(packetsBefore + 100));
+                try (destination;
+                        var _ = Guest.cutSecondRail()) {
+                    long bytesBeforeCut = client.stats().get("bytes_read") - bytesBefore;
+                    transfer.await();
+                    // The cut takes a process of its own, which a busy host may start only after the read.
+                    if (bytesBeforeCut < LONG_BYTES || attempt == MAX_ATTEMPTS) {
+                        return new Findings(
+                                first,
+                                second,
+                                bytesBeforeCut,
+                                LONG_BYTES,
+                                client.stats().get("channels_broken"),
+                                stripedIsRight,
+                                PAYLOAD.isIn(destination),
+                                PAYLOAD.isIn(client.read(striped)));
+                    }
+                }
             }
         } finally {
             Guest.meet("the end of the reads");

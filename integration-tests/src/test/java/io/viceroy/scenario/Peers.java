@@ -37,6 +37,8 @@ abstract class Peers extends Stage {
         RemoteTensor handle = owner.publish("w", bulkBytes(), FIRST);
         Tensor filler = client.read(handle);
         Tensor witnesses = client.allocate((long) pages * 64);
+        // Parts whose memory has yet to be registered would be passed by the others.
+        client.read(handle.bytes(pages, 64), witnesses.bytes(0, 64));
         Batch batch = client.batch();
         for (long page = 0; page < pages; page++) {
             batch.read(handle.bytes(page, 64), witnesses.bytes(page * 64, 64)).read(handle, filler);

@@ -398,8 +398,7 @@ abstract class RelayFaults extends Stage {
         eventually(() -> assertThat(node.stats())
                 .containsEntry("exports", 0L)
                 .containsEntry("open_tensors", 0L)
-                // The node keeps the page into which it reads stamps.
-                .containsEntry("allocated_bytes", (long) PAGE));
+                .containsEntry("allocated_bytes", 0L));
     }
 
     private Setup amongReaders() {

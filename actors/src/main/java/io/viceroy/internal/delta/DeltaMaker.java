@@ -1,16 +1,15 @@
 package io.viceroy.internal.delta;
 
-import io.viceroy.internal.memory.LocalTensor;
 import static java.util.Objects.requireNonNull;
 
 import io.viceroy.internal.directory.Fill;
+import io.viceroy.internal.memory.LocalTensor;
 import io.viceroy.internal.protocol.Message;
 import io.viceroy.internal.runtime.concurrent.Futures;
 import io.viceroy.internal.runtime.concurrent.Threads;
 import io.viceroy.internal.runtime.failure.Faults;
 import io.viceroy.internal.runtime.metrics.Counter;
 import io.viceroy.internal.version.DeltaSupply;
-import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.RemoteTensor;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;

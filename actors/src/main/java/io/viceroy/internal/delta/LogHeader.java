@@ -1,7 +1,7 @@
 package io.viceroy.internal.delta;
 
-import java.lang.foreign.MemorySegment;
 import io.viceroy.internal.directory.Fill;
+import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.ArrayList;

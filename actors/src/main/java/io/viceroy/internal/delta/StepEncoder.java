@@ -1,15 +1,14 @@
 package io.viceroy.internal.delta;
 
 import io.viceroy.internal.memory.LocalTensor;
-import java.lang.foreign.MemorySegment;
-import java.util.function.BooleanSupplier;
-import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.DType;
+import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
 import java.util.UUID;
+import java.util.function.BooleanSupplier;
 
 /**
  * Makes the delta between two slots, in the order in which readers fill their memory, so that they follow close behind. It
@@ -98,7 +97,8 @@ final class StepEncoder {
         DType dtype = part.inSlot().dtype();
         int bytes = (int) box.byteSize(dtype);
         MemorySegment now = after.wordsOf(chunkIn(next, part, box));
-        Optional<byte[]> patch = encoder.encode(before.wordsOf(chunkIn(base, part, box)), now, bytes, Patches.unitShift(dtype));
+        Optional<byte[]> patch =
+                encoder.encode(before.wordsOf(chunkIn(base, part, box)), now, bytes, Patches.unitShift(dtype));
         long ofBytes = Checksums.ofBytes(now.asSlice(0, bytes));
         // A checksum of bytes that a later draft has written would vouch for a mixture.
         VarHandle.acquireFence();
@@ -113,7 +113,8 @@ final class StepEncoder {
         long name = Checksums.ofName(part.tensor());
         int blockKey = Checksums.blockKey(name, block.cut.index());
         long checksum = Checksums.ofChunk(ofBytes, run, next.number, name, box);
-        return step.add(new Chunk(blockKey, box, base.number, next.number, 0, patch.get().length, checksum), patch.get());
+        return step.add(
+                new Chunk(blockKey, box, base.number, next.number, 0, patch.get().length, checksum), patch.get());
     }
 
     private LocalTensor chunkIn(Held version, SlotBox part, Box box) {

@@ -1,8 +1,8 @@
 package io.viceroy.internal.delta;
 
-import java.lang.foreign.MemorySegment;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.ShortBuffer;
@@ -36,7 +36,8 @@ class PatchesTest {
                 changes++;
             }
         }
-        Optional<byte[]> patch = encoder.encode(MemorySegment.ofArray(before), MemorySegment.ofArray(after), length, unitShift);
+        Optional<byte[]> patch =
+                encoder.encode(MemorySegment.ofArray(before), MemorySegment.ofArray(after), length, unitShift);
         if (changes <= length / 32) {
             assertThat(patch).isPresent();
         } else if (changes > length / 8) {
@@ -93,7 +94,8 @@ class PatchesTest {
                 changes++;
             }
         }
-        assertThat(encoder.encode(MemorySegment.ofArray(before), MemorySegment.ofArray(after), Chunk.MAX_BYTES, 1).orElseThrow())
+        assertThat(encoder.encode(MemorySegment.ofArray(before), MemorySegment.ofArray(after), Chunk.MAX_BYTES, 1)
+                        .orElseThrow())
                 .hasSizeLessThan((int) (1.15 * changes));
     }
 
