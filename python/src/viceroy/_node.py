@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar, overload
 
 from viceroy._arguments import Rows, int64, java_rows, nanos, text
@@ -20,6 +20,7 @@ from viceroy._jvm import call_interruptibly, check_usable, java_class, on_exit
 from viceroy._memory import READ_ONLY, Borrowed, SharedBlock, borrow, close_when_collected
 from viceroy._peer import Peer, counters
 from viceroy._settings import java_settings
+from viceroy._state_dicts import LOAD_SECONDS, StateDicts
 from viceroy._tensor import Tensor, allocated
 
 _Out = TypeVar("_Out")
@@ -69,6 +70,7 @@ class Node:
         self._lock = threading.RLock()
         self._closed = False
         self._process = os.getpid()
+        self._state_dicts = StateDicts(self)
         self._forget_at_exit = on_exit(self.close)
         self.address: str | None = str(java.address().get()) if java.address().isPresent() else None
 
@@ -166,6 +168,88 @@ class Node:
         """Returns an empty batch, for many transfers that run as one."""
         self._check_open()
         return Batch(self)
+
+    # state_dicts
+
+    def publish_state_dict(
+        self,
+        name: str,
+        step: int,
+        state_dict: Mapping[str, object],
+        dtype: object = None,
+        *,
+        slots: int | None = None,
+        patience: float | None = None,
+        part_of: Iterable[str] = (),
+    ) -> None:
+        """Copies this rank's tensors into a new version of a set. You may change them as soon as this returns.
+
+        Steps rise. All else but the tensors' contents and memory stays as it was in the first call for a name.
+
+        Args:
+            dtype: What floating-point tensors are cast to on the way.
+            slots: How many versions there is memory for: 2 unless given.
+            patience: How long a new version waits for the readers of an old one: 5 s unless given.
+            part_of: The names of the whole model, if other ranks have names that this one lacks.
+
+        Example:
+            >>> node.publish_state_dict("policy", step, model.state_dict(), dtype=torch.bfloat16)
+        """
+        self._state_dicts.publish(name, step, state_dict, False, dtype, slots, patience, part_of)
+
+    def lend_state_dict(
+        self,
+        name: str,
+        step: int,
+        state_dict: Mapping[str, object],
+        *,
+        patience: float | None = None,
+        part_of: Iterable[str] = (),
+    ) -> None:
+        """Like `publish_state_dict`, with no copy. Change no tensor until `reclaim_state_dict` has returned."""
+        self._state_dicts.publish(name, step, state_dict, True, None, None, patience, part_of)
+
+    def load_state_dict(
+        self,
+        address: str | None,
+        name: str,
+        state_dict: Mapping[str, object],
+        after: int | None = None,
+        *,
+        step: int | None = None,
+        cast: bool = False,
+        strict: bool = True,
+        relay: bool = False,
+        timeout: float | None = LOAD_SECONDS,
+    ) -> int:
+        """Fills the tensors in place with the newest whole version of a set, and returns its step.
+
+        If names, shapes or dtypes differ, the error lists them and no tensor has changed. If the load fails after
+        reading has begun, the tensors' contents are undefined until a load succeeds.
+
+        Args:
+            address: Of any rank that publishes, or of their directory. None means this `torch.distributed` job.
+            after: Waits for a step above this one, even if the set does not exist yet. Any step is above -1.
+            step: Waits for just this step, so that several ranks can load the same one.
+            cast: Lets floating-point dtypes differ from the set's.
+            strict: Whether it is an error that the set has names which the state_dict lacks.
+            relay: Offers the tensors to other readers. Call `reclaim_state_dict` before you change one yourself.
+
+        Example:
+            >>> step = client.load_state_dict("trainer-0:7400", "policy", model.state_dict(), after=step)
+        """
+        return self._state_dicts.load(address, name, state_dict, after, step, cast, strict, relay, timeout)
+
+    def reclaim_state_dict(self, name: str) -> None:
+        """Takes back what is lent or relayed under a name, so that you may change it.
+
+        It waits for the readers of a lent version, up to the patience.
+        """
+        self._state_dicts.reclaim(name)
+
+    def close_state_dict(self, name: str) -> None:
+        """Withdraws what this node publishes, lends or relays under a name, and lets go of that memory."""
+        self._state_dicts.close(name)
 
     # Notifications and atomics
 
