@@ -131,7 +131,9 @@ def partial_and_inconsistent_dtensors_are_refused(node, line, square):
         "sum": DTensor.from_local(torch.ones(4), line, [Partial()]),
         "odd": DTensor.from_local(torch.ones(3), line, [Shard(0)], shape=torch.Size([8]), stride=(1,)),
     }
-    with pytest.raises(viceroy.MisuseError, match=r"(?s)'odd': .*local tensor is \[3\].*'sum': .*Partial.*redistribute"):
+    with pytest.raises(
+        viceroy.MisuseError, match=r"(?s)'odd': .*local tensor is \[3\].*'sum': .*Partial.*redistribute"
+    ):
         node.publish_state_dict("refused", 0, state)
 
 

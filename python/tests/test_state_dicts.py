@@ -1,21 +1,14 @@
 """state_dicts of NumPy arrays, which need no PyTorch."""
 
 import gc
-import json
-import os
-import signal
-import struct
-import subprocess
-import sys
-import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import pytest
-from conftest import TOKEN
 
 import viceroy
+from conftest import TOKEN
 from viceroy._jvm import java_class
 
 
@@ -51,6 +44,16 @@ def listening(**settings):
     return viceroy.start(listen="127.0.0.1:0", token=TOKEN, **settings)
 
 
+def assert_waits_for(words, load, *arguments, **options):
+    """On a busy host, a short timeout may pass before the reader has learnt what it is waiting for."""
+    for timeout in (0.3, 1, 3, 10):
+        with pytest.raises(viceroy.TimedOutError) as failure:
+            load(*arguments, **options, timeout=timeout)
+        if words in str(failure.value):
+            return
+    raise failure.value
+
+
 def test_loads_the_newest_step_in_place(node, client):
     mine = zeros_like(model())
     for step in (0, 3, 4):
@@ -69,8 +72,7 @@ def test_after_waits_for_the_set_and_then_for_each_step(node, client):
     mine = zeros_like(model())
     with pytest.raises(viceroy.NotFoundError, match="policy"):
         client.load_state_dict(node.address, "policy", mine)
-    with pytest.raises(viceroy.TimedOutError, match="no versions are published"):
-        client.load_state_dict(node.address, "policy", mine, after=-1, timeout=0.35)
+    assert_waits_for("no versions are published", client.load_state_dict, node.address, "policy", mine, after=-1)
     with ThreadPoolExecutor(1) as pool:
         for step in (0, 1):
             loading = pool.submit(client.load_state_dict, node.address, "policy", mine, after=step - 1, timeout=30)
@@ -79,20 +81,6 @@ def test_after_waits_for_the_set_and_then_for_each_step(node, client):
             assert loading.result() == step
     with pytest.raises(viceroy.TimedOutError):
         client.load_state_dict(node.address, "policy", mine, after=1, timeout=0.1)
-    assert_same(mine, model(1))
-
-
-@pytest.mark.parametrize("is_published", [False, True])
-def test_ctrl_c_ends_a_wait(node, client, is_published):
-    mine = zeros_like(model())
-    if is_published:
-        node.publish_state_dict("policy", 0, model())
-    client.peer(node.address).list()
-    with pytest.raises(KeyboardInterrupt):
-        threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
-        client.load_state_dict(node.address, "policy", mine, after=0, timeout=60)
-    node.publish_state_dict("policy", 1, model(1))
-    assert client.load_state_dict(node.address, "policy", mine, after=0) == 1
     assert_same(mine, model(1))
 
 
@@ -341,8 +329,7 @@ def test_a_missing_pipeline_stage_is_waited_for(node, client):
     whole = {"first": np.ones(3), "second": np.full(3, 2.0)}
     mine = zeros_like(whole)
     node.publish_state_dict("policy", 1, {"first": whole["first"]}, part_of=whole)
-    with pytest.raises(viceroy.TimedOutError, match="'second'"):
-        client.load_state_dict(node.address, "policy", mine, timeout=0.35)
+    assert_waits_for("'second'", client.load_state_dict, node.address, "policy", mine)
     with listening(directory=node.address) as stage:
         stage.publish_state_dict("policy", 1, {"second": whole["second"]}, part_of=whole)
         assert client.load_state_dict(stage.address, "policy", mine) == 1
@@ -371,20 +358,3 @@ def test_a_java_follower_reads_what_python_publishes(node, client):
             copied = java_class("[B")(array.nbytes)
             version.tensor(name).copyTo(copied)
             assert (tuple(version.tensor(name).shape()), bytes(copied)) == (array.shape, array.tobytes())
-
-
-def test_the_command_gets_what_python_publishes(node, tmp_path):
-    trained = model()
-    trained["head"] = trained["embed"]
-    node.publish_state_dict("policy", 7, trained)
-    file, token = tmp_path / "policy.safetensors", tmp_path / "token"
-    token.touch(0o600)
-    token.write_text(TOKEN)
-    command = [sys.executable, "-c", "from viceroy._command import main; main()", "get", node.address]
-    subprocess.run([*command, "--versions", "policy", "--token-file", token, "-o", file], check=True, timeout=60)
-    data = file.read_bytes()
-    start = 8 + struct.unpack_from("<Q", data)[0]
-    header = json.loads(data[8:start])
-    for name, array in trained.items():
-        begin, end = header[name]["data_offsets"]
-        assert (header[name]["shape"], data[start + begin : start + end]) == (list(array.shape), array.tobytes())

@@ -7,9 +7,9 @@ import weakref
 from pathlib import Path
 
 import pytest
-from conftest import TOKEN
 
 import viceroy
+from conftest import TOKEN
 
 pytestmark = [pytest.mark.lab, pytest.mark.filterwarnings("ignore:torch.distributed is disabled")]
 

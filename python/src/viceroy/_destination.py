@@ -130,12 +130,16 @@ class Destination:
         wrap_all(parts_of(entries), lambda index: self._wrap(entries[index]), self._tensors)
         self._opened.callback(self._close_shards)
         self._hold(entries, None)
-        while (obstacle := self._plan(entries, deadline, waits)) is not None:
+        obstacle = self._plan(entries, deadline, waits)
+        while obstacle is not None:
             time.sleep(min(_POLL_SECONDS, deadline.remaining()))
             if self._is_closed:
                 raise ClosedError(f"the load of {self.source.name!r} was closed")
             if not deadline.remaining():
                 raise TimedOutError(f"received no version within {deadline.seconds:g} s: {obstacle}")
+            # A try that the deadline cuts short says less than the one before.
+            with contextlib.suppress(TimedOutError):
+                obstacle = self._plan(entries, deadline, waits)
 
     def _wrap(self, entry: Entry) -> Any:
         if self.source.relay:

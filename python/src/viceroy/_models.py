@@ -81,7 +81,8 @@ def _problems(part: Part, model: Mapping[str, Global], cast: bool) -> Iterator[s
         is_castable = theirs.shape == part.global_shape and _casts(theirs.dtype) and _casts(part.dtype)
         if theirs != (part.dtype, part.global_shape) and not (cast and is_castable):
             hint = " (cast=True allows that)" if is_castable else ""
-            yield f"{name!r} is {described(*theirs)} in the set, and {described(part.dtype, part.global_shape)} here{hint}"
+            mine = described(part.dtype, part.global_shape)
+            yield f"{name!r} is {described(*theirs)} in the set, and {mine} here{hint}"
 
 
 def _casts(dtype: DType) -> bool:
