@@ -22,11 +22,18 @@ final class Chart {
         topSeconds = Math.ceil(Collections.max(highest.values()) / (5 * TICKS)) * 5 * TICKS;
     }
 
-    static String of(String title, NavigableMap<Integer, Double> relayed, NavigableMap<Integer, Double> direct) {
+    static String of(
+            String title,
+            NavigableMap<Integer, Double> relayed,
+            NavigableMap<Integer, Double> direct,
+            NavigableMap<Integer, Double> gloo) {
         Chart chart = new Chart(direct);
         chart.text(LEFT, 24, "start", "#222", title);
         chart.axes(direct.keySet());
         chart.curve(direct, "#b35806", "pulling directly");
+        if (!gloo.isEmpty()) {
+            chart.curve(gloo, "#666", "Gloo's broadcast");
+        }
         chart.curve(relayed, "#2166ac", "with relays");
         return """
                 <svg xmlns="http://www.w3.org/2000/svg" width="640" height="280" font-family="sans-serif" font-size="13">

@@ -35,6 +35,7 @@ public final class RelayBenchmark implements Callable<Integer> {
     private static final String INSIDE = "--inside";
     private static final int RANKS = 4;
     private static final int READERS = 16;
+    private static final List<Integer> COUNTS = List.of(1, 2, 4, 8, READERS);
     private static final int MATRIX_MEBIBYTES = 8;
     private static final int UNLIMITED_MEGABITS = 100_000;
     private static final int WARM_UPS = 3;
@@ -70,6 +71,12 @@ public final class RelayBenchmark implements Callable<Integer> {
     @Option(names = "--alone", description = "Leaves out the readers that pull directly, which take minutes.")
     boolean alone;
 
+    @Option(
+            names = "--gloo",
+            paramLabel = "PYTHON",
+            description = "Adds Gloo's broadcast, with a Python that has PyTorch.")
+    Path python;
+
     @Option(names = "--chart", paramLabel = "FILE", description = "Draws time against the number of readers, in SVG.")
     Path chart;
 
@@ -91,6 +98,7 @@ public final class RelayBenchmark implements Callable<Integer> {
     private final List<Station> trainers = new ArrayList<>();
     private final List<Station> readers = new ArrayList<>();
     private final Map<Work, Result> results = new LinkedHashMap<>();
+    private final NavigableMap<Integer, Double> gloo = new TreeMap<>();
     private long number;
 
     public static void main(String[] arguments) {
@@ -114,6 +122,9 @@ public final class RelayBenchmark implements Callable<Integer> {
         IntStream.range(0, RANKS).forEach(host -> trainers.add(new Station(host, jvmOptions)));
         IntStream.range(RANKS, RANKS + READERS).forEach(host -> readers.add(new Station(host, jvmOptions)));
         measureAll();
+        if (python != null) {
+            gloo.putAll(Gloo.timeBroadcasts(python, matrices, COUNTS));
+        }
         printTable();
         if (chart != null && !alone) {
             Files.writeString(
@@ -122,7 +133,8 @@ public final class RelayBenchmark implements Callable<Integer> {
                             "%d MiB to each reader, over links of %d Mb/s"
                                     .formatted(matrices * MATRIX_MEBIBYTES, megabits),
                             curve(true),
-                            curve(false)));
+                            curve(false),
+                            gloo));
         }
         return 0;
     }
@@ -135,7 +147,7 @@ public final class RelayBenchmark implements Callable<Integer> {
             }
             Work all = new Work(ranks, columns, READERS, true, Fault.NONE);
             warmUp(all);
-            List<Integer> counts = ranks == 1 ? List.of(1, 2, 4, 8, READERS) : List.of(columns, READERS);
+            List<Integer> counts = ranks == 1 ? COUNTS : List.of(columns, READERS);
             for (int round = 0; round < rounds; round++) {
                 for (int count : counts) {
                     measure(new Work(ranks, columns, count, true, Fault.NONE));
@@ -244,8 +256,8 @@ public final class RelayBenchmark implements Callable<Integer> {
 
     private void printTable() {
         System.out.println(
-                "| Trainers | Readers | Fault | With relays | Of the link | To the fewest readers | Copies sent | Pulling directly | Copies sent |");
-        System.out.println("| --- ".repeat(9) + "|");
+                "| Trainers | Readers | Fault | With relays | Of the link | To the fewest readers | Copies sent | Pulling directly | Copies sent | Gloo |");
+        System.out.println("| --- ".repeat(10) + "|");
         results.forEach((work, result) -> {
             if (work.relays) {
                 Result fewest = results.get(new Work(work.ranks, work.columns, work.columns, true, Fault.NONE));
@@ -270,7 +282,10 @@ public final class RelayBenchmark implements Callable<Integer> {
                                 direct.map(each -> Report.number(each.seconds.median()) + " s")
                                         .orElse(""),
                                 direct.map(each -> Report.number(each.copies.median()))
-                                        .orElse(""))
+                                        .orElse(""),
+                                work.ranks == 1 && work.fault == Fault.NONE && !gloo.isEmpty()
+                                        ? Report.number(gloo.get(work.readers)) + " s"
+                                        : "")
                         .collect(Collectors.joining(" | ", "| ", " |")));
             }
         });
