@@ -90,7 +90,9 @@ def test_closing_a_node_ends_its_tasks(node, client, frozen):
     inbox = node.export(bytearray(1), writable=True)
 
     async def closing():
-        tasks = asyncio.gather(client.read_async(frozen[0]), inbox.wait_notifications_async(1, timeout=600), return_exceptions=True)
+        tasks = asyncio.gather(
+            client.read_async(frozen[0]), inbox.wait_notifications_async(1, timeout=600), return_exceptions=True
+        )
         await asyncio.sleep(0.1)
         client.close()
         node.close()

@@ -80,7 +80,11 @@ def test_a_transfer_keeps_nothing(node, client):
     assert client.stats()["open_tensors"] == before
 
 
-@pytest.mark.parametrize("holding", [lambda client, _, values: client.wrap(values), lambda client, handle, values: client.batch().read(handle, values)], ids=["wrap", "batch"])
+@pytest.mark.parametrize(
+    "holding",
+    [lambda client, _, values: client.wrap(values), lambda client, handle, values: client.batch().read(handle, values)],
+    ids=["wrap", "batch"],
+)
 def test_a_holder_keeps_its_array_until_it_is_collected(node, client, holding):
     values, alive = watched()
     before = client.stats()["open_tensors"]

@@ -38,7 +38,12 @@ def test_settings_are_keywords(tmp_path):
 
 @pytest.mark.parametrize(
     ("settings", "words"),
-    [({"lisen": "x"}, "lisen"), ({"timeout": -1}, "seconds"), ({"listen": object()}, "listen"), ({"token": "a", "tokens": ["b"]}, "not both")],
+    [
+        ({"lisen": "x"}, "lisen"),
+        ({"timeout": -1}, "seconds"),
+        ({"listen": object()}, "listen"),
+        ({"token": "a", "tokens": ["b"]}, "not both"),
+    ],
 )
 def test_wrong_settings_are_named(settings, words):
     with pytest.raises(viceroy.MisuseError, match=words):
@@ -87,7 +92,10 @@ def test_handles_pickle_and_have_javas_json(client, table):
 
 def test_unpickling_starts_no_jvm(table):
     program = "import pickle, sys; print(pickle.load(sys.stdin.buffer).shape, 'jpype' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", program], input=pickle.dumps(table[1]), timeout=60) == b"(10, 8) False\n"
+    assert (
+        subprocess.check_output([sys.executable, "-c", program], input=pickle.dumps(table[1]), timeout=60)
+        == b"(10, 8) False\n"
+    )
 
 
 def test_gather_and_scatter(client, table):

@@ -38,7 +38,10 @@ def test_strided_empty_and_scalar_tensors(torch, node, client):
     handle = node.export(values, writable=True).handle
     assert torch.equal(client.read(handle, out=torch.zeros(4, 3).T), values)
     assert torch.equal(torch.from_dlpack(client.wrap(values.T[1:])), values.T[1:])
-    assert torch.equal(client.gather(handle, torch.tensor([2, 0]), out=torch.zeros(2, 4).bfloat16(), cast=True), values[[2, 0]].bfloat16())
+    assert torch.equal(
+        client.gather(handle, torch.tensor([2, 0]), out=torch.zeros(2, 4).bfloat16(), cast=True),
+        values[[2, 0]].bfloat16(),
+    )
     client.write(torch.tensor(5.0).expand(4), handle[1])
     assert values[1].tolist() == [5] * 4
     assert torch.from_dlpack(client.read(handle[2, 3])).item() == 11

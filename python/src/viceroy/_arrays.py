@@ -109,8 +109,7 @@ def note_change(array: Any) -> None:
         note_change(array._source)
 
 
-@functools.lru_cache(maxsize=256)
-def _locator(kind: type) -> Callable[[Any], Memory]:
+def _choose_locator(kind: type) -> Callable[[Any], Memory]:
     torch = sys.modules.get("torch")
     if issubclass(kind, Located):
         return _of_located
@@ -119,6 +118,9 @@ def _locator(kind: type) -> Callable[[Any], Memory]:
     if torch is not None and issubclass(kind, torch.Tensor):
         return _of_torch
     return _of_dlpack if hasattr(kind, "__dlpack__") else _of_buffer
+
+
+_locator: Callable[[type], Callable[[Any], Memory]] = functools.lru_cache(maxsize=256)(_choose_locator)
 
 
 def _of_located(tensor: Located) -> Memory:
@@ -155,7 +157,9 @@ def _of_buffer(value: Any) -> Memory:
         # The view also keeps a bytearray from being resized, and an mmap from being closed.
         array = np.asarray(memoryview(value))
     except (TypeError, ValueError) as error:
-        raise MisuseError(f"a tensor needs __dlpack__ or a buffer, and this {type(value).__name__} gives neither") from error
+        raise MisuseError(
+            f"a tensor needs __dlpack__ or a buffer, and this {type(value).__name__} gives neither"
+        ) from error
     return _of_numpy(array)
 
 

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 class Batch:
     """Reads and writes, across tensors and peers, that are checked once and then run any number of times.
 
-    The parts are unordered. If some fail, the others go on, and the error's `failed_parts` says which. A batch keeps its
-    tensors' memory until it is closed or collected.
+    The parts are unordered. If some fail, the others go on, and the error's `failed_parts` says which. A batch keeps
+    its tensors' memory until it is closed or collected.
 
     Example:
         >>> step = client.batch().read(weights, out=mine).write(gradients, server).then_notify(server, tag=7)
@@ -41,7 +41,9 @@ class Batch:
         return self._add_read(source, None, out, None, cast)
 
     @translating
-    def gather(self, source: Handle, rows: Rows, out: object, *, out_rows: Rows | None = None, cast: bool = False) -> Batch:
+    def gather(
+        self, source: Handle, rows: Rows, out: object, *, out_rows: Rows | None = None, cast: bool = False
+    ) -> Batch:
         """Adds a read of some rows, into `out_rows` or else into all of `out` in order."""
         return self._add_read(source, java_rows(rows), out, None if out_rows is None else java_rows(out_rows), cast)
 
@@ -53,7 +55,9 @@ class Batch:
     @translating
     def scatter(self, source: object, destination: Handle, rows: Rows, *, source_rows: Rows | None = None) -> Batch:
         """Adds a write into some rows, from `source_rows` or else from all of the source in order."""
-        return self._add_write(source, None if source_rows is None else java_rows(source_rows), destination, java_rows(rows))
+        return self._add_write(
+            source, None if source_rows is None else java_rows(source_rows), destination, java_rows(rows)
+        )
 
     @translating
     def then_notify(self, export: Handle, tag: int) -> Batch:
@@ -90,7 +94,9 @@ class Batch:
 
     def _add_read(self, source: Handle, rows: Any, out: object, out_rows: Any, cast: bool) -> Batch:
         remote = java_handle(source)
-        borrowed = self._add(out, True, lambda local: self._java.read(remote, rows, local.casting() if cast else local, out_rows))
+        borrowed = self._add(
+            out, True, lambda local: self._java.read(remote, rows, local.casting() if cast else local, out_rows)
+        )
         self._destinations.append(borrowed)
         return self
 

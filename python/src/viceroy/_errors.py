@@ -132,9 +132,13 @@ def translating(function: Callable[_P, _R]) -> Callable[_P, _R]:
         try:
             return function(*args, **kwargs)
         except Exception as exception:
-            if not is_java(exception):
+            if is_java(exception):
+                error = translated(exception)
+            elif type(exception).__name__ == "JVMNotRunning":
+                error = ClosedError("Viceroy cannot be used in a forked child, or once the program is exiting")
+            else:
                 raise
-            error = translated(exception).with_traceback(exception.__traceback__)
+            error.__traceback__ = exception.__traceback__
         # Raised outside the handler, so that the Java exception is not its context.
         try:
             raise error

@@ -166,4 +166,6 @@ def _number(value: Any) -> str:
             return str(max(-_LARGEST_BOUND, min(operator.index(value), _LARGEST_BOUND)))
         except TypeError:
             pass
-    raise MisuseError(f"a handle's subscript has integers, slices and ..., and no {type(value).__name__}: gather takes rows")
+    raise MisuseError(
+        f"a handle's subscript has integers, slices and ..., and no {type(value).__name__}: gather takes rows"
+    )

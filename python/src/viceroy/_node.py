@@ -137,11 +137,17 @@ class Node:
         return out
 
     @overload
-    def gather(self, source: Handle, rows: Rows, out: None = None, *, cast: bool = False, timeout: float | None = None) -> Tensor: ...
+    def gather(
+        self, source: Handle, rows: Rows, out: None = None, *, cast: bool = False, timeout: float | None = None
+    ) -> Tensor: ...
     @overload
-    def gather(self, source: Handle, rows: Rows, out: _Out, *, cast: bool = False, timeout: float | None = None) -> _Out: ...
+    def gather(
+        self, source: Handle, rows: Rows, out: _Out, *, cast: bool = False, timeout: float | None = None
+    ) -> _Out: ...
     @translating
-    def gather(self, source: Handle, rows: Rows, out: object = None, *, cast: bool = False, timeout: float | None = None) -> object:
+    def gather(
+        self, source: Handle, rows: Rows, out: object = None, *, cast: bool = False, timeout: float | None = None
+    ) -> object:
         """Like `read`, for some rows in the given order. They may repeat."""
         out, arguments, _held = self._reading(source, java_rows(rows), out, cast, timeout)
         call_interruptibly(self._calls.read, *arguments)
@@ -271,20 +277,32 @@ class Node:
     # asyncio
 
     @overload
-    async def read_async(self, source: Handle, out: None = None, *, cast: bool = False, timeout: float | None = None) -> Tensor: ...
+    async def read_async(
+        self, source: Handle, out: None = None, *, cast: bool = False, timeout: float | None = None
+    ) -> Tensor: ...
     @overload
-    async def read_async(self, source: Handle, out: _Out, *, cast: bool = False, timeout: float | None = None) -> _Out: ...
-    async def read_async(self, source: Handle, out: object = None, *, cast: bool = False, timeout: float | None = None) -> object:
+    async def read_async(
+        self, source: Handle, out: _Out, *, cast: bool = False, timeout: float | None = None
+    ) -> _Out: ...
+    async def read_async(
+        self, source: Handle, out: object = None, *, cast: bool = False, timeout: float | None = None
+    ) -> object:
         """Like `read`. Cancelling the task cancels the transfer."""
         out, arguments, held = self._reading(source, None, out, cast, timeout, lasting=True)
         await self._call_async("read", arguments, held)
         return out
 
     @overload
-    async def gather_async(self, source: Handle, rows: Rows, out: None = None, *, cast: bool = False, timeout: float | None = None) -> Tensor: ...
+    async def gather_async(
+        self, source: Handle, rows: Rows, out: None = None, *, cast: bool = False, timeout: float | None = None
+    ) -> Tensor: ...
     @overload
-    async def gather_async(self, source: Handle, rows: Rows, out: _Out, *, cast: bool = False, timeout: float | None = None) -> _Out: ...
-    async def gather_async(self, source: Handle, rows: Rows, out: object = None, *, cast: bool = False, timeout: float | None = None) -> object:
+    async def gather_async(
+        self, source: Handle, rows: Rows, out: _Out, *, cast: bool = False, timeout: float | None = None
+    ) -> _Out: ...
+    async def gather_async(
+        self, source: Handle, rows: Rows, out: object = None, *, cast: bool = False, timeout: float | None = None
+    ) -> object:
         """Like `gather`. Cancelling the task cancels the transfer."""
         out, arguments, held = self._reading(source, java_rows(rows), out, cast, timeout, lasting=True)
         await self._call_async("read", arguments, held)
@@ -294,7 +312,9 @@ class Node:
         """Like `write`. Cancelling the task cancels the transfer, of which any part may have landed."""
         await self._call_async("write", *self._writing(source, destination, None, timeout, lasting=True))
 
-    async def scatter_async(self, source: object, destination: Handle, rows: Rows, *, timeout: float | None = None) -> None:
+    async def scatter_async(
+        self, source: object, destination: Handle, rows: Rows, *, timeout: float | None = None
+    ) -> None:
         """Like `scatter`. Cancelling the task cancels the transfer, of which any part may have landed."""
         await self._call_async("write", *self._writing(source, destination, java_rows(rows), timeout, lasting=True))
 
@@ -306,7 +326,9 @@ class Node:
         """Like `fetch_and_add`."""
         return _value(word, await self._call_async("fetchAndAdd", _atomic(word, timeout, addend)))
 
-    async def compare_and_swap_async(self, word: Handle, expected: int, desired: int, *, timeout: float | None = None) -> int:
+    async def compare_and_swap_async(
+        self, word: Handle, expected: int, desired: int, *, timeout: float | None = None
+    ) -> int:
         """Like `compare_and_swap`."""
         return _value(word, await self._call_async("compareAndSwap", _atomic(word, timeout, expected, desired)))
 
@@ -380,7 +402,11 @@ class Node:
         access = java_class("io.viceroy.wire.Access").valueOf("READ_WRITE" if writable else "READ")
         borrowed = borrow(self, tensor, writable=writable)
         try:
-            java = self._java.export(borrowed.java, access) if name is None else self._java.publish(name, borrowed.java, access)
+            java = (
+                self._java.export(borrowed.java, access)
+                if name is None
+                else self._java.publish(name, borrowed.java, access)
+            )
             return Export(self, borrowed, java)
         except BaseException:
             borrowed.close()
@@ -399,7 +425,9 @@ class Node:
         return form.java, address, stream, keeper
 
     @translating
-    def _reading(self, source: Handle, rows: Any, out: object, cast: bool, timeout: float | None, *, lasting: bool = False) -> tuple[object, tuple[Any, ...], object]:
+    def _reading(
+        self, source: Handle, rows: Any, out: object, cast: bool, timeout: float | None, *, lasting: bool = False
+    ) -> tuple[object, tuple[Any, ...], object]:
         remote = java_handle(source)
         if out is None:
             form = source._form
@@ -410,7 +438,9 @@ class Node:
         return out, (remote, rows, bool(cast), local, address, stream or 0, nanos(timeout)), held
 
     @translating
-    def _writing(self, source: object, destination: Handle, rows: Any, timeout: float | None, *, lasting: bool = False) -> tuple[tuple[Any, ...], object]:
+    def _writing(
+        self, source: object, destination: Handle, rows: Any, timeout: float | None, *, lasting: bool = False
+    ) -> tuple[tuple[Any, ...], object]:
         remote = java_handle(destination)
         local, address, stream, held = self._local(source, False)
         if lasting:

@@ -29,7 +29,9 @@ class Peer:
     @translating
     def lookup(self, name: str, *, timeout: float | None = None) -> Handle:
         """Returns a handle to what is published under a name."""
-        return Handle._of(call_interruptibly(self._node._calls.lookup, self._java, text(name, "a name"), nanos(timeout)))
+        return Handle._of(
+            call_interruptibly(self._node._calls.lookup, self._java, text(name, "a name"), nanos(timeout))
+        )
 
     async def lookup_async(self, name: str, *, timeout: float | None = None) -> Handle:
         """Like `lookup`, for asyncio."""

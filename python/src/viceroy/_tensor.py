@@ -100,7 +100,9 @@ class Tensor(Located):
             raise BufferError("this tensor has a negative stride, at which PyTorch ends the process: use numpy()")
         if self._borrowed is not None and stream != -1:
             self._borrowed.await_stream()
-        array: Any = self._paired_bits() if form.dtype.bits < 8 else self._bits(form.shape, form.strides, form.dtype.bits // 8)
+        array: Any = (
+            self._paired_bits() if form.dtype.bits < 8 else self._bits(form.shape, form.strides, form.dtype.bits // 8)
+        )
         if copy:
             array = array.copy()
         knows_versions = np.lib.NumpyVersion(np.__version__) >= "2.1.0"

@@ -54,9 +54,7 @@ def digest(result: torch.Tensor) -> str:
 
 
 def main() -> None:
-    print(
-        f"# By cast_digests.py, from PyTorch {torch.__version__} on {platform.machine()}"
-    )
+    print(f"# By cast_digests.py, from PyTorch {torch.__version__} on {platform.machine()}")
     for source_name, source in DTYPES.items():
         elements = torch.from_numpy(inputs(source.itemsize).view(np.uint8)).view(source)
         for target_name, target in DTYPES.items():

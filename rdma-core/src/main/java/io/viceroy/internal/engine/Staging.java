@@ -122,7 +122,8 @@ final class Staging {
             return true;
         } catch (RuntimeException | InternalError e) {
             // An arena that was closed too early, or a mapped file that was cut short. The channel is not at fault.
-            request.part().fail(Failures.misuse("the local memory cannot be touched: " + Failures.words(e)));
+            String reason = e instanceof InternalError ? "a mapped file was cut short" : Failures.words(e);
+            request.part().fail(Failures.misuse("the local memory cannot be touched: " + reason));
             return false;
         } finally {
             cursor.clear();

@@ -20,6 +20,9 @@ final class Libc {
     static final int O_PATH = 0x20_0000;
     static final int F_ADD_SEALS = 1033;
     static final int F_GET_SEALS = 1034;
+    static final int F_SETFD = 2;
+    static final int F_SETSIG = 10;
+    static final int FD_CLOEXEC = 1;
     static final int F_SEAL_SEAL = 1;
     static final int F_SEAL_SHRINK = 2;
     static final int F_SEAL_GROW = 4;

@@ -1,5 +1,6 @@
 package io.viceroy.internal.net;
 
+import io.viceroy.internal.linux.SocketMark;
 import io.viceroy.internal.runtime.concurrent.Futures;
 import io.viceroy.internal.runtime.concurrent.Threads;
 import io.viceroy.internal.runtime.failure.Failures;
@@ -112,7 +113,7 @@ public final class Connector<T> {
                 "connector",
                 () -> {
                     try {
-                        SocketChannel socket = SocketChannel.open();
+                        SocketChannel socket = SocketMark.marked(SocketChannel.open());
                         Futures.onEnd(winner, (won, failure) -> {
                             if (failure != null || !won.socket.equals(socket)) {
                                 Sockets.close(socket);

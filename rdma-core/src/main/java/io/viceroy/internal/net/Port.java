@@ -1,5 +1,6 @@
 package io.viceroy.internal.net;
 
+import io.viceroy.internal.linux.SocketMark;
 import io.viceroy.internal.runtime.Environment;
 import io.viceroy.internal.runtime.concurrent.Threads;
 import io.viceroy.internal.runtime.failure.Failures;
@@ -53,7 +54,7 @@ public final class Port implements AutoCloseable {
     /** Binds the address. Connections wait in the backlog until {@link #start}. */
     public Port(Environment environment, InetSocketAddress requested) throws IOException {
         this.environment = environment;
-        listener = ServerSocketChannel.open();
+        listener = SocketMark.marked(ServerSocketChannel.open());
         try {
             listener.bind(requested, MAX_STRANGERS);
             address = new InetSocketAddress(
@@ -82,7 +83,7 @@ public final class Port implements AutoCloseable {
     private void acceptAll() {
         while (listener.isOpen()) {
             try {
-                SocketChannel socket = listener.accept();
+                SocketChannel socket = SocketMark.marked(listener.accept());
                 newcomer = socket;
                 Faults.requireHeap();
                 remember(socket);

@@ -1,5 +1,6 @@
 package io.viceroy.internal.transport.tcp;
 
+import io.viceroy.internal.linux.SocketMark;
 import io.viceroy.internal.net.Purpose;
 import io.viceroy.internal.net.Sockets;
 import io.viceroy.internal.protocol.ConnectionInfo;
@@ -91,7 +92,7 @@ final class TcpChannel implements Channel {
         if (socket != null) {
             Sockets.close(socket);
         }
-        socket = SocketChannel.open();
+        socket = SocketMark.marked(SocketChannel.open());
         return socket;
     }
 

@@ -1,0 +1,112 @@
+"""Starts the JVM so that it changes as little of the process as it can, and cuts Python off from it at the end."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import gc
+import locale
+import os
+import resource
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from viceroy import _class_cache, _forks, _logs, _runtime
+from viceroy._errors import Error, MisuseError
+
+_MOST_STACK_BYTES = 64 << 20
+
+_OPTIONS = (
+    *_runtime.COMMON_OPTIONS,
+    *_forks.JAVA_OPTIONS,
+    *_logs.JAVA_OPTIONS,
+    # SIGINT, SIGTERM, SIGHUP and SIGQUIT stay the program's.
+    "-Xrs",
+    # With -Xrs the JVM would listen for jcmd from the start, on a socket that children inherit and that stays in /tmp.
+    "-XX:+DisableAttachMechanism",
+    "-XX:+DisplayVMOutputToStderr",
+    "-XX:-UsePerfData",
+    "-XX:+UseSerialGC",
+    "-Xms24m",
+    "-XX:CICompilerCount=2",
+    # The JVM then needs SIGSEGV only to stop its threads, which makes a foreign handler far less dangerous.
+    "-XX:+UnlockDiagnosticVMOptions",
+    "-XX:-ImplicitNullChecks",
+)
+
+
+def check_possible() -> None:
+    """Raises if no JVM can be started here. It changes nothing."""
+    if sys.platform != "linux":
+        raise MisuseError("Viceroy's Python package runs only on Linux")
+    if b"/libjvm.so" in Path("/proc/self/maps").read_bytes():
+        raise MisuseError("this process already has a JVM, and Viceroy cannot share it or start a second one")
+    _runtime.java_home()
+    _runtime.class_path()
+
+
+def start() -> Callable[[], None]:
+    """Starts the JVM, and returns a function after which JPype no longer calls it, not even to release an object."""
+    import _jpype
+    import jpype
+    import jpype.config
+
+    # The JVM is left standing at exit: destroying it frees what other threads may still use.
+    jpype.config.onexit = False
+    home, class_path = _runtime.java_home(), _runtime.class_path()
+    options = [*_OPTIONS, f"-Xss{_stack_bytes()}", *_runtime.user_options()]
+    try:
+        with _keeping_locale(), _sparing_sigusr2():
+            jpype.startJVM(
+                *options,
+                *_class_cache.options(home, class_path),
+                jvmpath=str(home / "lib" / "server" / "libjvm.so"),
+                classpath=class_path,
+                convertStrings=True,
+                # Despite its name, this makes JPype install no handler for SIGINT.
+                interrupt=True,
+            )
+    except (OSError, RuntimeError) as failure:
+        raise Error(f"the JVM in {home} did not start: {failure}") from None
+
+    # JPype makes each garbage collector start the other, which would pause transfers as the program grows, and the
+    # program as transfers run. It holds back while it believes that Python is collecting.
+    gc.callbacks.remove(_jpype._collect)
+    _jpype._collect("start", {})
+
+    # JPype's own way to stop calls into the JVM, which would hang in a forked child. This only tells it to stop.
+    library = ctypes.PyDLL(_jpype.__file__)
+    tell_stopped = library.Java_org_jpype_JPypeContext_onShutdown
+    tell_stopped.restype = None
+    context = ctypes.c_void_p.in_dll(library, "JPContext_global")
+    return lambda: tell_stopped(None, None, context)
+
+
+def _stack_bytes() -> int:
+    """The JVM cuts the main thread's stack down to the size of its own threads' stacks, so they get the same."""
+    limit, _ = resource.getrlimit(resource.RLIMIT_STACK)
+    return _MOST_STACK_BYTES if limit == resource.RLIM_INFINITY else max(1 << 20, min(limit, _MOST_STACK_BYTES))
+
+
+@contextlib.contextmanager
+def _keeping_locale() -> Iterator[None]:
+    before = locale.setlocale(locale.LC_ALL)
+    try:
+        yield
+    finally:
+        locale.setlocale(locale.LC_ALL, before)
+
+
+@contextlib.contextmanager
+def _sparing_sigusr2() -> Iterator[None]:
+    """The JVM takes a signal for suspending threads. Job schedulers use its default, SIGUSR2, to warn a trainer."""
+    if "_JAVA_SR_SIGNUM" in os.environ:
+        yield
+        return
+    os.environ["_JAVA_SR_SIGNUM"] = str(signal.SIGRTMAX - 4)
+    try:
+        yield
+    finally:
+        del os.environ["_JAVA_SR_SIGNUM"]

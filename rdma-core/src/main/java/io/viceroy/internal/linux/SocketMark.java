@@ -1,0 +1,42 @@
+package io.viceroy.internal.linux;
+
+import java.io.IOException;
+import java.lang.reflect.Method;
+import java.nio.channels.NetworkChannel;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Marks sockets for a host process that forks, as Python does, so that a child can tell which ones to close. The mark is
+ * the signal for asynchronous I/O, which is never turned on. It does nothing unless the host has chosen a mark.
+ */
+public final class SocketMark {
+    private static final int MARK = Integer.getInteger("io.viceroy.socketMark", 0);
+    private static final @Nullable Method DESCRIPTOR = MARK == 0 ? null : descriptorMethod();
+
+    private SocketMark() {}
+
+    private static Method descriptorMethod() {
+        try {
+            return Class.forName("sun.nio.ch.SelChImpl").getMethod("getFDVal");
+        } catch (ReflectiveOperationException e) {
+            throw new LinkageError("this JDK does not tell a socket's descriptor", e);
+        }
+    }
+
+    /** Takes a socket that no other thread has yet. It is closed if it cannot be marked. */
+    public static <T extends NetworkChannel> T marked(T socket) throws IOException {
+        if (DESCRIPTOR == null) {
+            return socket;
+        }
+        try {
+            int descriptor = (int) DESCRIPTOR.invoke(socket);
+            Libc.FCNTL.call(descriptor, Libc.F_SETSIG, MARK);
+            // The JDK leaves this out, as it closes the descriptors of its own children itself.
+            Libc.FCNTL.call(descriptor, Libc.F_SETFD, Libc.FD_CLOEXEC);
+            return socket;
+        } catch (ReflectiveOperationException | NativeException e) {
+            socket.close();
+            throw new IOException("cannot mark a socket", e);
+        }
+    }
+}
