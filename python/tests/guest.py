@@ -7,8 +7,8 @@ import tempfile
 import textwrap
 from pathlib import Path
 
-# A network with only loopback, so that Ray can probe no other host. Its processes end with the program.
-ISOLATED = [
+# A network with only loopback. Its processes end with the program.
+_ISOLATED = [
     *["unshare", "--user", "--map-root-user", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"],
     *["sh", "-c", 'PATH=$PATH:/usr/sbin:/sbin; ip link set lo up && "$@"; exit $?', "sh"],
 ]
@@ -40,7 +40,19 @@ def make_the_jvm_fault():
 
 def environment(**variables):
     search_path = os.pathsep.join(os.path.abspath(p) for p in os.environ.get("PYTHONPATH", "").split(os.pathsep) if p)
-    return {**os.environ, "PYTHONPATH": search_path, **variables}
+    inherited = dict(os.environ)
+    # This process has set it by importing Viceroy, and the program must do without that help.
+    inherited.pop("RAY_DISABLE_FAILURE_SIGNAL_HANDLER", None)
+    return {**inherited, "PYTHONPATH": search_path, **variables}
+
+
+def for_ray(command, folder):
+    """Returns a command and its variables, with which Ray stays on this host and keeps its files in the folder."""
+    # Without this file Ray asks the clouds' metadata services where it runs, even if its usage statistics are off.
+    Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
+    # The last one makes Ray use loopback on Linux too, and not look for a route to the internet.
+    variables = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    return [*_ISOLATED, *command], {**variables, "HOME": folder, "RAY_TMPDIR": folder}
 
 
 def run(code, *, status=0, **variables):

@@ -26,6 +26,7 @@ import guest
 import viceroy
 from viceroy._jvm import java_class
 
+FOLDER = os.path.dirname(os.path.abspath(__file__))
 RUN_SECONDS = 180
 STATUS_BY_ENDING = {
     "return": 0,
@@ -44,6 +45,7 @@ class Plan:
     before: list[str]
     steps: list[str]
     ending: str
+    imports_ray_first: bool
 
     @staticmethod
     def of(seed, with_ray):
@@ -54,7 +56,8 @@ class Plan:
             (before if seed % 2 else steps).insert(0, "start_ray")
             steps.insert(chance.randrange(1, 9), "stop_ray")
         endings = list(STATUS_BY_ENDING)
-        return Plan(chance.choice(["tcp", "shm"]), before, steps, endings[seed % len(endings)])
+        imports_ray_first = with_ray and seed % 4 < 2
+        return Plan(chance.choice(["tcp", "shm"]), before, steps, endings[seed % len(endings)], imports_ray_first)
 
 
 class Program:
@@ -117,7 +120,9 @@ class Program:
     def start_ray(self):
         import ray
 
-        ray.init(num_cpus=1, include_dashboard=False, object_store_memory=100 << 20, _node_ip_address="127.0.0.1")
+        ray.init(
+            "local", num_cpus=1, include_dashboard=False, object_store_memory=100 << 20, _node_ip_address="127.0.0.1"
+        )
 
         @ray.remote
         def address_in_worker():
@@ -166,15 +171,22 @@ class Program:
             self.signal_soon(signal.SIGTERM)
 
 
+def be_the_program(seed, with_ray):
+    Program(seed).run(Plan.of(seed, with_ray))
+
+
 def problem_in_run(seed, with_ray):
     """Returns what went wrong, or None."""
     plan = Plan.of(seed, with_ray)
-    command = [sys.executable, os.path.abspath(__file__), "--one", "--seed", str(seed), f"--ray-every={int(with_ray)}"]
+    imports = "import ray, stress" if plan.imports_ray_first else "import stress"
+    code = f"import sys; sys.path.insert(0, {FOLDER!r}); {imports}; stress.be_the_program({seed}, {with_ray})"
+    command = [sys.executable, "-c", code]
     with tempfile.TemporaryDirectory() as folder:
+        command, variables = guest.for_ray(command, folder) if with_ray else (command, {})
         process = subprocess.Popen(
-            [*guest.ISOLATED, *command] if with_ray else command,
+            command,
             cwd=folder,
-            env=guest.environment(RAY_USAGE_STATS_ENABLED="0", RAY_TMPDIR=folder),
+            env=guest.environment(**variables),
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
@@ -197,18 +209,10 @@ def main():
     parser.add_argument("--runs", type=int, default=300)
     parser.add_argument("--seed", type=int, default=0, help="the first run's seed")
     parser.add_argument("--ray-every", type=int, default=0, help="use Ray where this divides the seed; 0 is never")
-    parser.add_argument("--one", action="store_true", help="be the program of one run")
     options = parser.parse_args()
-
-    def uses_ray(seed):
-        return options.ray_every > 0 and seed % options.ray_every == 0
-
-    if options.one:
-        Program(options.seed).run(Plan.of(options.seed, uses_ray(options.seed)))
-        return
     failures = 0
     for seed in range(options.seed, options.seed + options.runs):
-        problem = problem_in_run(seed, uses_ray(seed))
+        problem = problem_in_run(seed, options.ray_every > 0 and seed % options.ray_every == 0)
         failures += problem is not None
         print(problem or f"seed {seed} passed", flush=True)
     print(f"{failures} of {options.runs} runs failed")

@@ -1,10 +1,15 @@
 """What the JVM does, and does not do, to the process around it."""
 
+import os
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
+import viceroy
+from conftest import TOKEN
 from guest import run
 from viceroy import _runtime
 
@@ -48,6 +53,20 @@ def test_the_thread_that_started_the_jvm_may_end():
         starter = threading.Thread(target=viceroy.start)
         starter.start()
         starter.join()
+        make_the_jvm_fault()
+    """)
+
+
+def test_threads_that_end_leave_nothing_in_the_jvm():
+    run("""
+        node = viceroy.start()
+        threads = java_class("java.lang.management.ManagementFactory").getThreadMXBean()
+        before = threads.getThreadCount()
+        for _ in range(200):
+            thread = threading.Thread(target=node.stats)
+            thread.start()
+            thread.join()
+        assert threads.getThreadCount() < before + 100
         make_the_jvm_fault()
     """)
 
@@ -210,6 +229,24 @@ def test_ctrl_c_during_the_start_leaves_a_usable_jvm():
     """)
 
 
+def test_ctrl_c_during_the_start_of_a_node_closes_it():
+    run("""
+        started, initialize = [], viceroy.Node.__init__
+        def press(node, java):
+            started.append(node)
+            signal.raise_signal(signal.SIGINT)
+            initialize(node, java)
+        viceroy.Node.__init__ = press
+        try:
+            viceroy.start(listen="127.0.0.1:0")
+        except KeyboardInterrupt:
+            viceroy.Node.__init__ = initialize
+            viceroy.start(listen=started[0].address)
+        else:
+            sys.exit("not interrupted")
+    """)
+
+
 @pytest.mark.parametrize("transport", ["tcp", "shm"])
 def test_a_forked_child_holds_only_the_programs_descriptors(transport):
     done = run(f"""
@@ -229,7 +266,11 @@ def test_a_forked_child_holds_only_the_programs_descriptors(transport):
         owner.publish("table", table)
         handle = client.peer(owner.address).lookup("table")
         copy = numpy.from_dlpack(client.read(handle))
-        assert len(shared() - before) >= 3
+        # Pekko's sockets, in a mesh, are opened and accepted like these.
+        loopback = java_class("java.net.InetSocketAddress")("127.0.0.1", 0)
+        listener = java_class("java.nio.channels.ServerSocketChannel").open().bind(loopback)
+        ends = java_class("java.nio.channels.SocketChannel").open(listener.getLocalAddress()), listener.accept()
+        assert len(shared() - before) >= 6
         if os.fork() == 0:
             assert shared() == before, shared() - before
             assert list(copy) == [7] * 8
@@ -245,6 +286,91 @@ def test_a_forked_child_holds_only_the_programs_descriptors(transport):
     """)
     assert done.stdout.count("forked") == 2
     assert done.stderr == ""
+
+
+def test_a_forked_child_does_not_hide_its_parents_death(client):
+    program = f"""
+import os, sys, viceroy
+node = viceroy.start(listen="127.0.0.1:0", token={TOKEN!r})
+handle = node.export(node.empty(8, "uint8")).handle.to_json()
+print(handle, flush=True)
+input()
+if os.fork() == 0:
+    print("forked", flush=True)
+sys.stdin.read()
+"""
+    with subprocess.Popen([sys.executable, "-c", program], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as parent:
+        handle = viceroy.Handle.from_json(parent.stdout.readline().decode())
+        client.read(handle)
+        os.write(parent.stdin.fileno(), b"\n")
+        assert parent.stdout.readline() == b"forked\n"
+        parent.kill()
+        parent.wait()
+        with pytest.raises((viceroy.PeerLostError, viceroy.StaleHandleError)):
+            client.read(handle)
+        viceroy.start(listen=handle.owner, token=TOKEN).close()
+
+
+def test_a_forked_child_is_refused_whatever_it_calls():
+    run("""
+        import asyncio, warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+        node = viceroy.start(listen="127.0.0.1:0")
+        words = numpy.zeros(4, numpy.int64)
+        export = node.publish("words", words.copy(), writable=True)
+        handle, word, peer, batch = export.handle, export.handle[0], node.peer(node.address), node.batch()
+        asyncio.run(node.read_async(handle))
+        calls = '''
+            node.read(handle); node.write(words, handle); node.gather(handle, [0]); node.scatter(words[:1], handle, [0])
+            node.empty(1); node.wrap(words); node.export(words); node.publish("a", words); node.peer("127.0.0.1:1")
+            node.notify(handle, 1); node.fetch_and_add(word, 1); node.compare_and_swap(word, 0, 1); node.batch()
+            node.explain(handle); node.stats(); peer.list(); peer.lookup("words"); peer.stats(); handle[1:]
+            handle.bytes(); batch.read(handle, words); batch.run(); export.take_notifications(1)
+            export.wait_notifications(1, timeout=1); asyncio.run(node.read_async(handle))
+        '''
+        def be_the_child():
+            for call in calls.strip().replace("\\n", ";").split(";"):
+                try:
+                    eval(call.strip())
+                except viceroy.MisuseError as error:
+                    assert "forked" in str(error), call
+                else:
+                    os._exit(1)
+            for closing in (export.drop, batch.close, node.close):
+                closing()
+        def fork():
+            if os.fork() == 0:
+                threading.excepthook = lambda failure: print(failure, flush=True) or os._exit(2)
+                be_the_child()
+        # The child of another thread than the main one ends with that thread.
+        thread = threading.Thread(target=fork)
+        thread.start()
+        thread.join()
+        assert os.wait()[1] == 0
+        node.read(peer.lookup("words"))
+    """)
+
+
+@pytest.mark.lab
+def test_a_data_loader_forks_beside_a_node():
+    run("""
+        import torch
+        node = viceroy.start(listen="127.0.0.1:0")
+        handle = node.publish("table", torch.arange(4)).handle
+        class Rows(torch.utils.data.Dataset):
+            def __len__(self):
+                return 4
+            def __getitem__(self, row):
+                try:
+                    return node.read(handle[row])
+                except viceroy.MisuseError as error:
+                    return str(error)
+        for _ in range(2):
+            for (message,) in torch.utils.data.DataLoader(Rows(), num_workers=2, multiprocessing_context="fork"):
+                assert "forked" in message
+                assert torch.from_dlpack(node.read(handle)).tolist() == [0, 1, 2, 3]
+            make_the_jvm_fault()
+    """)
 
 
 def test_a_program_that_is_executed_inherits_no_socket():
@@ -276,6 +402,25 @@ def test_nodes_close_after_the_programs_own_exit_functions():
         viceroy.start()
     """)
     assert done.stdout.split() == ["127.0.0.1", "closed"]
+
+
+def test_a_call_that_fails_during_the_exit_raises_closed_error():
+    done = run("""
+        future = java_class("java.util.concurrent.CompletableFuture")()
+        def wait():
+            try:
+                viceroy._errors.translating(future.get)()
+            except Exception as error:
+                print(type(error).__name__)
+        waiter = threading.Thread(target=wait)
+        waiter.start()
+        while future.getNumberOfDependents() == 0:
+            time.sleep(0.001)
+        future.orTimeout(500, java_class("java.util.concurrent.TimeUnit").MILLISECONDS)
+        viceroy._jvm._at_exit()
+    """)
+    # On a very busy host the timeout comes first.
+    assert done.stdout in ("ClosedError\n", "TimedOutError\n")
 
 
 def test_javas_logs_go_to_logging_up_to_the_exit():

@@ -10,9 +10,9 @@ import contextlib
 import fcntl
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -34,7 +34,8 @@ def options(home: Path, class_path: list[str]) -> list[str]:
                 cache.touch()
             # Mapped where it was made, its pages are shared by all the processes that use it.
             return [f"-XX:AOTCache={cache}", "-XX:ArchiveRelocationMode=0"]
-        if _claim(cache):
+        # The executable of a frozen program is the program itself, and not Python.
+        if sys.executable and not hasattr(sys, "frozen") and _claim(cache):
             _make_in_background()
     return []
 
@@ -93,7 +94,10 @@ def make() -> None:
     if cache is None:
         return
     cache.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=cache.parent) as scratch:
+    # It has a fixed name, so that a try that was killed leaves nothing behind once the next has run.
+    scratch = cache.with_suffix(".making")
+    scratch.mkdir(exist_ok=True)
+    try:
         # The run must not take the program's settings, such as a directory to report to.
         environment = {name: value for name, value in os.environ.items() if not name.startswith("VICEROY_")}
         environment["VICEROY_CLASS_PATH"] = os.pathsep.join(_runtime.class_path())
@@ -102,8 +106,14 @@ def make() -> None:
         recording = ["-XX:AOTCacheOutput=classes.aot", "-XX:-AOTAdapterCaching"]
         jvm_options = [option for option in _runtime.user_options() if option.startswith("-X")]
         environment["VICEROY_JAVA_OPTS"] = " ".join([*jvm_options, *recording])
-        subprocess.run(_python("rehearse"), cwd=scratch, env=environment, timeout=_MAKING_SECONDS, check=True)
-        Path(scratch, "classes.aot").replace(cache)
+        run = subprocess.run(
+            _python("rehearse"), cwd=scratch, env=environment, timeout=_MAKING_SECONDS, capture_output=True
+        )
+        if run.returncode != 0:
+            sys.exit(run.stderr.decode(errors="replace"))
+        (scratch / "classes.aot").replace(cache)
+    finally:
+        shutil.rmtree(scratch)
     for file in (*cache.parent.glob("*.aot"), *cache.parent.glob("*.tried")):
         if time.time() - file.stat().st_mtime > _UNUSED_SECONDS:
             file.unlink(missing_ok=True)
@@ -111,10 +121,13 @@ def make() -> None:
 
 def rehearse() -> None:
     """Does what most programs begin with."""
+    import secrets
+
     import viceroy
     from viceroy._jvm import java_class
 
-    with viceroy.start(listen="127.0.0.1:0") as owner, viceroy.start() as client:
+    token = secrets.token_hex()
+    with viceroy.start(listen="127.0.0.1:0", token=token) as owner, viceroy.start(token=token) as client:
         owner.publish("bytes", bytearray(64))
         client.read(client.peer(str(owner.address)).lookup("bytes"), out=bytearray(64))
     # The JVM writes its record only when it exits by itself.

@@ -7,6 +7,8 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import Any, ParamSpec, TypeVar
 
+from viceroy._thread_ends import this_thread, watch
+
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
 
@@ -101,6 +103,10 @@ _BY_JAVA_CLASS: Mapping[str, type[Error]] = {
 }
 
 
+refusal: Callable[[], Error] | None = None
+"""Makes the error for every call, once this process can use Java no more."""
+
+
 def is_java(exception: BaseException) -> bool:
     """Returns whether Java threw the exception. It does not import JPype."""
     jpype = sys.modules.get("jpype")
@@ -125,18 +131,17 @@ def translated(java_exception: Any) -> Error:
 
 
 def translating(function: Callable[_P, _R]) -> Callable[_P, _R]:
-    """Makes a function raise an `Error` where Java throws."""
+    """Marks a function that calls Java. It raises an `Error` where Java throws."""
 
     @functools.wraps(function)
     def call(*args: _P.args, **kwargs: _P.kwargs) -> _R:
+        if not this_thread.is_watched:
+            watch()
         try:
             return function(*args, **kwargs)
         except Exception as exception:
-            if is_java(exception):
-                error = translated(exception)
-            elif type(exception).__name__ == "JVMNotRunning":
-                error = ClosedError("Viceroy cannot be used in a forked child, or once the program is exiting")
-            else:
+            error = _standing_for(exception)
+            if error is None:
                 raise
             error.__traceback__ = exception.__traceback__
         # Raised outside the handler, so that the Java exception is not its context.
@@ -147,6 +152,18 @@ def translating(function: Callable[_P, _R]) -> Callable[_P, _R]:
             del error
 
     return call
+
+
+def _standing_for(exception: Exception) -> Error | None:
+    """Once the exit or a fork has cut JPype off, it raises `RuntimeError` for any call and for any Java exception."""
+    if refusal is not None and isinstance(exception, RuntimeError):
+        return refusal()
+    try:
+        return translated(exception) if is_java(exception) else None
+    except RuntimeError:
+        if refusal is None:
+            raise
+        return refusal()
 
 
 def _class_names(java_object: Any) -> list[str]:

@@ -12,23 +12,20 @@ import faulthandler
 import logging
 import os
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from typing import Any
 
+from viceroy._sigaction import Action, action_of, set_action
+
 _FAULTS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE)
 _CHECK_SECONDS = 0.02
+_RAY_SWITCH = "RAY_DISABLE_FAILURE_SIGNAL_HANDLER"
 
 _log = logging.getLogger("viceroy")
-# These calls do not block, so they keep the GIL.
 _libc = ctypes.PyDLL(None)
 _enable, _disable, _is_enabled = faulthandler.enable, faulthandler.disable, faulthandler.is_enabled
-
-
-class _Action(ctypes.Structure):
-    """Linux's `struct sigaction`."""
-
-    _fields_ = (("handler", ctypes.c_size_t), ("rest", ctypes.c_char * 144))
 
 
 class _Symbol(ctypes.Structure):
@@ -39,7 +36,12 @@ class _Symbol(ctypes.Structure):
 
 def keep_ray_away() -> None:
     """Asks Ray to install no fault handler. Its own would replace the JVM's, and `ray.shutdown` would remove both."""
-    os.environ.setdefault("RAY_DISABLE_FAILURE_SIGNAL_HANDLER", "1")
+    if _RAY_SWITCH in os.environ:
+        return
+    os.environ[_RAY_SWITCH] = "1"
+    # Ray reads the variable as it is imported.
+    if constants := sys.modules.get("ray._private.ray_constants"):
+        setattr(constants, _RAY_SWITCH, True)
 
 
 class FaultSignals:
@@ -58,7 +60,7 @@ class FaultSignals:
             return
         self._pin_faulthandler()
         yield
-        actions = {number: _action(number) for number in _FAULTS}
+        actions = {number: action_of(number) for number in _FAULTS}
         threading.Thread(target=self._guard, args=(actions,), name="viceroy-signals", daemon=True).start()
 
     def stop(self) -> None:
@@ -80,9 +82,9 @@ class FaultSignals:
             _enable(self._nowhere)
         vars(faulthandler).update(enable=enable, disable=disable, is_enabled=lambda: self._dumps_tracebacks)
 
-    def _guard(self, actions: dict[signal.Signals, _Action]) -> None:
+    def _guard(self, actions: dict[signal.Signals, Action]) -> None:
         while not self._stopped.wait(_CHECK_SECONDS):
-            replaced = {n: found for n in actions if (found := _action(n).handler) != actions[n].handler}
+            replaced = {n: found for n in actions if (found := action_of(n).handler) != actions[n].handler}
             if not replaced:
                 continue
             if not _is_enabled():
@@ -90,7 +92,7 @@ class FaultSignals:
                 _enable(self._nowhere)
                 self._dumps_tracebacks = False
             for number, action in actions.items():
-                _libc.sigaction(number, ctypes.byref(action), None)
+                set_action(number, action)
             number, handler = next(iter(replaced.items()))
             _log.warning(
                 "The JVM's handler for %s was replaced by %s, and has been put back. The process could have crashed "
@@ -98,12 +100,6 @@ class FaultSignals:
                 number.name,
                 _describe(handler),
             )
-
-
-def _action(number: int) -> _Action:
-    action = _Action()
-    _libc.sigaction(number, None, ctypes.byref(action))
-    return action
 
 
 def _describe(handler: int) -> str:

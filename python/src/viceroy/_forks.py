@@ -3,25 +3,36 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
+import ctypes
 import os
+from socket import SO_RCVTIMEO, SOL_SOCKET
 
-# Java marks each of its sockets by naming this signal for asynchronous I/O, which it never turns on.
-_SOCKET_MARK = 61
+# Java marks each of its sockets with this receive timeout, which is nearly 40 years.
+_MARK_SECONDS = 1_234_567_891
 
-JAVA_OPTIONS = (f"-Dio.viceroy.socketMark={_SOCKET_MARK}", "--add-exports=java.base/sun.nio.ch=ALL-UNNAMED")
+JAVA_OPTIONS = (
+    f"-Dio.viceroy.socketMark={_MARK_SECONDS}",
+    "-Djava.nio.channels.spi.SelectorProvider=io.viceroy.internal.python.MarkingProvider",
+    "--add-exports=java.base/sun.nio.ch=ALL-UNNAMED",
+)
+
+# A socket object could change whether the descriptor blocks, for the parent too.
+_getsockopt = ctypes.PyDLL(None).getsockopt
 
 
 def close_inherited_descriptors() -> None:
     for descriptor in map(int, os.listdir("/proc/self/fd")):
         # One of them was the listing's own.
         with contextlib.suppress(OSError):
-            if _is_ours(descriptor):
+            if _is_marked_socket(descriptor) or _is_shared_memory(descriptor):
                 os.close(descriptor)
 
 
-def _is_ours(descriptor: int) -> bool:
-    target = os.readlink(f"/proc/self/fd/{descriptor}")
-    if target.startswith("socket:"):
-        return fcntl.fcntl(descriptor, fcntl.F_GETSIG) == _SOCKET_MARK
-    return target.startswith("/memfd:viceroy-")
+def _is_marked_socket(descriptor: int) -> bool:
+    timeval = (ctypes.c_long * 2)()
+    _getsockopt(descriptor, SOL_SOCKET, SO_RCVTIMEO, timeval, ctypes.byref(ctypes.c_uint(ctypes.sizeof(timeval))))
+    return list(timeval) == [_MARK_SECONDS, 0]
+
+
+def _is_shared_memory(descriptor: int) -> bool:
+    return os.readlink(f"/proc/self/fd/{descriptor}").startswith("/memfd:viceroy-")

@@ -11,10 +11,32 @@ import os
 import select
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from types import FrameType
 from typing import Any
 
 from viceroy._errors import is_java
+from viceroy._sigaction import action_of, set_action
+
+
+@contextlib.contextmanager
+def deferring_ctrl_c() -> Iterator[None]:
+    """Runs the program's handler for Ctrl-C only once the block has ended."""
+    handler = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(handler):
+        yield
+        return
+    arrivals: list[FrameType | None] = []
+    # A native library may have put its own handler in front of Python's.
+    action = action_of(signal.SIGINT)
+    signal.signal(signal.SIGINT, lambda _, frame: arrivals.append(frame))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        set_action(signal.SIGINT, action)
+        if arrivals:
+            handler(signal.SIGINT, arrivals[0])
 
 
 class Interrupts:

@@ -13,7 +13,7 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from viceroy import _class_cache, _forks, _logs, _runtime
+from viceroy import _class_cache, _forks, _logs, _runtime, _thread_ends
 from viceroy._errors import Error, MisuseError
 
 _MOST_STACK_BYTES = 64 << 20
@@ -48,7 +48,7 @@ def check_possible() -> None:
 
 
 def start() -> Callable[[], None]:
-    """Starts the JVM, and returns a function after which JPype no longer calls it, not even to release an object."""
+    """Starts the JVM, and returns a function after which Python no longer calls it, not even to release an object."""
     import _jpype
     import jpype
     import jpype.config
@@ -56,13 +56,14 @@ def start() -> Callable[[], None]:
     # The JVM is left standing at exit: destroying it frees what other threads may still use.
     jpype.config.onexit = False
     home, class_path = _runtime.java_home(), _runtime.class_path()
+    libjvm = home / "lib" / "server" / "libjvm.so"
     options = [*_OPTIONS, f"-Xss{_stack_bytes()}", *_runtime.user_options()]
     try:
         with _keeping_locale(), _sparing_sigusr2():
             jpype.startJVM(
                 *options,
                 *_class_cache.options(home, class_path),
-                jvmpath=str(home / "lib" / "server" / "libjvm.so"),
+                jvmpath=str(libjvm),
                 classpath=class_path,
                 convertStrings=True,
                 # Despite its name, this makes JPype install no handler for SIGINT.
@@ -70,6 +71,7 @@ def start() -> Callable[[], None]:
             )
     except (OSError, RuntimeError) as failure:
         raise Error(f"the JVM in {home} did not start: {failure}") from None
+    _thread_ends.start(libjvm)
 
     # JPype makes each garbage collector start the other, which would pause transfers as the program grows, and the
     # program as transfers run. It holds back while it believes that Python is collecting.
@@ -81,7 +83,12 @@ def start() -> Callable[[], None]:
     tell_stopped = library.Java_org_jpype_JPypeContext_onShutdown
     tell_stopped.restype = None
     context = ctypes.c_void_p.in_dll(library, "JPContext_global")
-    return lambda: tell_stopped(None, None, context)
+
+    def cut_off() -> None:
+        tell_stopped(None, None, context)
+        _thread_ends.stop()
+
+    return cut_off
 
 
 def _stack_bytes() -> int:

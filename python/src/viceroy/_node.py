@@ -16,6 +16,7 @@ from viceroy._dtypes import dtype_of, java_dtype
 from viceroy._errors import ClosedError, Error, MisuseError, translating
 from viceroy._export import Export
 from viceroy._handle import Handle, java_handle
+from viceroy._interrupts import deferring_ctrl_c
 from viceroy._jvm import call_interruptibly, check_usable, java_class, on_exit
 from viceroy._memory import READ_ONLY, Borrowed, SharedBlock, borrow, close_when_collected
 from viceroy._peer import Peer, counters
@@ -39,7 +40,12 @@ def start(**settings: object) -> Node:
     builder = java_class("io.viceroy.Viceroy").builder()
     for key, value in java_settings(settings):
         builder.set(key, value)
-    return Node(builder.start())
+    with contextlib.ExitStack() as unless_returned:
+        # Otherwise Ctrl-C would leave a node that nothing can close, and that keeps its port.
+        with deferring_ctrl_c():
+            node = unless_returned.enter_context(Node(builder.start()))
+        unless_returned.pop_all()
+    return node
 
 
 class Explanation(NamedTuple):

@@ -10,7 +10,7 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import java.lang.foreign.FunctionDescriptor;
 
-/** The C library's calls for files, mappings and the environment. */
+/** The C library's calls for files, sockets, mappings and the environment. */
 final class Libc {
     static final int MFD_CLOEXEC = 1;
     static final int MFD_ALLOW_SEALING = 2;
@@ -21,7 +21,6 @@ final class Libc {
     static final int F_ADD_SEALS = 1033;
     static final int F_GET_SEALS = 1034;
     static final int F_SETFD = 2;
-    static final int F_SETSIG = 10;
     static final int FD_CLOEXEC = 1;
     static final int F_SEAL_SEAL = 1;
     static final int F_SEAL_SHRINK = 2;
@@ -37,6 +36,8 @@ final class Libc {
     static final int MAP_ANONYMOUS = 0x20;
     static final int MADV_POPULATE_WRITE = 23;
     static final int MADV_COLLAPSE = 25;
+    static final int SOL_SOCKET = 1;
+    static final int SO_RCVTIMEO = 20;
     static final int RTLD_LAZY = 1;
     static final int RTLD_NOLOAD = 4;
 
@@ -47,6 +48,8 @@ final class Libc {
     static final NativeFunction CLOSE = libc("close", NEVER, FunctionDescriptor.of(JAVA_INT, JAVA_INT));
     static final NativeFunction FCNTL = libc(
             "fcntl", MINUS_ONE, FunctionDescriptor.of(JAVA_INT, JAVA_INT, JAVA_INT, JAVA_INT), firstVariadicArg(2));
+    static final NativeFunction SETSOCKOPT = libc(
+            "setsockopt", MINUS_ONE, FunctionDescriptor.of(JAVA_INT, JAVA_INT, JAVA_INT, JAVA_INT, ADDRESS, JAVA_INT));
     static final NativeFunction FTRUNCATE =
             libc("ftruncate", MINUS_ONE, FunctionDescriptor.of(JAVA_INT, JAVA_INT, JAVA_LONG));
     static final NativeFunction FALLOCATE =

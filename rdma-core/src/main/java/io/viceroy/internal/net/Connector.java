@@ -1,6 +1,5 @@
 package io.viceroy.internal.net;
 
-import io.viceroy.internal.linux.SocketMark;
 import io.viceroy.internal.runtime.concurrent.Futures;
 import io.viceroy.internal.runtime.concurrent.Threads;
 import io.viceroy.internal.runtime.failure.Failures;
@@ -113,7 +112,7 @@ public final class Connector<T> {
                 "connector",
                 () -> {
                     try {
-                        SocketChannel socket = SocketMark.marked(SocketChannel.open());
+                        SocketChannel socket = SocketChannel.open();
                         Futures.onEnd(winner, (won, failure) -> {
                             if (failure != null || !won.socket.equals(socket)) {
                                 Sockets.close(socket);

@@ -54,7 +54,7 @@ public final class Port implements AutoCloseable {
     /** Binds the address. Connections wait in the backlog until {@link #start}. */
     public Port(Environment environment, InetSocketAddress requested) throws IOException {
         this.environment = environment;
-        listener = SocketMark.marked(ServerSocketChannel.open());
+        listener = ServerSocketChannel.open();
         try {
             listener.bind(requested, MAX_STRANGERS);
             address = new InetSocketAddress(

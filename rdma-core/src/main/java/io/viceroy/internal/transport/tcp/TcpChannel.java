@@ -1,6 +1,5 @@
 package io.viceroy.internal.transport.tcp;
 
-import io.viceroy.internal.linux.SocketMark;
 import io.viceroy.internal.net.Purpose;
 import io.viceroy.internal.net.Sockets;
 import io.viceroy.internal.protocol.ConnectionInfo;
@@ -92,7 +91,7 @@ final class TcpChannel implements Channel {
         if (socket != null) {
             Sockets.close(socket);
         }
-        socket = SocketMark.marked(SocketChannel.open());
+        socket = SocketChannel.open();
         return socket;
     }
 
