@@ -7,6 +7,7 @@ import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** How long readers take in simulated time, and what they cost the trainer and the directory. */
 class FleetSpeedTest {
@@ -116,6 +117,25 @@ class FleetSpeedTest {
             // Finding the slow host costs a few report periods, once. Following it would cost 39 s.
             assertThat(seconds(others) - ALONE_SECONDS).as("seed %d", seed).isLessThan(3);
         }
+    }
+
+    /** Such a reader gives up on its source, which is sound, and must not go on to blame it again. */
+    @ParameterizedTest
+    @ValueSource(ints = {0, 2, 4})
+    void aLinkSoSlowThatReadsTimeOutHoldsNobodyUp(int place) {
+        long bytesPerSecond = 6_000_000;
+        Model model = new Model(512, 128 << 10);
+        Fleet fleet = fleet(0, model, 6, 1, false);
+        fleet.readers.stream()
+                .map(reader -> reader.task.host)
+                .forEach(host -> host.in.bytesPerSecond = host.out.bytesPerSecond = bytesPerSecond);
+        Host slow = fleet.readers.get(place).task.host;
+        fleet.after(
+                Duration.ofSeconds(3), () -> slow.in.bytesPerSecond = slow.out.bytesPerSecond = bytesPerSecond / 10);
+        List<FleetReader> others = run(fleet).readers.stream()
+                .filter(reader -> reader.task.host != slow)
+                .toList();
+        assertThat(seconds(others) - (double) model.bytes() / bytesPerSecond).isLessThan(4);
     }
 
     @Test

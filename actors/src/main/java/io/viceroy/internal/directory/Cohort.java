@@ -23,6 +23,8 @@ final class Cohort {
     /** The next reader on a relay's host, and the first on the next host. */
     private static final int MAX_SUCCESSORS = 2;
 
+    private static final int LOOKAHEAD = 4;
+
     final UUID layout;
 
     /** Relays follow the unfinished relays of earlier cohorts only, so no cycle forms. */
@@ -113,12 +115,27 @@ final class Cohort {
         if (reader.role == Role.LEAF) {
             return vacancyFor(reader, true);
         }
-        return lineOn(reader.host())
-                .before(reader)
+        List<Member> neighbours = lineOn(reader.host()).ahead(reader, LOOKAHEAD);
+        List<Member> onOtherHosts = hosts.ahead(reader.host(), LOOKAHEAD).stream()
+                .map(host -> lineOn(host).first())
+                .toList();
+        return nearest(neighbours, reader, true)
                 .or(() -> current(reader, false).filter(source -> source.host().equals(reader.host())))
                 .or(() -> amongComplete.onHostOf(reader))
-                .or(() -> hosts.before(reader.host()).map(host -> lineOn(host).first()))
+                .or(() -> nearest(onOtherHosts, reader, neighbours.isEmpty()))
                 .or(() -> vacancyFor(reader, false));
+    }
+
+    /** A reader with a slow link gives up on sound relays. It then takes a vacancy further ahead, and blames none twice. */
+    private static Optional<Member> nearest(List<Member> ahead, Member reader, boolean succeedsFirst) {
+        return ahead.stream()
+                .filter(relay -> !reader.hasLost(relay))
+                .filter(relay -> (succeedsFirst && relay.equals(ahead.getFirst()))
+                        || relay.children.stream()
+                                        .filter(child -> !child.equals(reader))
+                                        .count()
+                                < MAX_CHILDREN - MAX_SUCCESSORS)
+                .findFirst();
     }
 
     /** Returns a relay for a reader that is outside the line, or heads it. */

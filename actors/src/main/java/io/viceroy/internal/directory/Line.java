@@ -2,7 +2,9 @@ package io.viceroy.internal.directory;
 
 import static java.util.Objects.requireNonNull;
 
+import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
@@ -77,8 +79,13 @@ final class Line<T> {
         return requireNonNull(first).item;
     }
 
-    Optional<T> before(T item) {
-        return Optional.ofNullable(placeOf(item).before).map(place -> place.item);
+    /** Returns up to so many of the items before one, the nearest first. */
+    List<T> ahead(T item, int most) {
+        List<T> items = new ArrayList<>();
+        for (Place<T> place = placeOf(item).before; place != null && items.size() < most; place = place.before) {
+            items.add(place.item);
+        }
+        return items;
     }
 
     Optional<T> after(T item) {

@@ -51,6 +51,7 @@ final class Swarm {
         assign(member, roleOf(member));
         if (member.role == Role.FILLING && member.isBehind()) {
             unsettled.addAll(cohortOf(member).behind(member));
+            unsettled.addAll(member.children);
             cohortOf(member).makeWay(member);
         }
         do {
