@@ -1,6 +1,13 @@
 """state_dicts of NumPy arrays, which need no PyTorch."""
 
 import gc
+import itertools
+import os
+import re
+import signal
+import subprocess
+import sys
+import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor, wait
 
@@ -82,6 +89,33 @@ def test_after_waits_for_the_set_and_then_for_each_step(node, client):
     with pytest.raises(viceroy.TimedOutError):
         client.load_state_dict(node.address, "policy", mine, after=1, timeout=0.1)
     assert_same(mine, model(1))
+
+
+@pytest.mark.parametrize("is_published", [False, True])
+def test_ctrl_c_ends_a_wait(node, client, is_published):
+    mine = zeros_like(model())
+    if is_published:
+        node.publish_state_dict("policy", 0, model())
+    # A load that ignored the signal would go on to read this.
+    late = threading.Timer(20, node.publish_state_dict, ("policy", 1, model(1)))
+    late.start()
+    with pytest.raises(KeyboardInterrupt):
+        threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+        client.load_state_dict(node.address, "policy", mine, after=0)
+    late.cancel()
+    assert not mine["embed"].any()
+    node.publish_state_dict("policy", 2, model(2))
+    assert client.load_state_dict(node.address, "policy", mine, after=0) == 2
+    assert_same(mine, model(2))
+
+
+@pytest.mark.parametrize("is_published", [False, True])
+def test_closing_the_node_ends_a_wait_that_has_no_timeout(node, client, is_published):
+    if is_published:
+        node.publish_state_dict("policy", 0, model())
+    threading.Timer(0.5, client.close).start()
+    with pytest.raises(viceroy.ClosedError):
+        client.load_state_dict(node.address, "policy", model(), after=0, timeout=None)
 
 
 def test_takes_views_on_both_sides(node, client):
@@ -336,15 +370,29 @@ def test_a_missing_pipeline_stage_is_waited_for(node, client):
     assert_same(mine, whole)
 
 
-def test_a_restarted_job_is_newer_at_a_lower_step(node, client):
-    mine = zeros_like(model())
-    with listening(directory=node.address) as trainer:
-        trainer.publish_state_dict("policy", 100, model(100))
-        assert client.load_state_dict(node.address, "policy", views_of(mine)) == 100
-    with listening(directory=node.address) as trainer:
-        trainer.publish_state_dict("policy", 51, model(51))
-        assert client.load_state_dict(node.address, "policy", views_of(mine), after=100, timeout=30) == 51
-    assert_same(mine, model(51))
+@pytest.mark.parametrize("models", [1, 2, 5])
+def test_a_server_follows_a_job_that_resumes_at_a_lower_step(node, client, models):
+    spares = itertools.cycle([zeros_like(model()) for _ in range(models)])
+    step = -1
+    for steps in ((99, 100), (51, 52)):
+        with listening(directory=node.address) as trainer:
+            for published in steps:
+                trainer.publish_state_dict("policy", published, model(published))
+                mine = next(spares)
+                step = client.load_state_dict(node.address, "policy", views_of(mine), after=step, timeout=30)
+                assert step == published
+                assert_same(mine, model(step))
+            with pytest.raises(viceroy.TimedOutError):
+                client.load_state_dict(node.address, "policy", mine, after=step, timeout=0.1)
+
+
+def test_two_servers_on_one_node_each_notice_a_restart(node, client):
+    servers = [zeros_like(model()), zeros_like(model())]
+    for before, step in ((-1, 100), (100, 51)):
+        with listening(directory=node.address) as trainer:
+            trainer.publish_state_dict("policy", step, model(step))
+            for mine in servers:
+                assert client.load_state_dict(node.address, "policy", mine, after=before, timeout=30) == step
 
 
 def test_a_java_follower_reads_what_python_publishes(node, client):
@@ -358,3 +406,37 @@ def test_a_java_follower_reads_what_python_publishes(node, client):
             copied = java_class("[B")(array.nbytes)
             version.tensor(name).copyTo(copied)
             assert (tuple(version.tensor(name).shape()), bytes(copied)) == (array.shape, array.tobytes())
+
+
+def test_python_reads_what_java_ranks_publish(node, client):
+    whole = np.arange(35, dtype=np.int32).reshape(5, 7)
+    shard = java_class("io.viceroy.shard.Shard").whole(java_class("io.viceroy.wire.DType").I32, 5, 7)
+    sharding = java_class("io.viceroy.shard.Sharding").of(java_class("java.util.Map").of("w", shard))
+    with listening(directory=node.address) as other:
+        for rank, (trainer, columns) in enumerate(zip((node, other), np.array_split(whole, 2, 1), strict=True)):
+            weights = java_class("io.viceroy.shard.ShardedVersions").open(trainer._java, "policy", sharding.columns(rank, 2))
+            with weights.begin(3) as draft:
+                draft.tensor("w").copyFrom(java_class("[I")(columns.ravel().tolist()))
+                draft.commit()
+        mine = zeros_like({"w": whole})
+        assert client.load_state_dict(other.address, "policy", mine) == 3
+    assert_same(mine, {"w": whole})
+
+
+def test_a_set_goes_through_two_java_processes_and_back(node, client, tmp_path):
+    trained = model()
+    trained["head"] = trained["embed"]
+    node.publish_state_dict("policy", 7, trained)
+    file, environment = tmp_path / "policy.safetensors", os.environ | {"VICEROY_TOKEN": TOKEN}
+    command = [sys.executable, "-c", "from viceroy._command import main; main()"]
+    get = [*command, "get", node.address, "--versions", "policy", "-o", file]
+    subprocess.run(get, env=environment, check=True, timeout=120)
+    serve = [*command, "serve", file, "--versions", "copy", "--listen", "127.0.0.1:0"]
+    with subprocess.Popen(serve, env=environment, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            address = re.search(r"127\.0\.0\.1:\d+", server.stdout.readline())[0]
+            mine = zeros_like(trained)
+            assert client.load_state_dict(address, "copy", mine, after=-1) == 0
+        finally:
+            server.terminate()
+    assert_same(mine, trained)

@@ -41,6 +41,14 @@ class Wish(NamedTuple):
     step: int | None = None
 
 
+class Arrival(NamedTuple):
+    """A step that was loaded."""
+
+    step: int
+    hand_over: Any
+    """Tells other `LocalShards` which job that step was of."""
+
+
 def owner_of(entry: Entry) -> object:
     """Returns an object that lives as long as the entry's memory, through whichever view the caller comes by it.
 
@@ -81,19 +89,21 @@ class Destination:
         self._sharding: Any = None
         self._shards: Any = None
         self._sync: Any = None
+        self._step: int | None = None
         self._watches = [weakref.ref(owner, self._memory_is_going) for owner in owners]
 
     def is_loading(self) -> bool:
         return self._loading.locked()
 
-    def load(self, entries: Sequence[Entry], wish: Wish, deadline: Deadline) -> int:
+    def load(self, entries: Sequence[Entry], wish: Wish, deadline: Deadline, earlier: Arrival | None) -> Arrival:
+        """Takes as `earlier` the load, into any memory, that has returned the step which the wish comes after."""
         if not self._loading.acquire(blocking=False):
             raise MisuseError(f"another call is loading {self.source.name!r} into this state_dict")
         try:
             self.last_used = time.monotonic()
             if self._sync is None:
                 self._open(entries, deadline, waits=wish != Wish())
-            return self._fill(entries, wish, deadline)
+            return self._fill(entries, wish, deadline, earlier)
         except MisuseError:
             if self._sync is not None:
                 # The set has been opened anew with other tensors. Java names only the first of them.
@@ -105,7 +115,11 @@ class Destination:
                 self.close()
 
     @translating
-    def _fill(self, entries: Sequence[Entry], wish: Wish, deadline: Deadline) -> int:
+    def _fill(self, entries: Sequence[Entry], wish: Wish, deadline: Deadline, earlier: Arrival | None) -> Arrival:
+        if earlier is not None and earlier.step != self._step:
+            # Otherwise a server that alternates between two models would miss a job that resumes at a lower step.
+            earlier.hand_over.accept(self._shards)
+            self._step = earlier.step
         await_kernels(entries, self._tensors)
         try:
             if wish.step is not None:
@@ -123,7 +137,8 @@ class Destination:
         for index, tensor in self._tensors.items():
             if entries[index].form.on_device:
                 tensor.acquire()
-        return int(number)
+        self._step = int(number)
+        return Arrival(self._step, java_class("io.viceroy.internal.snapshot.ShardHook").HAND_OVER.of(self._shards))
 
     @translating
     def _open(self, entries: Sequence[Entry], deadline: Deadline, *, waits: bool) -> None:

@@ -24,7 +24,10 @@ def join(node: Node, *, has_sets: bool) -> None:
     """Has a node report to the job's directory, unless it has been told of one, or there is no job."""
     store = _store()
     directories = java_class("io.viceroy.internal.snapshot.ShardHook").DIRECTORIES.of(node._java)
-    if store is None or node.address is None or not directories.own().isPresent():
+    if store is None or node.address is None:
+        return
+    if not directories.own().isPresent():
+        store.compare_set(_key(), "", str(directories.homeAddress()))
         return
     stale = ""
     while (chosen := store.compare_set(_key(), stale, node.address).decode()) != node.address:
@@ -39,12 +42,12 @@ def join(node: Node, *, has_sets: bool) -> None:
         stale = chosen
 
 
-def find(deadline: Deadline, *, waits: bool) -> str:
+def find(node: Node, deadline: Deadline, *, waits: bool) -> str:
     """Returns the address of the job's directory."""
     store = _store()
     if store is None:
         raise MisuseError("the address may be None only after torch.distributed.init_process_group")
-    while not store.check([_key()]):
+    while not store.check([_key()]) or (waits and not _is_alive(node, store.get(_key()).decode())):
         if not waits:
             raise NotFoundError("no rank of this job has published a state_dict")
         if not deadline.remaining():
@@ -66,7 +69,7 @@ def _key() -> str:
 
 
 def _is_alive(node: Node, address: str) -> bool:
-    """The store also outlives a node that its rank has closed."""
+    """The store also outlives a node that its rank has closed, and the workers of a job that has changed its size."""
     try:
         node.peer(address).stats()
     except PeerLostError:

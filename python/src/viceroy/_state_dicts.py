@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import functools
 import threading
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from viceroy import _job_directory
 from viceroy._arguments import int64, nanos, text
-from viceroy._destination import Destination, Source, Wish, owner_of
+from viceroy._destination import Arrival, Destination, Source, Wish, owner_of
 from viceroy._dtypes import dtype_of
 from viceroy._entries import Entry, entries_of, refuse
 from viceroy._errors import MisuseError, translating
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 LOAD_SECONDS = 300.0
 
+_KEPT_ARRIVALS = 256
 _KEPT_PLANS = 64
 # A relay keeps its memory alive. Two let a server alternate between two models.
 _KEPT_RELAYS = 2
@@ -36,6 +38,7 @@ class StateDicts:
         self._publications: dict[str, Publication] = {}
         # A destination removes itself from wherever its memory is dropped, so this is used without a lock.
         self._destinations: dict[Hashable, Destination] = {}
+        self._arrivals: collections.deque[tuple[str, Arrival]] = collections.deque(maxlen=_KEPT_ARRIVALS)
         node._on_close(self._forget_destinations)
 
     def publish(
@@ -73,6 +76,7 @@ class StateDicts:
                 publication = self._publications[name] = Publication(self._node, name, entries, options)
         publication.commit(step, entries, options)
 
+    @translating
     def load(
         self,
         address: str | None,
@@ -92,7 +96,7 @@ class StateDicts:
         wish = Wish(None if after is None else int64(after, "after"), None if step is None else _step(step))
         entries = entries_of(state_dict)
         if address is None:
-            address = _job_directory.find(deadline, waits=wish != Wish())
+            address = _job_directory.find(self._node, deadline, waits=wish != Wish())
         source = Source(text(address, "an address"), text(name, "a name"), cast, strict, relay)
         return self.load_entries(source, entries, wish, deadline)
 
@@ -114,13 +118,17 @@ class StateDicts:
         for other in others:
             if other.source.relay and not other.owner_ids.isdisjoint(destination.owner_ids):
                 other.retract()
-        step = destination.load(entries, wish, deadline)
+        arrival = destination.load(entries, wish, deadline, self._arrival_of(source.name, wish.after))
+        self._arrivals.appendleft((source.name, arrival))
         alike = [other for other in others if (other.source.name, other.source.relay) == (source.name, source.relay)]
         alike.sort(key=lambda other: other.last_used, reverse=True)
         for other in alike[(_KEPT_RELAYS if source.relay else _KEPT_PLANS) - 1 :]:
             if not other.is_loading():
                 other.close()
-        return step
+        return arrival.step
+
+    def _arrival_of(self, name: str, step: int | None) -> Arrival | None:
+        return next((each for its_set, each in self._arrivals.copy() if (its_set, each.step) == (name, step)), None)
 
     def _destination(self, source: Source, entries: Sequence[Entry]) -> Destination:
         """Finds it by its memory, since each call of `model.state_dict()` makes new tensor objects."""

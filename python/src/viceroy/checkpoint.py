@@ -110,7 +110,8 @@ class MemoryWriter(_NoPaths, StorageWriter):  # type: ignore[misc]
 class MemoryReader(_NoPaths, StorageReader):  # type: ignore[misc]
     """Makes `dcp.load` read one version on all of its ranks, straight into their tensors.
 
-    The arguments are those of `Node.load_state_dict`.
+    The arguments are those of `Node.load_state_dict`, but the set must exist already. `dcp.load` unpickles the values
+    that are not tensors, so load only from nodes that you trust.
 
     Attributes:
         step: The step that was last loaded, or None before the first load.
@@ -137,7 +138,7 @@ class MemoryReader(_NoPaths, StorageReader):  # type: ignore[misc]
     @translating
     def read_metadata(self) -> Any:
         self._deadline = Deadline(self._timeout)
-        address = self._address or _job_directory.find(self._deadline, waits=False)
+        address = self._address or _job_directory.find(self._node, self._deadline, waits=False)
         self._source = Source(address, self._name, cast=self._cast, strict=False)
         self._model = fetch_model(self._node, address, self._name, self._deadline)
         self._found, self._objects = self._read_objects(self._wish)

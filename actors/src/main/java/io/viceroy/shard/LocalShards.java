@@ -34,6 +34,13 @@ public final class LocalShards implements AutoCloseable {
     /** A cache line, and a multiple of every dtype's width, the six-bit ones' too. */
     private static final long ALIGNMENT_BYTES = 192;
 
+    static {
+        ShardHook.HAND_OVER.provide(LocalShards.class, shards -> {
+            LastSync last = shards.lastSync;
+            return successor -> ((LocalShards) successor).lastSync = last;
+        });
+    }
+
     private record Filled(String name, long number) {}
 
     private final Viceroy node;

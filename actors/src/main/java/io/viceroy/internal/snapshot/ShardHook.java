@@ -48,6 +48,12 @@ public final class ShardHook<T> {
     /** Of a {@code Viceroy}: takes what is to be closed if the node's actor stops, and a future that says it is closed. */
     public static final ShardHook<BiConsumer<Runnable, CompletableFuture<?>>> CLOSE_WITH_ACTOR = new ShardHook<>();
 
+    /**
+     * Of a {@code LocalShards}, for the Python package: tells other shards which job and version these have last read by now,
+     * so that a sync into those knows a restarted job too.
+     */
+    public static final ShardHook<Consumer<Object>> HAND_OVER = new ShardHook<>();
+
     /** Of a {@code Draft}: commits it as restored. */
     public static final ShardHook<Runnable> COMMIT_RESTORED = new ShardHook<>();
 
