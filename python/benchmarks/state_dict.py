@@ -182,7 +182,10 @@ class Timing(NamedTuple):
 
 
 COMPARED = [
-    [Way(f"Viceroy from Java, `{transport}`", None, transport), Way(f"Viceroy from Python, `{transport}`", Published, transport)]
+    [
+        Way(f"Viceroy from Java, `{transport}`", None, transport),
+        Way(f"Viceroy from Python, `{transport}`", Published, transport),
+    ]
     for transport in ("shm", "tcp")
 ]
 # Of each list, the table shows the fastest.
@@ -226,10 +229,11 @@ def running(way, rows):
 
 
 def stop(side):
-    try:
-        side.communicate(timeout=60)
-    finally:
-        side.kill()
+    with side, contextlib.suppress(subprocess.TimeoutExpired):
+        try:
+            side.communicate(timeout=60)
+        finally:
+            side.kill()
 
 
 def measure(ways, rows, steps):

@@ -83,6 +83,17 @@ with viceroy.start(listen="127.0.0.1:0", token=TOKEN) as node, viceroy.start(tok
     with pytest.raises(viceroy.MisuseError, match="cuda:1"):
         wrapped.numpy()
 
+    served = GpuArray()
+    for name, offer in (("copied", node.publish_state_dict), ("lent", node.lend_state_dict)):
+        for step in (1, 2):
+            node.reclaim_state_dict(name)
+            source.queued, served.queued = step, -1
+            offer(name, step, {"w": source})
+            flushes = driver.double_tally(FLUSHES)
+            assert client.load_state_dict(node.address, name, {"w": served}) == step
+            assert (served.values == step).all()
+            assert driver.double_tally(FLUSHES) > flushes
+
     driver.double_lack(1 << IDLE_STREAMS)
     for write in (writes[0], batch.run):
         with pytest.raises(viceroy.TimedOutError, match="stream"):

@@ -414,7 +414,9 @@ def test_python_reads_what_java_ranks_publish(node, client):
     sharding = java_class("io.viceroy.shard.Sharding").of(java_class("java.util.Map").of("w", shard))
     with listening(directory=node.address) as other:
         for rank, (trainer, columns) in enumerate(zip((node, other), np.array_split(whole, 2, 1), strict=True)):
-            weights = java_class("io.viceroy.shard.ShardedVersions").open(trainer._java, "policy", sharding.columns(rank, 2))
+            weights = java_class("io.viceroy.shard.ShardedVersions").open(
+                trainer._java, "policy", sharding.columns(rank, 2)
+            )
             with weights.begin(3) as draft:
                 draft.tensor("w").copyFrom(java_class("[I")(columns.ravel().tolist()))
                 draft.commit()

@@ -1,9 +1,9 @@
 package io.viceroy.internal.snapshot;
 
-import io.viceroy.internal.memory.Memory;
 import io.viceroy.internal.delta.Deltas;
 import io.viceroy.internal.delta.SlotBox;
 import io.viceroy.internal.directory.Directories;
+import io.viceroy.internal.memory.Memory;
 import io.viceroy.internal.protocol.Entry;
 import io.viceroy.internal.protocol.Message;
 import io.viceroy.wire.RemoteTensor;
