@@ -136,6 +136,7 @@ class ObjectStore(Side):
         # Even with usage stats off, Ray asks clouds' metadata servers where it is, unless it finds this file.
         (self.folder / "ray_bootstrap_config.yaml").write_text("{}")
         os.environ.update(HOME=str(self.folder), RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")
+        os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=os.environ["VICEROY_TOKEN"])
         import ray
 
         self.ray = ray
