@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from pathlib import Path
 from typing import NamedTuple
 
@@ -139,6 +140,7 @@ class ObjectStore(Side):
         os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=os.environ["VICEROY_TOKEN"])
         import ray
 
+        warnings.filterwarnings("ignore", "The given NumPy array is not writable")
         self.ray = ray
         self.start = functools.partial(ray.init, namespace="sync", logging_level="error", _node_ip_address="127.0.0.1")
 
