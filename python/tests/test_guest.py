@@ -417,7 +417,14 @@ def test_a_call_that_fails_during_the_exit_raises_closed_error():
         while future.getNumberOfDependents() == 0:
             time.sleep(0.001)
         future.orTimeout(500, java_class("java.util.concurrent.TimeUnit").MILLISECONDS)
+        thrown_earlier = java_class("java.lang.IllegalStateException")()
         viceroy._jvm._at_exit()
+        def throw():
+            raise thrown_earlier
+        try:
+            viceroy._errors.translating(throw)()
+        except viceroy.ClosedError:
+            pass
     """)
     # On a very busy host the timeout comes first.
     assert done.stdout in ("ClosedError\n", "TimedOutError\n")

@@ -183,6 +183,8 @@ def _torch_form(dtype: Any, shape: tuple[int, ...], strides: tuple[int, ...], de
     is_cuda = device.type == "cuda" and not sys.modules["torch"].version.hip
     if device.type != "cpu" and not is_cuda:
         raise MisuseError(f"the Python package reaches the host and NVIDIA's GPUs, and this tensor is on {device}")
+    if not all(isinstance(size, int) for size in shape):
+        raise MisuseError(f"a tensor has one size in each dimension, and this one's shape is {list(shape)}")
     known = dtype_of(dtype)
     layout = _unpaired(shape, strides) if known is F4 else (shape, strides)
     return Form(known, *layout, f"cuda:{device.index}" if is_cuda else HOST)

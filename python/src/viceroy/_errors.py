@@ -109,8 +109,9 @@ refusal: Callable[[], Error] | None = None
 
 def is_java(exception: BaseException) -> bool:
     """Returns whether Java threw the exception. It does not import JPype."""
-    jpype = sys.modules.get("jpype")
-    return jpype is not None and isinstance(exception, jpype.JException)
+    native = sys.modules.get("_jpype")
+    # By the metaclass, since JPype answers isinstance wrongly once it has been cut off.
+    return native is not None and issubclass(type(type(exception)), native._JClass)
 
 
 def translated(java_exception: Any) -> Error:
