@@ -16,6 +16,7 @@ pack_gpu_bundle() {
     done
     "$JAVA_HOME/bin/jlink" --add-modules java.base,java.logging,java.management,java.sql,jdk.management,jdk.net,jdk.unsupported \
         --no-header-files --no-man-pages --output "$contents/runtime"
+    cp "$root/python/tests/gpu_check.py" "$contents"
     tar -czf "$folder/gpu-check.tar.gz" -C "$contents" .
     cp "$root/bin/lib/gpu-run.sh" "$folder/run"
     chmod +x "$folder/run"

@@ -49,7 +49,7 @@ class GpuArray:
 
 
 TOKEN = "a-token-of-the-cuda-test"
-with viceroy.start(listen="127.0.0.1:0", token=TOKEN) as node, viceroy.start(token=TOKEN, timeout=2) as client:
+with viceroy.start(listen="127.0.0.1:0", token=TOKEN) as node, viceroy.start(token=TOKEN) as client:
     host = np.arange(32, dtype=np.int32).reshape(4, 8)
     handle = node.export(host, writable=True).handle
 
@@ -95,8 +95,9 @@ with viceroy.start(listen="127.0.0.1:0", token=TOKEN) as node, viceroy.start(tok
             assert driver.double_tally(FLUSHES) > flushes
 
     driver.double_lack(1 << IDLE_STREAMS)
-    for write in (writes[0], batch.run):
-        with pytest.raises(viceroy.TimedOutError, match="stream"):
-            write()
+    with viceroy.start(token=TOKEN, timeout=0.5) as hasty:
+        for write in (lambda: hasty.write(source, handle), hasty.batch().write(source, handle).run):
+            with pytest.raises(viceroy.TimedOutError, match="stream"):
+                write()
     assert (host == 103).all()
 print("done")

@@ -31,3 +31,9 @@ def test_transfers_wait_for_the_stream(tmp_path):
     assert (
         subprocess.check_output([sys.executable, HERE / "cuda_program.py"], env=environment, timeout=120) == b"done\n"
     )
+
+
+@pytest.mark.lab
+def test_the_gpu_check_passes_on_the_cpu():
+    output = subprocess.check_output([sys.executable, HERE / "gpu_check.py", "cpu"], text=True, timeout=300)
+    assert output.count("passed on") == 5
