@@ -13,19 +13,25 @@ import java.util.Random;
  * a prime, so that bytes which are missing, late or misplaced show.
  *
  * @param offset where in the run this payload starts
+ * @param revision those of one seed differ in about one byte in a hundred
  */
-public record Payload(long seed, long offset) implements Serializable {
+public record Payload(long seed, long offset, long revision) implements Serializable {
     public static final byte MARKER = (byte) 0xEE;
 
     private static final int PERIOD_BYTES = 65_521;
+    private static final int BYTES_PER_REVISED_BYTE = 101;
 
     public static Payload of(long seed) {
-        return new Payload(seed, 0);
+        return new Payload(seed, 0, 0);
     }
 
     /** Returns the same run without its first bytes. */
     public Payload from(long bytes) {
-        return new Payload(seed, offset + bytes);
+        return new Payload(seed, offset + bytes, revision);
+    }
+
+    public Payload revised(long newRevision) {
+        return new Payload(seed, offset, newRevision);
     }
 
     public Tensor fill(Tensor tensor) {
@@ -86,7 +92,9 @@ public record Payload(long seed, long offset) implements Serializable {
         // The remainder of a long is a call into the JVM under the quick compiler, so the loop keeps to ints.
         int start = (int) (offset % PERIOD_BYTES);
         for (int index = 0; index < bytes.length; index++) {
-            long mixed = ((start + index) % PERIOD_BYTES + salt) * 0x9E3779B97F4A7C15L;
+            int position = (start + index) % PERIOD_BYTES;
+            long change = position % BYTES_PER_REVISED_BYTE == 0 ? revision : 0;
+            long mixed = (position + salt + change) * 0x9E3779B97F4A7C15L;
             mixed = (mixed ^ (mixed >>> 29)) * 0xBF58476D1CE4E5B9L;
             bytes[index] = (byte) ((mixed >>> 57) | 1);
         }

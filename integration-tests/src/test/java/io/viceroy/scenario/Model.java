@@ -24,6 +24,9 @@ record Model(int rows) implements Serializable {
     /** Outlasts any test, so that a wait which only this would end is a hang. */
     static final Duration FOREVER = Duration.ofHours(1);
 
+    /** The versions from this one on differ in few bytes, and so travel as deltas. */
+    static final long SETTLED = 100;
+
     private static final String TENSOR = "w";
     private static final int ROW_BYTES = 4096;
 
@@ -90,6 +93,8 @@ record Model(int rows) implements Serializable {
     }
 
     private static Payload contents(long number, Sharding rows) {
-        return Payload.of(number).from(rows.shard(TENSOR).start()[0] * ROW_BYTES);
+        return Payload.of(Math.min(number, SETTLED))
+                .revised(number)
+                .from(rows.shard(TENSOR).start()[0] * ROW_BYTES);
     }
 }

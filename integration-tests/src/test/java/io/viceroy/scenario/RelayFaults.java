@@ -31,15 +31,16 @@ import org.junit.jupiter.api.Test;
  * trainer behind one offers nothing else, and its readers use the suite's transport only among themselves.
  */
 abstract class RelayFaults extends Stage {
-    private static final Model MODEL = new Model(2048);
-    private static final long HALF = MODEL.bytes() / 2;
+    static final Model MODEL = new Model(2048);
+    static final long HALF = MODEL.bytes() / 2;
 
     /** Manifests, stamps and fill marks. */
     private static final long FEW_BYTES = 60 << 10;
 
-    private static final Setup ONE_STREAM = Setup.of("tcp.streams", 1);
+    static final Setup ONE_STREAM = Setup.of("tcp.streams", 1);
+    static final Setup ONLY_TCP = Setup.of("transport", "tcp");
 
-    private String directory;
+    String directory;
     private Viceroy observer;
 
     RelayFaults(Medium medium) {
@@ -47,7 +48,7 @@ abstract class RelayFaults extends Stage {
     }
 
     /** A destination in this process, and its sync. */
-    private record Reader(Viceroy node, LocalShards shards, VersionSync sync) {
+    record Reader(Viceroy node, LocalShards shards, VersionSync sync) {
         void assertSyncs(long number) {
             assertThat(sync.after(number - 1, PATIENCE)).isEqualTo(number);
             Model.assertHolds(shards, number);
@@ -166,7 +167,7 @@ abstract class RelayFaults extends Stage {
         NodeProcess trainer = rank(0, 1, ANY_TRANSPORT);
         Proxied relay = ownerBehind(closing(new Proxy()), ANY_TRANSPORT);
         MODEL.relayOn(relay.owner(), directory);
-        Reader child = reader(node(ONE_STREAM.and(builder -> builder.transport("tcp"))));
+        Reader child = reader(node(ONE_STREAM.and(ONLY_TCP)));
         Model.commit(1, trainer);
         await(Model.sync(relay.owner(), 1));
         child.assertSyncs(1);
@@ -405,20 +406,20 @@ abstract class RelayFaults extends Stage {
         return medium.transport().equals("tcp") ? ONE_STREAM : ONE_STREAM.and(ANY_TRANSPORT);
     }
 
-    private NodeProcess rank(int rank, int ranks, Setup setup) {
+    NodeProcess rank(int rank, int ranks, Setup setup) {
         return MODEL.openOn(
                 process(Setup.LISTENING.and(Setup.of("directory", directory)).and(setup)), rank, ranks);
     }
 
     /** Returns a trainer that can be held, and has committed version 1. */
-    private Proxied heldTrainer() {
+    Proxied heldTrainer() {
         Proxied trainer = ownerBehind(
-                closing(new Proxy()), Setup.of("directory", directory).and(builder -> builder.transport("tcp")));
+                closing(new Proxy()), Setup.of("directory", directory).and(ONLY_TCP));
         Model.commit(1, MODEL.openOn(trainer.owner(), 0, 1));
         return trainer;
     }
 
-    private Reader reader(Viceroy node) {
+    Reader reader(Viceroy node) {
         LocalShards shards = LocalShards.allocate(node, MODEL.sharding());
         return new Reader(node, shards, VersionSync.plan(NAME, directory, shards));
     }

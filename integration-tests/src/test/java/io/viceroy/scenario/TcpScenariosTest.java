@@ -29,11 +29,7 @@ class TcpScenariosTest extends Scenarios {
     }
 
     @Nested
-    class OfRelayFaults extends RelayFaults {
-        OfRelayFaults() {
-            super(Medium.TCP);
-        }
-    }
+    class OfRelayFaults extends DeltaFaults {}
 
     @Nested
     class OfLimits extends Limits {

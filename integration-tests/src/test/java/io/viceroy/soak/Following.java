@@ -27,6 +27,9 @@ final class Following implements Task.Step {
                             version.metadata(), version.number(), version.sharding(), version::tensor));
         }
         tally.add("versions: followed", 1);
+        tally.add(
+                "versions: followed by deltas",
+                next.bytesReceived() < next.sharding().byteSize() ? 1 : 0);
         tally.add("versions: bytes", next.bytesReceived());
     }
 }

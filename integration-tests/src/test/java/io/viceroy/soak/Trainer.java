@@ -19,6 +19,9 @@ final class Trainer implements Task.Step {
     private static final int ROW_BYTES = 1024;
     static final Sharding MODEL = Sharding.of(Map.of("w", Shard.whole(DType.U8, ROWS, ROW_BYTES)));
 
+    /** Most versions differ from the last in few bytes, and so travel as deltas. */
+    private static final int VERSIONS_PER_FULL_CHANGE = 4;
+
     private static final String SEED = "seed";
 
     private final Versions versions;
@@ -46,15 +49,19 @@ final class Trainer implements Task.Step {
     /** Checks every byte of some rows of a version. */
     static void assertWhole(
             Map<String, String> metadata, long number, Sharding rows, Function<String, Tensor> tensors) {
-        Payload.of(Long.parseLong(metadata.get(SEED)) + number)
+        contents(Long.parseLong(metadata.get(SEED)), number)
                 .from(rows.shard("w").start()[0] * ROW_BYTES)
                 .assertIn(tensors.apply("w"));
+    }
+
+    private static Payload contents(long seed, long number) {
+        return Payload.of(seed + number / VERSIONS_PER_FULL_CHANGE).revised(number);
     }
 
     @Override
     public void take() throws InterruptedException {
         try (Draft draft = versions.begin(++number)) {
-            Payload.of(seed + number).fill(draft.tensor("w"));
+            contents(seed, number).fill(draft.tensor("w"));
             draft.commit();
         }
         tally.add("versions: committed", 1);
