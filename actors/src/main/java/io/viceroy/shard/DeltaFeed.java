@@ -18,6 +18,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 
 /**
@@ -29,7 +30,7 @@ final class DeltaFeed implements Feed {
     private final Catchup catchup;
     private final PlannedFeed feed;
 
-    /** Those whose deltas the reader takes. */
+    /** Those whose deltas the reader would take. */
     private final List<OpenSource> sources;
 
     private final Map<OpenSource, RemoteLog> logs = new ConcurrentHashMap<>();
@@ -56,12 +57,13 @@ final class DeltaFeed implements Feed {
             List<OpenSource> all = feed.sources();
             List<Boolean> gains = AllRanks.ask(all, source -> source.within(patience, catchup::gainsFrom));
             if (gains.contains(true)) {
-                catchup.askFor(job.geometry()
-                        .suppliers(job.choice().holders(), job.destination().sharding()));
+                catchup.askFor(suppliers(job).all());
             }
             List<OpenSource> taken = IntStream.range(0, all.size())
                     .filter(each -> catchup.takesAnyDelta() || (catchup.hasBase() && gains.get(each)))
                     .mapToObj(all::get)
+                    .filter(source -> !source.isRelay()
+                            || DeltaSuppliers.isWorthTaking(job.choice().sent().byteSize(), source.sharding()))
                     .toList();
             DeltaFeed patching = new DeltaFeed(job, catchup, feed, taken, patience);
             patching.openPublishersLogs();
@@ -72,12 +74,25 @@ final class DeltaFeed implements Feed {
         }
     }
 
+    private static DeltaSuppliers suppliers(PlannedFeed.Job job) {
+        return job.geometry()
+                .deltaSuppliers(job.choice().holders(), job.destination().sharding());
+    }
+
     private void openPublishersLogs() {
         List<Optional<RemoteTensor>> found = AllRanks.ask(
                 sources, source -> source.publisher().flatMap(publisher -> catchup.findLog(publisher, patience)));
-        for (int each = 0; each < sources.size(); each++) {
-            OpenSource source = sources.get(each);
-            found.get(each).ifPresent(log -> logs.put(source, open(source, source.id(), log)));
+        Map<UUID, Integer> withLogs = IntStream.range(0, sources.size())
+                .filter(each -> found.get(each).isPresent())
+                .boxed()
+                .collect(Collectors.toMap(each -> sources.get(each).id(), each -> each));
+        if (withLogs.isEmpty()) {
+            return;
+        }
+        for (Publisher picked : suppliers(job).oneForEachPart(withLogs.keySet())) {
+            int index = requireNonNull(withLogs.get(picked.id()));
+            OpenSource source = sources.get(index);
+            logs.put(source, open(source, source.id(), found.get(index).orElseThrow()));
         }
     }
 
@@ -141,7 +156,9 @@ final class DeltaFeed implements Feed {
     /** A relay has indexed a stretch before its fill mark passes that. */
     private int refresh(int mark) {
         List<OpenSource> stale = sources.stream()
-                .filter(source -> source.isRelay() ? mark > relaysSeenAt : publishersSeenAt < Fill.FULL)
+                .filter(source -> source.isRelay()
+                        ? mark > relaysSeenAt
+                        : publishersSeenAt < Fill.FULL && logs.containsKey(source))
                 .toList();
         int indexedTo = AllRanks.ask(stale, this::refresh).stream().reduce(Fill.FULL, Math::min);
         relaysSeenAt = Math.max(relaysSeenAt, mark);

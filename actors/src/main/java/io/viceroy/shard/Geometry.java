@@ -4,6 +4,7 @@ import io.viceroy.Viceroy;
 import io.viceroy.internal.protocol.Entry;
 import io.viceroy.internal.protocol.Relay;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.UUID;
@@ -28,7 +29,7 @@ final class Geometry {
     private final Recent<List<UUID>, Sources> indexes = new Recent<>(KEPT);
     private final Recent<List<UUID>, Sharding> models = new Recent<>(KEPT);
     private final Recent<Question, Optional<String>> gaps = new Recent<>(4 * KEPT);
-    private final Recent<Question, Set<Set<Integer>>> replicaSets = new Recent<>(KEPT);
+    private final Recent<Question, Map<Set<Integer>, Long>> replicaSets = new Recent<>(KEPT);
 
     Geometry(Viceroy node) {
         this.node = node;
@@ -60,21 +61,17 @@ final class Geometry {
      * a reader asks again for every few ranks that commit.
      */
     boolean covers(Set<UUID> some, List<Source> all, Sharding reader) {
-        return replicaSets(all, reader).stream()
+        return replicaSets(all, reader).keySet().stream()
                 .allMatch(replicas -> replicas.stream()
                         .anyMatch(rank -> some.contains(all.get(rank).key())));
     }
 
-    /** Returns those of some ranks that hold any part of a reader. */
-    List<Publisher> suppliers(List<Survey.Rank> ranks, Sharding reader) {
-        return replicaSets(Source.of(ranks), reader).stream()
-                .flatMap(Set::stream)
-                .distinct()
-                .map(rank -> ranks.get(rank).publisher())
-                .toList();
+    DeltaSuppliers deltaSuppliers(List<Survey.Rank> ranks, Sharding reader) {
+        return new DeltaSuppliers(
+                ranks.stream().map(Survey.Rank::publisher).toList(), replicaSets(Source.of(ranks), reader));
     }
 
-    private Set<Set<Integer>> replicaSets(List<Source> sources, Sharding reader) {
+    private Map<Set<Integer>, Long> replicaSets(List<Source> sources, Sharding reader) {
         return replicaSets.get(
                 new Question(keys(sources), reader), () -> index(sources).replicaSets(reader));
     }

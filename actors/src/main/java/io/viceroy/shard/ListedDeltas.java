@@ -10,8 +10,10 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import java.util.UUID;
 import java.util.concurrent.locks.LockSupport;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
@@ -21,6 +23,8 @@ final class ListedDeltas {
     private static final Duration POLL = Duration.ofMillis(1);
 
     private final LocalShards destination;
+    private final List<Publisher> ranks;
+    private final Sources index;
     private final List<Publisher> suppliers;
     private final Sharding sent;
     private final int blockBytes;
@@ -28,8 +32,10 @@ final class ListedDeltas {
     private @Nullable Blocks blocks;
 
     /** @param suppliers those of the ranks from which the destination reads */
-    ListedDeltas(LocalShards destination, List<Publisher> ranks, List<Publisher> suppliers) {
+    ListedDeltas(LocalShards destination, List<Publisher> ranks, Sources index, List<Publisher> suppliers) {
         this.destination = destination;
+        this.ranks = ranks;
+        this.index = index;
         this.suppliers = suppliers;
         Sharding model =
                 Sharding.wholeOf(ranks.stream().map(Publisher::sharding).toList());
@@ -64,12 +70,7 @@ final class ListedDeltas {
 
     private List<RemoteLog> openLogs(Catchup catchup) {
         if (gainful == null) {
-            List<Boolean> gains =
-                    AllRanks.ask(suppliers, rank -> catchup.gainsFrom(ShardHook.STAMPS.of(rank.versions())));
-            gainful = IntStream.range(0, gains.size())
-                    .filter(gains::get)
-                    .mapToObj(suppliers::get)
-                    .toList();
+            gainful = pickGainful(catchup);
         }
         catchup.askFor(gainful);
         if (!catchup.hasBase()) {
@@ -83,6 +84,17 @@ final class ListedDeltas {
                                 .map(log -> catchup.open(rank.id(), log, Batch::run))
                                 .stream())
                 .toList();
+    }
+
+    private List<Publisher> pickGainful(Catchup catchup) {
+        List<Boolean> gains = AllRanks.ask(suppliers, rank -> catchup.gainsFrom(ShardHook.STAMPS.of(rank.versions())));
+        Set<UUID> candidates = IntStream.range(0, gains.size())
+                .filter(gains::get)
+                .mapToObj(each -> suppliers.get(each).id())
+                .collect(Collectors.toSet());
+        return candidates.isEmpty()
+                ? List.of()
+                : new DeltaSuppliers(ranks, index.replicaSets(destination.sharding())).oneForEachPart(candidates);
     }
 
     private static int awaitMarkAbove(int mark, List<RemoteLog> logs) {

@@ -105,7 +105,7 @@ final class ListedSource implements SyncSource {
                 index,
                 new Runs(setsOf(ranks), destination.lastSync(name), Map.of()),
                 batchOf(plan, ranks),
-                new ListedDeltas(destination, ranks, suppliers));
+                new ListedDeltas(destination, ranks, index, suppliers));
     }
 
     private SnapshotBatch batchOf(ReshardPlan plan, List<Publisher> ranks) {

@@ -118,6 +118,10 @@ final class OpenSource implements AutoCloseable {
         return id;
     }
 
+    Sharding sharding() {
+        return holding.sharding();
+    }
+
     boolean isRelay() {
         return publisher == null;
     }

@@ -48,12 +48,18 @@ final class Sources {
         return gaps.stream().findFirst();
     }
 
-    /** Returns the ranks that hold each part of a reader that has no gap. Some ranks cover it if one of each set is among them. */
-    Set<Set<Integer>> replicaSets(Sharding reader) {
+    /**
+     * Returns the ranks that hold each part of a reader that has no gap, and the bytes of those parts. Some ranks cover it if
+     * one of each set is among them.
+     */
+    Map<Set<Integer>, Long> replicaSets(Sharding reader) {
         return needs(reader, Piece.allOf(reader), new ArrayList<>()).stream()
-                .map(need ->
-                        need.tile().replicas().stream().map(Tiling.Holder::rank).collect(Collectors.toSet()))
-                .collect(Collectors.toSet());
+                .collect(Collectors.toMap(
+                        need -> need.tile().replicas().stream()
+                                .map(Tiling.Holder::rank)
+                                .collect(Collectors.toSet()),
+                        need -> need.tile().box().byteSize() * need.names().size(),
+                        Long::sum));
     }
 
     /** Plans all of a reader, and throws as {@link ReshardPlan#of} does. */

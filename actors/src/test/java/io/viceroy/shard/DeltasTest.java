@@ -37,6 +37,10 @@ class DeltasTest {
             "norm", Shard.whole(DType.F32, 1020),
             "step", Shard.whole(DType.I64)));
 
+    private static final Sharding TINY_SHARE = Sharding.of(Map.of("small", Shard.whole(DType.BF16, 32, 1024)));
+    private static final Sharding LOPSIDED =
+            Sharding.of(Map.of("small", TINY_SHARE.shard("small"), "large", Shard.whole(DType.BF16, 300 * 32, 1024)));
+
     @AutoClose
     private final Job job = new Job();
 
@@ -182,6 +186,74 @@ class DeltasTest {
         assertThat(reader.sync()).isBetween(0.49, 0.55);
         weights.publish(++number, ranks);
         assertThat(reader.sync()).isLessThan(0.01);
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void replicasDoNotEachSendTheirIndex(boolean isListed) {
+        Sharding model = Sharding.of(Map.of("w", Shard.whole(DType.BF16, 2048, 1024)));
+        Weights same = new Weights(job.client(), model, 1);
+        ranks = Stream.generate(() -> job.rank(model)).limit(4).toList();
+        same.publish(0, ranks);
+        job.awaitPublishers(ranks.size());
+        LocalShards shards = LocalShards.allocate(job.client(), model);
+        VersionSync sync = plan(shards, isListed);
+        sync.at(0, LONG);
+        Job.await(() -> ranks.stream()
+                        .filter(rank -> count(rank.node(), "delta_bytes") > 0)
+                        .count()
+                >= (isListed ? 1 : ranks.size()));
+        List<Long> before =
+                ranks.stream().map(rank -> count(rank.node(), "bytes_served")).toList();
+        same.step(SPARSE);
+        same.publish(1, ranks);
+
+        sync.at(1, LONG);
+
+        same.assertHeldBy(shards);
+        long stampBytes = 64;
+        assertThat(IntStream.range(0, ranks.size())
+                        .mapToLong(rank -> count(ranks.get(rank).node(), "bytes_served") - before.get(rank))
+                        .filter(bytes -> bytes > stampBytes))
+                .singleElement()
+                .satisfies(bytes -> assertThat(bytes).isLessThan(model.byteSize() / 20));
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aReaderOfATinyShareDoesNotHaveAllOfTheModelCompared(boolean isListed) {
+        Weights lopsided = new Weights(job.client(), LOPSIDED, 1);
+        ranks = List.of(job.rank(LOPSIDED));
+        LocalShards shards = LocalShards.allocate(job.client(), TINY_SHARE);
+        VersionSync sync = plan(shards, isListed);
+        for (int step = 0; step < 3; step++) {
+            lopsided.publish(step, ranks);
+            sync.at(step, LONG);
+        }
+        lopsided.assertHeldBy(shards);
+        assertThat(ofRanks("deltas_made")).isZero();
+    }
+
+    @Test
+    void aReaderOfATinyShareDoesNotReadARelaysIndex() {
+        Weights lopsided = new Weights(job.client(), LOPSIDED, 1);
+        ranks = List.of(job.rank(LOPSIDED));
+        LocalShards relay = LocalShards.allocate(job.node(), LOPSIDED).relay();
+        LocalShards shards = LocalShards.allocate(job.client(), TINY_SHARE);
+        lopsided.publish(0, ranks);
+        List<VersionSync> syncs = List.of(job.plan(relay), job.plan(shards));
+        syncs.forEach(sync -> sync.at(0, LONG));
+        awaitLogs();
+        lopsided.publish(1, ranks);
+        syncs.getFirst().at(1, LONG);
+        ranks.getFirst().node().close();
+        job.awaitPublishers(0);
+
+        syncs.getLast().at(1, LONG);
+
+        lopsided.assertHeldBy(shards);
+        assertThat(count(relay.node(), "delta_bytes")).isPositive();
+        assertThat(count(shards.node(), "bytes_saved")).isZero();
     }
 
     @Test

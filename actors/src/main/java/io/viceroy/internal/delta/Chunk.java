@@ -1,5 +1,6 @@
 package io.viceroy.internal.delta;
 
+import io.viceroy.internal.protocol.Protocol;
 import java.nio.BufferUnderflowException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -22,7 +23,6 @@ record Chunk(int blockKey, Box box, long from, long to, long patchStart, int pat
     /** A smaller box is not worth its entry. */
     static final int MIN_BYTES = 256;
 
-    private static final int MAX_RANK = 64;
     private static final int MAX_NUMBER_BYTES = 10;
 
     Chunk at(long otherPatchStart) {
@@ -68,7 +68,7 @@ record Chunk(int blockKey, Box box, long from, long to, long patchStart, int pat
         long to = from + getNumber(in, Long.MAX_VALUE - from);
         long patchStart = getNumber(in, Long.MAX_VALUE / 2);
         int patchLength = (int) getNumber(in, MAX_BYTES);
-        long[] start = new long[(int) getNumber(in, MAX_RANK)];
+        long[] start = new long[(int) getNumber(in, Protocol.MAX_DIMENSIONS)];
         long[] shape = new long[start.length];
         for (int dimension = 0; dimension < start.length; dimension++) {
             start[dimension] = getNumber(in, Long.MAX_VALUE);

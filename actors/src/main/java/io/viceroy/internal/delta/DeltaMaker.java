@@ -39,6 +39,7 @@ public final class DeltaMaker implements DeltaSupply {
     private StepEncoder.@Nullable Held previous;
     private StepEncoder.@Nullable Held latest;
     private boolean hasLatestStep;
+    private boolean hasTriedSinceCommit;
     private @Nullable DeltaLog log;
     private List<SlotBox> knownParts = List.of();
     private boolean isClosed;
@@ -75,9 +76,11 @@ public final class DeltaMaker implements DeltaSupply {
         synchronized (allocation) {
             synchronized (this) {
                 demand.add(request);
-                if (log != null || isClosed) {
+                if (log != null || isClosed || hasTriedSinceCommit) {
                     return;
                 }
+                // Where there is no room, a thousand readers would otherwise cost a thousand tries and warnings.
+                hasTriedSinceCommit = true;
             }
             List<SlotBox> all = parts.get();
             node.tryAllocate(
@@ -113,6 +116,7 @@ public final class DeltaMaker implements DeltaSupply {
         previous = latest;
         latest = new StepEncoder.Held(slot, slots.get(slot), number);
         hasLatestStep = false;
+        hasTriedSinceCommit = false;
         demand.noteCommit();
         if (!demand.exists()) {
             CompletableFuture<?> _ = freeLog();

@@ -65,7 +65,7 @@ public final class Patcher {
     private static Map<RemoteLog, List<Choice>> choose(List<Block> blocks, List<RemoteLog> logs) {
         Map<RemoteLog, List<Choice>> byLog = new LinkedHashMap<>();
         List<RemoteLog> inTurn = new ArrayList<>(logs);
-        // Replicas share the load, and each gives a stretch's patches in few pieces.
+        // Relays of the same boxes share the load, and each gives a stretch's patches in few pieces.
         Collections.shuffle(inTurn);
         long patchBytes = 0;
         for (int index = 0; index < blocks.size(); index++) {

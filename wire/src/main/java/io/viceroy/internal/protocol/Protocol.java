@@ -31,6 +31,9 @@ public final class Protocol {
     /** The most names, ids or handles in one message. So many of the largest handles fit in a frame. */
     public static final int MAX_ITEMS = 1024;
 
+    /** The most dimensions of a tensor. */
+    public static final int MAX_DIMENSIONS = 64;
+
     /** The most characters in a published name. */
     public static final int MAX_NAME_LENGTH = 1024;
 
