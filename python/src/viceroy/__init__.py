@@ -22,6 +22,7 @@ from viceroy._errors import (
 )
 from viceroy._export import Export
 from viceroy._handle import Handle
+from viceroy._member import Member
 from viceroy._node import Explanation, Node, start
 from viceroy._peer import Peer
 from viceroy._tensor import Tensor
@@ -34,6 +35,7 @@ __all__ = [
     "Explanation",
     "Export",
     "Handle",
+    "Member",
     "MisuseError",
     "Node",
     "NotFoundError",

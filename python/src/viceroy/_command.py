@@ -6,17 +6,19 @@ import locale
 import os
 import sys
 
-from viceroy import _runtime
+from viceroy import _runtime, _worker
 from viceroy._errors import Error
 
 
 def main() -> None:
-    """Replaces this process with a JVM, so that signals reach it."""
+    """Replaces this process with a JVM, so that signals reach it. Only a worker stays in Python, for its actors."""
     arguments = sys.argv[1:]
     verb = arguments[0] if arguments else ""
+    if verb == "worker":
+        _worker.run_command(arguments)
     try:
         java = str(_runtime.java_home() / "bin" / "java")
-        class_path = os.pathsep.join(_runtime.class_path(with_cluster=verb == "worker"))
+        class_path = os.pathsep.join(_runtime.class_path())
     except Error as error:
         sys.exit(f"viceroy: {error}")
     options = list(_runtime.COMMON_OPTIONS)

@@ -19,12 +19,15 @@ JAVA_OPTIONS = (
 # A socket object could change whether the descriptor blocks, for the parent too.
 _getsockopt = ctypes.PyDLL(None).getsockopt
 
+# What /proc calls further descriptors of ours.
+also_ours: set[str] = set()
+
 
 def close_inherited_descriptors() -> None:
     for descriptor in map(int, os.listdir("/proc/self/fd")):
         # One of them was the listing's own.
         with contextlib.suppress(OSError):
-            if _is_marked_socket(descriptor) or _is_shared_memory(descriptor):
+            if _is_marked_socket(descriptor) or _has_our_name(descriptor):
                 os.close(descriptor)
 
 
@@ -34,5 +37,6 @@ def _is_marked_socket(descriptor: int) -> bool:
     return list(timeval) == [_MARK_SECONDS, 0]
 
 
-def _is_shared_memory(descriptor: int) -> bool:
-    return os.readlink(f"/proc/self/fd/{descriptor}").startswith("/memfd:viceroy-")
+def _has_our_name(descriptor: int) -> bool:
+    name = os.readlink(f"/proc/self/fd/{descriptor}")
+    return name.startswith("/memfd:viceroy-") or name in also_ours

@@ -61,6 +61,11 @@ public final class Main {
 
     public static void main(String[] arguments) {
         System.getProperties().putIfAbsent("org.slf4j.simpleLogger.defaultLogLevel", "warn");
+        System.exit(run(arguments));
+    }
+
+    /** Returns the exit status. Python calls this for a worker, as it ends its process by itself. */
+    public static int run(String[] arguments) {
         int status;
         try {
             status = execute(arguments);
@@ -74,7 +79,12 @@ public final class Main {
         if (status == ExitCode.OK && System.out.checkError()) {
             status = fail(new IOException(Output.UNWRITABLE));
         }
-        System.exit(status);
+        return status;
+    }
+
+    /** Does to a worker what SIGTERM does, in a process whose signals are Python's. */
+    public static void stopWorker() {
+        WorkerCommand.STOP.complete(null);
     }
 
     private static int execute(String[] arguments) {

@@ -13,7 +13,9 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.Callable;
+import java.util.concurrent.CompletableFuture;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.ExitCode;
 import picocli.CommandLine.Mixin;
@@ -27,6 +29,8 @@ import picocli.CommandLine.Option;
             "%nExample: viceroy worker --listen 127.0.0.1:7401 --class-path trainer.jar"
         })
 final class WorkerCommand implements Callable<Integer> {
+    static final CompletableFuture<@Nullable Void> STOP = new CompletableFuture<>();
+
     @Option(
             names = "--class-path",
             paramLabel = "PATH",
@@ -46,6 +50,7 @@ final class WorkerCommand implements Callable<Integer> {
         try (URLClassLoader loader = new URLClassLoader(entries(), getClass().getClassLoader());
                 Worker worker = new Worker(MeshConfig.of(settings, loader), Subprocesses.ofThisProcess());
                 ExitHook _ = new ExitHook(() -> ServingProcess.stop(worker::close))) {
+            var _ = STOP.thenRunAsync(worker::close, Thread::startVirtualThread);
             System.out.println(ServingProcess.READY + worker.address());
             worker.serve(why -> System.err.println("Starting afresh, as " + why));
         }

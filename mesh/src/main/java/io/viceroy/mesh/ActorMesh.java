@@ -15,6 +15,7 @@ import io.viceroy.internal.mesh.messaging.MeshSystem;
 import io.viceroy.internal.mesh.protocol.CallOutcome;
 import io.viceroy.internal.mesh.protocol.MeshProblem;
 import io.viceroy.internal.mesh.protocol.Order;
+import io.viceroy.internal.mesh.protocol.PythonMessage;
 import io.viceroy.internal.runtime.concurrent.Futures;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
@@ -27,6 +28,7 @@ import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.IntFunction;
 import java.util.function.Supplier;
+import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.pekko.actor.typed.ActorRef;
@@ -45,6 +47,9 @@ public final class ActorMesh<M> extends Mesh<ActorMesh<M>> {
     /** One member's reply, with its rank in the mesh that was called. */
     public record Reply<R>(int rank, R value) {}
 
+    /** @param reply makes the caller's reply of what a member has sent */
+    private record Question(Order order, UnaryOperator<Object> reply) {}
+
     private final MeshSystem meshSystem;
 
     @JsonProperty
@@ -53,16 +58,21 @@ public final class ActorMesh<M> extends Mesh<ActorMesh<M>> {
     @JsonProperty
     private final Duration timeout;
 
+    @JsonProperty
+    private final boolean python;
+
     @JsonCreator
     ActorMesh(
             @JacksonInject(useInput = OptBoolean.FALSE) MeshSystem meshSystem,
             @JsonProperty(value = "shape", required = true) MeshShape shape,
             @JsonProperty(value = "members", required = true) MemberList members,
-            @JsonProperty(value = "timeout", required = true) Duration timeout) {
+            @JsonProperty(value = "timeout", required = true) Duration timeout,
+            @JsonProperty("python") boolean python) {
         super(shape);
         this.meshSystem = meshSystem;
         this.members = members;
         this.timeout = timeout;
+        this.python = python;
     }
 
     /** Returns the name under which the actors were spawned. */
@@ -76,17 +86,20 @@ public final class ActorMesh<M> extends Mesh<ActorMesh<M>> {
                 meshSystem,
                 shape(),
                 members,
-                MeshConfig.checked("a timeout", Objects.requireNonNull(newTimeout, "timeout"), Duration.ofMillis(1)));
+                MeshConfig.checked("a timeout", Objects.requireNonNull(newTimeout, "timeout"), Duration.ofMillis(1)),
+                python);
     }
 
     /** Asks every member, and returns their replies in rank order. */
     public <R> ValueMesh<R> call(Function<ActorRef<R>, ? extends M> request) {
-        return values(Futures.await(sendToAll(question(request))));
+        Question question = question(request);
+        return values(question, Futures.await(sendToAll(question.order)));
     }
 
     /** Starts to {@link #call}, and returns at once. */
     public <R> CompletionStage<ValueMesh<R>> callAsync(Function<ActorRef<R>, ? extends M> request) {
-        return Futures.forUser(sendToAll(question(request))).thenApply(this::values);
+        Question question = question(request);
+        return Futures.forUser(sendToAll(question.order)).thenApply(outcomes -> values(question, outcomes));
     }
 
     /** Asks the member of a mesh of one. */
@@ -101,23 +114,26 @@ public final class ActorMesh<M> extends Mesh<ActorMesh<M>> {
 
     /** Asks every member at once. The stream waits for their replies, and gives them in the order of arrival. */
     public <R> Stream<Reply<R>> stream(Function<ActorRef<R>, ? extends M> request) {
-        Order order = question(request);
-        CallOutcomes outcomes = meshSystem.router().send(members.processes(), _ -> order, Timeouts.forCaller(timeout));
+        Question question = question(request);
+        CallOutcomes outcomes =
+                meshSystem.router().send(members.processes(), _ -> question.order, Timeouts.forCaller(timeout));
         return IntStream.range(0, size()).mapToObj(_ -> {
             CallOutcome outcome = outcomes.next();
-            return new Reply<R>(outcome.position(), value(outcome));
+            return new Reply<R>(outcome.position(), value(question, outcome));
         });
     }
 
     /** Asks one living member: of those with the fewest unanswered calls from this process, the one whose turn it is. */
     public <R> R choose(Function<ActorRef<R>, ? extends M> request) {
-        return value(sendToAny(question(request)).get());
+        Question question = question(request);
+        return value(question, sendToAny(question.order).get());
     }
 
     /** Starts to {@link #choose}, and returns at once. */
     public <R> CompletionStage<R> chooseAsync(Function<ActorRef<R>, ? extends M> request) {
-        Supplier<CallOutcome> outcome = sendToAny(question(request));
-        return CompletableFuture.supplyAsync(() -> value(outcome.get()), Thread::startVirtualThread);
+        Question question = question(request);
+        Supplier<CallOutcome> outcome = sendToAny(question.order);
+        return CompletableFuture.supplyAsync(() -> value(question, outcome.get()), Thread::startVirtualThread);
     }
 
     /** Returns once the message is in every member's mailbox, without waiting for them to handle it. */
@@ -167,11 +183,20 @@ public final class ActorMesh<M> extends Mesh<ActorMesh<M>> {
         return this;
     }
 
-    private <R> Order question(Function<ActorRef<R>, ? extends M> request) {
+    private <R> Question question(Function<ActorRef<R>, ? extends M> request) {
         M message = Objects.requireNonNull(
                 Objects.requireNonNull(request, "request")
                         .apply(meshSystem.codec().replyPlaceholder()),
                 () -> "the function that makes the message for " + name() + " returned null");
+        if (!python) {
+            return new Question(ask(message), UnaryOperator.identity());
+        }
+        return new Question(
+                ask(PythonRecords.question(message, meshSystem.codec().replyPlaceholder())),
+                outcome -> PythonRecords.reply(message, (PythonMessage.Outcome) outcome));
+    }
+
+    private Order ask(Object message) {
         // Rounded up, as the member must not give up before the caller.
         return new Order.Ask(
                 members.group(),
@@ -180,7 +205,9 @@ public final class ActorMesh<M> extends Mesh<ActorMesh<M>> {
     }
 
     private Order notice(M message) {
-        return new Order.Tell(members.group(), meshSystem.codec().pack(Objects.requireNonNull(message, "message")));
+        Objects.requireNonNull(message, "message");
+        return new Order.Tell(
+                members.group(), meshSystem.codec().pack(python ? PythonRecords.notice(message) : message));
     }
 
     private CompletableFuture<List<CallOutcome>> sendToAll(Order order) {
@@ -208,22 +235,31 @@ public final class ActorMesh<M> extends Mesh<ActorMesh<M>> {
         };
     }
 
-    private <R> ValueMesh<R> values(List<CallOutcome> outcomes) {
-        return ValueMesh.of(shape(), outcomes.stream().map(this::<R>value).toList());
+    private <R> ValueMesh<R> values(Question question, List<CallOutcome> outcomes) {
+        return ValueMesh.of(
+                shape(),
+                outcomes.stream()
+                        .map(outcome -> this.<R>value(question, outcome))
+                        .toList());
     }
 
     @SuppressWarnings({"unchecked", "TypeParameterUnusedInFormals"
     }) // The reference that the member replied to took an R.
-    private <R> R value(CallOutcome outcome) {
+    private <R> R value(Question question, CallOutcome outcome) {
         if (outcome.problem() != null) {
             throw members.error(outcome.position(), outcome.problem());
         }
-        return (R) Objects.requireNonNull(meshSystem.codec().unpack(outcome.value(), null));
+        Object sent = Objects.requireNonNull(meshSystem.codec().unpack(outcome.value(), null));
+        try {
+            return (R) question.reply.apply(sent);
+        } catch (ViceroyException e) {
+            throw members.error(outcome.position(), MeshProblem.of(e));
+        }
     }
 
     @Override
     ActorMesh<M> view(MeshShape newShape, int[] ranks) {
-        return new ActorMesh<>(meshSystem, newShape, members.pick(ranks), timeout);
+        return new ActorMesh<>(meshSystem, newShape, members.pick(ranks), timeout, python);
     }
 
     /** References are equal when they lay the same members out alike. */

@@ -17,6 +17,7 @@ import java.util.Objects;
 import java.util.function.IntFunction;
 import java.util.stream.IntStream;
 import org.apache.pekko.actor.typed.ActorSystem;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Makes meshes: it starts or attaches worker processes, which form a cluster with it, and supervises them.
@@ -49,22 +50,41 @@ public final class Controller implements AutoCloseable {
 
     /** @param environment the variables to add for each rank, such as {@code CUDA_VISIBLE_DEVICES} */
     public ProcessMesh fork(MeshShape shape, IntFunction<Map<String, String>> environment) {
+        return fork(shape, null, environment);
+    }
+
+    /**
+     * Like {@link #fork}, but starts Python processes, for {@link ProcessMesh#spawnPython}. They have this one's Viceroy
+     * settings, and none of its classes or JVM options.
+     *
+     * @param python an interpreter that has Viceroy's package. A plain name is looked up in {@code PATH}
+     */
+    public ProcessMesh forkPython(MeshShape shape, Path python) {
+        return forkPython(shape, python, _ -> Map.of());
+    }
+
+    /** @param environment the variables to add for each rank, such as {@code PYTHONPATH} */
+    public ProcessMesh forkPython(MeshShape shape, Path python, IntFunction<Map<String, String>> environment) {
+        return fork(shape, Objects.requireNonNull(python, "python"), environment);
+    }
+
+    private ProcessMesh fork(MeshShape shape, @Nullable Path python, IntFunction<Map<String, String>> environment) {
         Objects.requireNonNull(shape, "shape");
         Objects.requireNonNull(environment, "environment");
         return start(
                 shape,
                 IntStream.range(0, shape.size())
-                        .<Origin>mapToObj(rank -> forked(rank, environment.apply(rank)))
+                        .<Origin>mapToObj(rank -> forked(rank, python, environment.apply(rank)))
                         .toList());
     }
 
-    private static Origin forked(int rank, Map<String, String> environment) {
+    private static Origin forked(int rank, @Nullable Path python, Map<String, String> environment) {
         Objects.requireNonNull(environment, () -> "the environment of rank " + rank)
                 .forEach((name, value) -> {
                     Objects.requireNonNull(name, () -> "a variable's name in the environment of rank " + rank);
                     Objects.requireNonNull(value, () -> name + " in the environment of rank " + rank);
                 });
-        return new Origin.Forked(Map.copyOf(environment));
+        return new Origin.Forked(Map.copyOf(environment), python);
     }
 
     /**

@@ -6,6 +6,7 @@ import io.viceroy.internal.mesh.controller.Origin;
 import io.viceroy.internal.mesh.messaging.MeshSystem;
 import io.viceroy.internal.mesh.protocol.Order;
 import io.viceroy.internal.node.NodeConfig;
+import java.util.Map;
 import java.util.Objects;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
@@ -31,23 +32,48 @@ public final class ProcessMesh extends Mesh<ProcessMesh> {
      * @param name for logs and errors
      */
     public <A, M> ActorMesh<M> spawn(String name, Class<? extends ActorFactory<A, M>> factory, A arguments) {
-        return start(name, factory, Objects.requireNonNull(arguments, "arguments"));
+        return start(name, nameOf(factory), false, Objects.requireNonNull(arguments, "arguments"));
     }
 
     /** Spawns actors that take no arguments. */
     public <M> ActorMesh<M> spawn(String name, Class<? extends ActorFactory<Void, M>> factory) {
-        return start(name, factory, null);
+        return start(name, nameOf(factory), false, null);
     }
 
-    private <M> ActorMesh<M> start(String name, Class<?> factory, @Nullable Object arguments) {
+    /**
+     * Like {@link #spawn}, for a Python class on Python processes. Its messages are records: {@code TrainStep(int
+     * batchSize, ActorRef<Double> loss)} calls {@code train_step(batch_size=...)}, and what that returns is the reply.
+     *
+     * @param pythonClass a module and a class in it, such as {@code training.loop:Trainer}
+     * @param arguments its components are the constructor's keyword arguments, which follow the {@code viceroy.Member}
+     */
+    public <M> ActorMesh<M> spawnPython(String name, String pythonClass, Record arguments) {
+        return start(
+                name,
+                Objects.requireNonNull(pythonClass, "pythonClass"),
+                true,
+                PythonRecords.arguments(Objects.requireNonNull(arguments, "arguments")));
+    }
+
+    /** Spawns Python actors whose constructor takes only the {@code viceroy.Member}. */
+    public <M> ActorMesh<M> spawnPython(String name, String pythonClass) {
+        return start(name, Objects.requireNonNull(pythonClass, "pythonClass"), true, Map.of());
+    }
+
+    private static String nameOf(Class<?> factory) {
+        return Objects.requireNonNull(factory, "factory").getName();
+    }
+
+    private <M> ActorMesh<M> start(String name, String factory, boolean python, @Nullable Object arguments) {
         MeshSystem meshSystem = operations.meshSystem();
         Order.Recipe recipe = new Order.Recipe(
                 Objects.requireNonNull(name, "name"),
                 shape().toString(),
-                Objects.requireNonNull(factory, "factory").getName(),
+                factory,
+                python,
                 meshSystem.codec().pack(arguments));
         Group actors = MemberList.explaining(() -> operations.spawn(recipe, members.processes()));
-        return new ActorMesh<>(meshSystem, shape(), MemberList.of(actors), meshSystem.timeout());
+        return new ActorMesh<>(meshSystem, shape(), MemberList.of(actors), meshSystem.timeout(), python);
     }
 
     /** Calls the listener for each death among these processes, as {@link ActorMesh#onFailure} does for actors. */

@@ -54,6 +54,12 @@ class DeadlinesAndNullsTest {
         worker.close();
     }
 
+    @Test
+    void aProcessWithoutPythonRefusesAPythonClassAtOnce() {
+        assertThat(expect(Kind.MISUSE, () -> processes.spawnPython("trainers", "training:Trainer")))
+                .hasMessageContaining("its process has no Python");
+    }
+
     private static Deadline soon() {
         return Deadline.in(Duration.ofMillis(20));
     }

@@ -47,7 +47,18 @@ public final class ChildJvm {
      * @param environment the variables to add
      */
     public ChildJvm(List<String> arguments, Map<String, String> environment, Output output) throws IOException {
-        ProcessBuilder builder = new ProcessBuilder(command(arguments));
+        this(new ProcessBuilder(command(arguments)), environment, output);
+    }
+
+    /** Starts a program that runs a JVM inside itself, with classes and options of its own. */
+    public static ChildJvm hostedBy(
+            Path program, List<String> arguments, Map<String, String> environment, Output output) throws IOException {
+        List<String> command = new ArrayList<>(arguments);
+        command.addFirst(program.toString());
+        return new ChildJvm(new ProcessBuilder(command), environment, output);
+    }
+
+    private ChildJvm(ProcessBuilder builder, Map<String, String> environment, Output output) throws IOException {
         for (String name : OPTION_VARIABLES) {
             if (EXCLUSIVE.matcher(builder.environment().getOrDefault(name, "")).find()) {
                 builder.environment().remove(name);

@@ -67,6 +67,7 @@ public final class Group {
     private final List<Integer> processes;
     private final Order.@Nullable Recipe recipe;
     private final List<Seat> seats;
+    private final Rendezvous rendezvous = new Rendezvous(this);
     private final List<Listener> listeners = new ArrayList<>();
 
     /** @param recipe null for a mesh of processes */
@@ -100,6 +101,11 @@ public final class Group {
 
     Order.@Nullable Recipe recipe() {
         return recipe;
+    }
+
+    /** Only a mesh of Python actors uses it. */
+    Rendezvous rendezvous() {
+        return rendezvous;
     }
 
     MemberException failure(int rank, MeshProblem problem) {

@@ -1,5 +1,6 @@
 package io.viceroy.internal.mesh.controller;
 
+import io.viceroy.Deadline;
 import io.viceroy.internal.mesh.config.MeshConfig;
 import io.viceroy.internal.mesh.messaging.CallOutcomes;
 import io.viceroy.internal.mesh.messaging.MeshSystem;
@@ -22,6 +23,7 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.Lock;
 import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.IntFunction;
 import java.util.stream.IntStream;
 import org.apache.pekko.actor.typed.ActorSystem;
 import org.apache.pekko.actor.typed.Extension;
@@ -194,6 +196,20 @@ public final class MeshOperations {
     }
 
     private void spawn(Group group, List<Integer> ranks) {
+        if (!Objects.requireNonNull(group.recipe()).python()) {
+            spawn(group, ranks, null);
+            return;
+        }
+        IntFunction<Map<String, String>> variables = group.rendezvous()
+                .begin(meshSystem, pool::host, Deadline.in(Timeouts.forCaller(config.startTimeout())));
+        try {
+            spawn(group, ranks, variables);
+        } finally {
+            group.rendezvous().end();
+        }
+    }
+
+    private void spawn(Group group, List<Integer> ranks, @Nullable IntFunction<Map<String, String>> variables) {
         Order.Recipe recipe = Objects.requireNonNull(group.recipe());
         long incarnation = incarnations.incrementAndGet();
         CallOutcomes outcomes = new CallOutcomes(ranks.size());
@@ -201,7 +217,12 @@ public final class MeshOperations {
                 .router()
                 .send(
                         ranks.stream().map(group::process).toList(),
-                        position -> new Order.Spawn(group.id(), ranks.get(position), incarnation, recipe),
+                        position -> new Order.Spawn(
+                                group.id(),
+                                ranks.get(position),
+                                incarnation,
+                                recipe,
+                                variables == null ? null : variables.apply(ranks.get(position))),
                         Timeouts.forCaller(config.startTimeout()),
                         outcome -> {
                             // Under the router's lock, so that the start and a loss of the process are ordered.

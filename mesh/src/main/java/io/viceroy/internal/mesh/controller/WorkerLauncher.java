@@ -7,7 +7,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 
-/** Starts a worker's JVM on this host, with the controller's settings and console. */
+/** Starts a worker's process on this host, with the controller's settings and console. */
 public final class WorkerLauncher {
     /** Precedes the address that a forked worker prints when it listens. */
     public static final String READY = "viceroy worker is ready at ";
@@ -15,17 +15,21 @@ public final class WorkerLauncher {
     /** By name, as the worker's package depends on this one. */
     private static final String MAIN = "io.viceroy.internal.mesh.worker.ForkedWorker";
 
+    /** Unbuffered, so that an actor's lines show at once, and none is lost with its process. */
+    private static final List<String> PYTHON_ARGUMENTS = List.of("-u", "-m", "viceroy._worker");
+
     private WorkerLauncher() {}
 
     /** @param mark what each line of the worker's output starts with on this process's console */
-    static ChildJvm fork(MeshConfig config, Map<String, String> environment, String mark) throws IOException {
+    static ChildJvm fork(MeshConfig config, Origin.Forked origin, String mark) throws IOException {
+        Map<String, String> environment = origin.environment();
+        ChildJvm.Output output = new ChildJvm.Output(
+                READY, line -> System.out.println(mark + line), line -> System.err.println(mark + line));
         List<String> arguments = new ArrayList<>(config.jvmOptions());
         arguments.add(MAIN);
-        ChildJvm child = new ChildJvm(
-                arguments,
-                environment,
-                new ChildJvm.Output(
-                        READY, line -> System.out.println(mark + line), line -> System.err.println(mark + line)));
+        ChildJvm child = origin.python() == null
+                ? new ChildJvm(arguments, environment, output)
+                : ChildJvm.hostedBy(origin.python(), PYTHON_ARGUMENTS, environment, output);
         // The settings hold secrets, which a command line would show to all users.
         child.send(config.forChild(environment));
         return child;

@@ -51,6 +51,7 @@ final class WorkerPool {
     private final MeshConfig config;
     private final BiConsumer<Integer, MeshProblem> onLoss;
     private final Map<Integer, WorkerProcess> workers = new HashMap<>();
+    private final Map<Integer, String> hosts = new HashMap<>();
     private final Set<Integer> retired = new HashSet<>();
 
     /** Workers that may have missed a route update. It needs no lock, as the call router adds to it under its own lock. */
@@ -123,8 +124,8 @@ final class WorkerPool {
 
     private Optional<MeshProblem> bringUp(WorkerProcess worker, String label, Deadline limit) {
         try {
-            if (worker.origin instanceof Origin.Forked(Map<String, String> environment)) {
-                fork(worker, environment, label);
+            if (worker.origin instanceof Origin.Forked origin) {
+                fork(worker, origin, label);
             }
             return worker.enlist(meshSystem, limit, (inbox, order) -> invite(worker, inbox, order));
         } catch (ViceroyException e) {
@@ -134,10 +135,9 @@ final class WorkerPool {
         }
     }
 
-    private synchronized void fork(WorkerProcess worker, Map<String, String> environment, String label)
-            throws IOException {
+    private synchronized void fork(WorkerProcess worker, Origin.Forked origin, String label) throws IOException {
         if (worker.isWanted()) {
-            ChildJvm forked = WorkerLauncher.fork(config, environment, "[" + label + "] ");
+            ChildJvm forked = WorkerLauncher.fork(config, origin, "[" + label + "] ");
             worker.forked = forked;
             Futures.onEnd(forked.exitStatus(), (status, _) -> lose(worker, "its process exited with status " + status));
         }
@@ -155,6 +155,7 @@ final class WorkerPool {
             throw alreadyTaken(worker.origin instanceof Origin.Attached(Address given) ? given : inbox);
         }
         worker.inbox = inbox;
+        hosts.put(worker.process, MeshSystem.plain(inbox.path().address()).host());
         meshSystem.router().reroute(new Order.Route(worker.process, inbox, null));
         return Optional.of(meshSystem
                 .router()
@@ -227,6 +228,11 @@ final class WorkerPool {
 
     synchronized Origin origin(int process) {
         return Objects.requireNonNull(workers.get(process)).origin;
+    }
+
+    /** Returns the host that a process advertises, or last did. */
+    synchronized String host(int process) {
+        return Objects.requireNonNull(hosts.get(process));
     }
 
     boolean excuses(UniqueAddress member) {

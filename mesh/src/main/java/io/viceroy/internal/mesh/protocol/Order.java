@@ -1,6 +1,7 @@
 package io.viceroy.internal.mesh.protocol;
 
 import java.util.List;
+import java.util.Map;
 import java.util.UUID;
 import org.apache.pekko.actor.typed.ActorRef;
 import org.jspecify.annotations.Nullable;
@@ -21,8 +22,19 @@ public sealed interface Order {
 
     record Reroute(List<Route> routes) implements Order {}
 
-    /** @param incarnation higher than that of any earlier spawn by this controller */
-    record Spawn(UUID group, int rank, long incarnation, Recipe recipe) implements Order {}
+    /**
+     * @param incarnation higher than that of any earlier spawn by this controller
+     * @param variables the environment of a Python actor, and null for a Java one
+     */
+    record Spawn(
+            UUID group,
+            int rank,
+            long incarnation,
+            Recipe recipe,
+            @Nullable Map<String, String> variables) implements Order {}
+
+    /** Keep a free port for the group's actors to listen on. The answer is its number. */
+    record ReservePort(UUID group) implements Order {}
 
     record Stop(UUID group) implements Order {}
 
@@ -30,7 +42,8 @@ public sealed interface Order {
 
     record Ask(UUID group, byte[] message, long timeoutMillis) implements Order {}
 
-    record Recipe(String name, String shape, String factory, byte[] arguments) {}
+    /** @param python whether the factory is a Python class */
+    record Recipe(String name, String shape, String factory, boolean python, byte[] arguments) {}
 
     /** A process's inbox, or else why the process was lost. */
     record Route(

@@ -8,6 +8,7 @@ import io.viceroy.mesh.Member;
 import io.viceroy.mesh.MeshShape;
 import io.viceroy.wire.ViceroyException;
 import java.lang.reflect.Constructor;
+import java.util.Objects;
 import org.apache.pekko.actor.typed.Behavior;
 import org.jspecify.annotations.Nullable;
 
@@ -22,23 +23,35 @@ final class Factories {
         }
     }
 
-    private record Place(MeshShape shape, int rank, Viceroy node) implements Member {}
+    record Place(MeshShape shape, int rank, Viceroy node) implements Member {}
 
     private Factories() {}
 
     @SuppressWarnings("unchecked") // ProcessMesh.spawn ties the arguments and the messages to the factory's types.
     static Behavior<Object> create(MeshSystem meshSystem, Order.Spawn spawn) throws ReflectiveOperationException {
         Order.Recipe recipe = spawn.recipe();
+        MeshShape shape = MeshShape.parse(recipe.shape());
+        if (recipe.python()) {
+            return PythonActor.create(
+                    recipe.factory(),
+                    shape,
+                    spawn.rank(),
+                    Objects.requireNonNull(argumentsOf(recipe, meshSystem)),
+                    Objects.requireNonNull(spawn.variables()));
+        }
         Constructor<?> constructor = constructorOf(
                 recipe.factory(), meshSystem.system().dynamicAccess().classLoader());
-        Object arguments;
+        Object arguments = argumentsOf(recipe, meshSystem);
+        Member member = new Place(shape, spawn.rank(), meshSystem.node());
+        return ((ActorFactory<@Nullable Object, Object>) constructor.newInstance()).create(member, arguments);
+    }
+
+    private static @Nullable Object argumentsOf(Order.Recipe recipe, MeshSystem meshSystem) {
         try {
-            arguments = meshSystem.codec().unpack(recipe.arguments(), null);
+            return meshSystem.codec().unpack(recipe.arguments(), null);
         } catch (ViceroyException e) {
             throw new Unusable(e.reason());
         }
-        Member member = new Place(MeshShape.parse(recipe.shape()), spawn.rank(), meshSystem.node());
-        return ((ActorFactory<@Nullable Object, Object>) constructor.newInstance()).create(member, arguments);
     }
 
     private static Constructor<?> constructorOf(String factory, ClassLoader loader) {

@@ -23,13 +23,19 @@ public final class ForkedWorker {
     private ForkedWorker() {}
 
     public static void main(String[] arguments) throws IOException {
-        BufferedReader input = new BufferedReader(new InputStreamReader(System.in, UTF_8));
+        // Standard input is the controller's pipe, which actors must not read.
+        InputStream pipe = System.in;
+        System.setIn(InputStream.nullInputStream());
+        System.exit(run(pipe));
+    }
+
+    /** Returns the exit status. The caller has a few seconds to end the process in its own way. */
+    public static int run(InputStream pipe) throws IOException {
+        BufferedReader input = new BufferedReader(new InputStreamReader(pipe, UTF_8));
         String settings = input.readLine();
         if (settings == null) {
-            return;
+            return 0;
         }
-        // Standard input is the controller's pipe, which actors must not read.
-        System.setIn(InputStream.nullInputStream());
         CompletableFuture<String> over = new CompletableFuture<>();
         Thread.ofPlatform().daemon().name("viceroy-controller-pipe").start(() -> watch(input, over));
         try {
@@ -43,9 +49,9 @@ public final class ForkedWorker {
             term.meshSystem().close();
         } catch (ViceroyException e) {
             System.err.println("viceroy: " + e.getMessage());
-            System.exit(1);
+            return 1;
         }
-        System.exit(0);
+        return 0;
     }
 
     /** The controller holds the other end of this pipe, which closes however the controller ends. */

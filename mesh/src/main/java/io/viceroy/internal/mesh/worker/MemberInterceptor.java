@@ -59,6 +59,7 @@ final class MemberInterceptor extends BehaviorInterceptor<Object, Object> {
     static MeshProblem problemOf(Throwable failure) {
         return switch (failure) {
             case Factories.Unusable unusable -> MeshProblem.of(Kind.MISUSE, Failures.words(unusable));
+            case PythonActor.Failed failed -> failed.problem;
             case Throwable wrapper
             when wrapper.getCause() != null
                     && (wrapper instanceof Contained

@@ -31,6 +31,8 @@ final class Watchdog {
             done
             """.formatted(MARKED);
 
+    private static volatile String pipeName = "";
+
     @SuppressWarnings("UnusedVariable") // Keeps the pipe to the shell open.
     private final Process shell;
 
@@ -56,7 +58,14 @@ final class Watchdog {
                 throw new IOException(Objects.requireNonNullElse(said, "its watchdog ended at once"));
             }
         }
+        pipeName = Files.readSymbolicLink(Path.of("/proc/" + shell.pid() + "/fd/0"))
+                .toString();
         return new Watchdog(shell, Pattern.compile(line));
+    }
+
+    /** Returns what {@code /proc} calls the shell's input, or an empty string if there is no shell. */
+    static String pipeName() {
+        return pipeName;
     }
 
     /**

@@ -10,6 +10,7 @@ import io.viceroy.internal.mesh.protocol.Order;
 import io.viceroy.internal.node.NodeConfig;
 import io.viceroy.internal.runtime.concurrent.Futures;
 import io.viceroy.internal.snapshot.ShardHook;
+import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
@@ -52,6 +53,7 @@ final class WorkerActor extends AbstractBehavior<Object> {
     private final UnreachableMembers unreachable;
     private final HostedActors members;
     private final RouteUpdates routeUpdates;
+    private final ReservedPorts ports = new ReservedPorts();
 
     /** The controller's latest request to join, which is answered once this process has. */
     private Envelope.@Nullable Request enlistment;
@@ -98,6 +100,7 @@ final class WorkerActor extends AbstractBehavior<Object> {
                 })
                 .onSignal(PostStop.class, _ -> {
                     meshSystem.router().close();
+                    ports.releaseAll();
                     if (controllerSocket != null) {
                         controllerSocket.close();
                     }
@@ -133,9 +136,21 @@ final class WorkerActor extends AbstractBehavior<Object> {
             case Order.Reroute reroute ->
                 Futures.onEnd(routeUpdates.learn(reroute.routes()), (_, _) -> request.succeed());
             case Order.Spawn spawn -> members.spawn(request, spawn);
-            case Order.Stop stop -> members.stop(request, stop.group());
+            case Order.ReservePort reserve -> reservePort(request, reserve);
+            case Order.Stop stop -> {
+                ports.release(stop.group());
+                members.stop(request, stop.group());
+            }
             case Order.Tell tell -> members.deliver(request, tell.group(), member -> member.tell(request, tell));
             case Order.Ask ask -> members.deliver(request, ask.group(), member -> member.ask(request, ask));
+        }
+    }
+
+    private void reservePort(Envelope.Request request, Order.ReservePort reserve) {
+        try {
+            request.succeed(meshSystem.codec().pack(ports.reserve(reserve.group())));
+        } catch (ViceroyException e) {
+            request.fail(MeshProblem.of(e));
         }
     }
 
