@@ -97,8 +97,7 @@ final class PythonRecords {
         if (type.hasRawClass(Done.class)) {
             return Done.done();
         }
-        String unfit =
-                "the result of %s() is no %s: ".formatted(methodOf(record), type.toCanonical());
+        String unfit = "the result of %s() is no %s: ".formatted(methodOf(record), type.toCanonical());
         Object value;
         try {
             value = PLAIN.convertValue(plain, type);

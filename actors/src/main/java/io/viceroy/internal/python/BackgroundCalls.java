@@ -1,5 +1,7 @@
 package io.viceroy.internal.python;
 
+import static java.util.Objects.requireNonNull;
+
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
@@ -10,7 +12,6 @@ import java.util.concurrent.LinkedBlockingQueue;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
-import static java.util.Objects.requireNonNull;
 
 /**
  * Runs {@link NodeCalls} on virtual threads, for asyncio. A thread of Python's takes their outcomes, so that no thread of
@@ -18,7 +19,8 @@ import static java.util.Objects.requireNonNull;
  */
 public final class BackgroundCalls {
     /** A call that has ended, and so touches the caller's memory no more. */
-    public record Outcome(long id, @Nullable Object result, @Nullable Throwable failure) {}
+    public record Outcome(
+            long id, @Nullable Object result, @Nullable Throwable failure) {}
 
     private static final Map<String, Method> METHODS = Stream.of(NodeCalls.class.getDeclaredMethods())
             .filter(method -> Modifier.isPublic(method.getModifiers()))

@@ -64,7 +64,12 @@ public final class NodeCalls {
 
     /** @param rows null for all */
     public void write(
-            RemoteTensor destination, long @Nullable [] rows, Object local, long address, long stream, long timeoutNanos) {
+            RemoteTensor destination,
+            long @Nullable [] rows,
+            Object local,
+            long address,
+            long stream,
+            long timeoutNanos) {
         using(local, address, stream, timeoutNanos, source -> {
             if (rows == null) {
                 node.write(source, destination);

@@ -1,5 +1,7 @@
 package io.viceroy.internal.python;
 
+import static java.util.Objects.requireNonNull;
+
 import io.viceroy.internal.memory.allocator.Allocator;
 import io.viceroy.internal.memory.allocator.Block;
 import io.viceroy.internal.memory.allocator.Headroom;
@@ -12,7 +14,6 @@ import java.util.Map;
 import java.util.NavigableMap;
 import java.util.concurrent.ConcurrentSkipListMap;
 import org.jspecify.annotations.Nullable;
-import static java.util.Objects.requireNonNull;
 
 /**
  * Memory that {@code shm} can reach, and that belongs to no node. An array of Python's gets no exception from freed memory,

@@ -45,6 +45,8 @@ public final class PythonActor {
                     Kind.PEER_LOST, MeshProblem.Fault.ACTOR, "the actor threw " + summary, traceback, true);
         }
 
+        // Logs print this, and a traceback in the message would also end up in every failure's reason.
+        @SuppressWarnings("OverrideThrowableToString")
         @Override
         public String toString() {
             return problem.trace().isEmpty() ? problem.reason() : problem.trace();
