@@ -105,6 +105,20 @@ class CastingReadsTest {
         assertThat(rows).containsExactly(5, -0.5f, 1, 2, 5, -0.5f);
     }
 
+    @Test
+    void aCastThatDoesNotExistIsRefusedEvenIfTheBytesWouldFit() {
+        RemoteTensor table = random(DType.BF16, 3, 2);
+        float[] floats = new float[3];
+        Tensor untyped = client.wrap(MemorySegment.ofArray(floats)).casting();
+        Tensor integers = client.allocate(DType.I32, 3, 2).casting();
+
+        failure(Kind.MISUSE, "floating-point", () -> client.read(table, untyped));
+        failure(Kind.MISUSE, "floating-point", () -> client.gather(table, new long[] {2, 0, 2}, untyped));
+        failure(Kind.MISUSE, "floating-point", () -> client.read(random(DType.I64, 3, 2), integers));
+        failure(Kind.MISUSE, "floating-point", () -> integers.copyFrom(client.allocate(DType.F32, 3, 2)));
+        assertThat(floats).containsOnly(0);
+    }
+
     @ParameterizedTest
     @ValueSource(longs = {5, 400_000, 1_100_000})
     void rowsArePickedOnBothSides(long columns) {

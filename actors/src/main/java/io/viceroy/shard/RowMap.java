@@ -4,7 +4,6 @@ import static io.viceroy.internal.runtime.failure.Failures.misuse;
 
 import io.viceroy.VersionedTensor;
 import io.viceroy.internal.memory.LocalTensor;
-import io.viceroy.internal.memory.number.Cast;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.DType;
 import java.util.ArrayList;
@@ -119,13 +118,15 @@ final class RowMap {
     private Tensor asRows(Tensor destination, int count) {
         long[] shape = whole.shape();
         shape[0] = count;
-        boolean casts = destination instanceof LocalTensor local && local.castsFrom(whole.dtype());
+        LocalTensor local = LocalTensor.ofAnyNode(destination, "destination");
+        boolean casts = local.castsFrom(whole.dtype());
         if ((casts || destination.dtype() == whole.dtype()) && Arrays.equals(destination.shape(), shape)) {
             return destination;
         }
         if (destination.dtype() == DType.U8
                 && destination.layout().rank() == 1
-                && destination.byteSize() == count * rowBytes) {
+                && destination.byteSize() == count * rowBytes
+                && !local.asksForMissingCastFrom(whole.dtype())) {
             return destination.reshape(whole.dtype(), shape);
         }
         throw misuse("the rows of '%s' are %s%s (%d bytes), but the destination is %s%s"
@@ -135,7 +136,7 @@ final class RowMap {
                         Arrays.toString(shape),
                         count * rowBytes,
                         destination.layout(),
-                        casts ? "" : Cast.hint(whole.dtype(), destination.dtype(), "destination.casting()")));
+                        local.castHint(whole.dtype())));
     }
 
     private Tensor columnsOf(Tensor rows, Shard box) {

@@ -4,6 +4,7 @@ import static io.viceroy.shard.Job.NAME;
 import static io.viceroy.shard.Job.fails;
 import static io.viceroy.testing.Tensors.bytesOf;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.fasterxml.jackson.databind.json.JsonMapper;
 import io.viceroy.Snapshot;
@@ -252,6 +253,9 @@ class CastsTest {
                 assertThat(bytesOf(out)).isEqualTo(bytesOf(expected));
                 assertAdvises(() -> rows.gather("matrix", some, out, PATIENT));
             }
+            Tensor untyped = client.allocate(DType.U8, matrix.select(0, 0).byteSize());
+            assertThatThrownBy(() -> rows.gather("matrix", new long[1], untyped.casting(), PATIENT))
+                    .hasMessageContaining("floating-point");
         }
     }
 

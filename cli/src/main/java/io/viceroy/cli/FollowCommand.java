@@ -51,7 +51,9 @@ final class FollowCommand implements Callable<Integer> {
     @Nullable
     Path file;
 
-    @Option(names = "--json", description = "Print each line as JSON, with version, seconds and bytes_received.")
+    @Option(
+            names = "--json",
+            description = "Print each line as JSON, with version, seconds, bytes_received and bytes_saved.")
     boolean json;
 
     @Option(

@@ -1,8 +1,10 @@
 package io.viceroy.cli;
 
+import io.viceroy.internal.memory.number.Cast;
 import io.viceroy.internal.text.Address;
 import io.viceroy.internal.text.Printable;
 import io.viceroy.tensor.Device;
+import io.viceroy.wire.DType;
 import io.viceroy.wire.ViceroyException;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -95,6 +97,7 @@ public final class Main {
                 .registerConverter(Address.class, converter(Address::parse))
                 .registerConverter(Duration.class, converter(Durations::parse))
                 .registerConverter(Device.class, converter(Device::of))
+                .registerConverter(DType.class, converter(Cast::parseTarget))
                 .registerConverter(Path.class, converter(Main::path))
                 .registerConverter(Size.class, converter(Size::parse))
                 .setParameterExceptionHandler((wrong, _) -> wrongUsage(wrong))

@@ -1,12 +1,10 @@
 package io.viceroy.cli;
 
 import io.viceroy.Viceroy;
-import io.viceroy.internal.memory.number.Cast;
 import io.viceroy.internal.text.Address;
 import io.viceroy.tensor.Device;
 import io.viceroy.wire.Access;
 import io.viceroy.wire.DType;
-import io.viceroy.wire.ViceroyException;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.time.InstantSource;
@@ -91,7 +89,7 @@ final class ServeCommand implements Callable<Integer> {
                     spec.commandLine(), "versions cannot be written: leave out --versions or --writable");
         }
         if (dtype != null) {
-            checkDtype(dtype);
+            checkCanCast();
         }
         if (map && device.equals(Device.HOST)) {
             if (writable) {
@@ -119,12 +117,7 @@ final class ServeCommand implements Callable<Integer> {
         });
     }
 
-    private void checkDtype(DType target) {
-        try {
-            Cast.checkTarget(target);
-        } catch (ViceroyException e) {
-            throw new ParameterException(spec.commandLine(), "--dtype: " + e.reason());
-        }
+    private void checkCanCast() {
         if (map && device.equals(Device.HOST) && versions == null) {
             throw new ParameterException(
                     spec.commandLine(),

@@ -26,6 +26,7 @@ class UsageTest {
             serve m.npy --watch                  | --versions
             serve m.npy --versions m --writable  | --writable
             serve m.npy --dtype I8               | no cast to I8
+            serve m.npy --dtype bfloat16         | no cast to bfloat16, only among
             serve m.npy --dtype BF16 --map       | leave out --map
             bench --op read                      | --size
             bench --op read --size 8B --pieces 9 | within 1 and 8

@@ -4,7 +4,6 @@ import io.viceroy.internal.error.FailureDetails;
 import io.viceroy.internal.memory.LocalTensor;
 import io.viceroy.internal.memory.WriteLease;
 import io.viceroy.internal.memory.geometry.Pieces;
-import io.viceroy.internal.memory.number.Cast;
 import io.viceroy.internal.memory.region.Region;
 import io.viceroy.internal.transport.Direction;
 import io.viceroy.wire.Access;
@@ -52,16 +51,14 @@ public final class Copy {
         boolean fits = casts
                 ? haveOneShape(tensor.layout(), localRows, handle.layout(), remoteRows)
                 : localBytes == byteSize && match(tensor.layout(), localRows, handle.layout(), remoteRows);
-        if (!fits) {
+        if (!fits || (direction == Direction.READ && tensor.asksForMissingCastFrom(handle.dtype()))) {
             throw misuse("the remote side is %s (%d bytes), but the local side is %s (%d bytes)%s"
                     .formatted(
                             words(handle.layout(), remoteRows),
                             byteSize,
                             words(tensor.layout(), localRows),
                             localBytes,
-                            casts || direction == Direction.WRITE
-                                    ? ""
-                                    : Cast.hint(handle.dtype(), tensor.dtype(), "destination.casting()")));
+                            direction == Direction.READ ? tensor.castHint(handle.dtype()) : ""));
         }
         cast = casts ? new CastRead(handle, rowsOf(remote), tensor, rowsOf(local)) : null;
         return this;

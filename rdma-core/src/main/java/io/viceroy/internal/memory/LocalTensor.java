@@ -118,6 +118,19 @@ public final class LocalTensor implements Tensor {
         return isCasting && Cast.exists(source, dtype());
     }
 
+    /** Returns whether this view asks for a cast that does not exist. Plain bytes would then pass for cast elements. */
+    public boolean asksForMissingCastFrom(DType source) {
+        return isCasting && Cast.takes(source) && !Cast.takes(dtype());
+    }
+
+    /** Returns an ending for the message about a source that does not fit, which says what a cast would need. */
+    public String castHint(DType source) {
+        if (!isCasting) {
+            return Cast.hint(source, dtype(), "destination.casting()");
+        }
+        return source == dtype() || castsFrom(source) ? "" : " (a cast needs a floating-point dtype on both sides)";
+    }
+
     /** Fills some rows, or with null all, from as many elements of a dtype that this view {@linkplain #castsFrom casts}. */
     public void castRows(LocalTensor source, long @Nullable [] rows) {
         CastCopies.copy(source, this, rows);
@@ -283,8 +296,7 @@ public final class LocalTensor implements Tensor {
         LocalTensor other = ofAnyNode(source, "source");
         boolean casts = castsFrom(other.dtype());
         if ((other.dtype() != dtype() && !casts) || !Arrays.equals(other.shape(), shape())) {
-            throw misuse("cannot copy " + other + " into " + this
-                    + (casts ? "" : Cast.hint(other.dtype(), dtype(), "destination.casting()")));
+            throw misuse("cannot copy " + other + " into " + this + castHint(other.dtype()));
         }
         if (casts) {
             castRows(other, null);
@@ -309,7 +321,7 @@ public final class LocalTensor implements Tensor {
                 .toList();
     }
 
-    private static LocalTensor ofAnyNode(Tensor tensor, String role) {
+    public static LocalTensor ofAnyNode(Tensor tensor, String role) {
         if (requireNonNull(tensor, role) instanceof LocalTensor local) {
             return local;
         }

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import io.viceroy.internal.memory.geometry.Cursor;
 import io.viceroy.internal.runtime.failure.Failures;
 import io.viceroy.wire.DType;
+import io.viceroy.wire.ViceroyException;
 import java.lang.foreign.MemorySegment;
 import java.util.Collections;
 import java.util.EnumSet;
@@ -51,6 +52,11 @@ public final class Cast {
         return from != to && DTYPES.contains(from) && DTYPES.contains(to);
     }
 
+    /** Returns whether this is one of the floating-point dtypes among which there are casts. */
+    public static boolean takes(DType dtype) {
+        return DTYPES.contains(dtype);
+    }
+
     /** Returns the dtype that a tensor has once its model has been cast. Integers, among others, keep theirs. */
     public static DType dtypeAfter(DType own, DType target) {
         return exists(own, target) ? target : own;
@@ -59,9 +65,21 @@ public final class Cast {
     /** Returns a dtype that a user wants a model in, and throws {@code MISUSE} if nothing can be cast to it. */
     public static DType checkTarget(DType dtype) {
         if (!DTYPES.contains(requireNonNull(dtype, "dtype"))) {
-            throw Failures.misuse("there is no cast to " + dtype + ", only among " + DTYPES);
+            throw noCastTo(dtype.name());
         }
         return dtype;
+    }
+
+    /** Like {@link #checkTarget}, for a name in any case. */
+    public static DType parseTarget(String name) {
+        return DTYPES.stream()
+                .filter(dtype -> dtype.name().equalsIgnoreCase(name))
+                .findAny()
+                .orElseThrow(() -> noCastTo(name));
+    }
+
+    private static ViceroyException noCastTo(String dtype) {
+        return Failures.misuse("there is no cast to " + dtype + ", only among " + DTYPES);
     }
 
     /** Returns an ending for the message about two dtypes that differ, which names the call that would allow a cast. */
