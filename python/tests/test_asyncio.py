@@ -86,6 +86,51 @@ def test_a_transfer_keeps_its_array_when_its_loop_is_gone(client, frozen):
     assert alive() is None
 
 
+class Signalled:
+    """Stands for Java's `BackgroundCalls`, and runs a handler as Python does for a signal that came during `start`."""
+
+    def __init__(self, java, handler):
+        self._java, self._handler = java, handler
+
+    def __getattr__(self, name):
+        return getattr(self._java, name)
+
+    def start(self, *arguments):
+        self._java.start(*arguments)
+        self._handler()
+
+
+@pytest.mark.parametrize("raised", [TimeoutError, KeyboardInterrupt, SystemExit])
+def test_a_call_whose_start_a_signals_handler_cuts_short_touches_nothing(node, client, frozen, raised):
+    handle, thaw = frozen
+    out = np.zeros(1024, np.int64)
+
+    def handler():
+        raise raised
+
+    async def reading():
+        await client.peer(node.address).list_async()
+        client._background._java = Signalled(client._background._java, handler)
+        with pytest.raises(raised):
+            await client.read_async(handle, out=out)
+
+    asyncio.run(reading())
+    thaw()
+    for _ in range(20):
+        client.read(handle)
+    assert not out.any()
+
+
+def test_a_signals_handler_may_close_the_node_while_a_call_starts(node, client, frozen):
+    async def reading():
+        await client.peer(node.address).list_async()
+        client._background._java = Signalled(client._background._java, client.close)
+        with pytest.raises(viceroy.ClosedError):
+            await client.read_async(frozen[0])
+
+    asyncio.run(reading())
+
+
 def test_closing_a_node_ends_its_tasks(node, client, frozen):
     inbox = node.export(bytearray(1), writable=True)
 

@@ -8,21 +8,21 @@ import itertools
 import threading
 from typing import Any
 
-from viceroy._errors import ClosedError, translated, translating
+from viceroy._errors import translated, translating
 from viceroy._jvm import java_class
 
 
 class Background:
-    """Starts calls on Java's virtual threads. One thread of Python's hands their outcomes to the event loops."""
+    """Starts calls on Java's virtual threads. One thread of Python's hands their outcomes to the event loops.
+
+    It has no lock, since a signal's handler may close the node in the middle of any call.
+    """
 
     def __init__(self, calls: Any) -> None:
         self._java = java_class("io.viceroy.internal.python.BackgroundCalls")(calls)
         self._ids = itertools.count(1)
-        self._lock = threading.RLock()
-        self._closed = False
         # Holds each call's memory until Java is done with it, even if the task or its loop is gone by then.
         self._running: dict[int, tuple[asyncio.Future[Any], object]] = {}
-        self._interrupted: list[object] = []
         self._taker = threading.Thread(target=self._deliver, name="viceroy-outcomes", daemon=True)
         self._taker.start()
 
@@ -48,39 +48,27 @@ class Background:
 
     def close(self) -> None:
         """Waits for the calls, which the closing of their node has ended."""
-        with self._lock:
-            self._closed = True
-        self._java.wake()
+        self._java.close()
         if threading.current_thread() is not self._taker:
             self._taker.join()
 
     @translating
     def _start(self, name: str, arguments: tuple[Any, ...], waiting: tuple[asyncio.Future[Any], object]) -> int:
         boxed = java_class("[Ljava.lang.Object;")(arguments)
-        with self._lock:
-            if self._closed:
-                raise ClosedError("the node is closed")
-            call_id = next(self._ids)
+        call_id = next(self._ids)
+        try:
             self._running[call_id] = waiting
-            try:
-                self._java.start(call_id, name, boxed)
-            except KeyboardInterrupt:
-                # The call may have started or not, so its memory stays and nothing waits for it.
-                self._interrupted.append(self._running.pop(call_id))
-                self._java.cancel(call_id)
-                raise
-            except Exception:
-                del self._running[call_id]
-                raise
+            self._java.start(call_id, name, boxed)
+        except BaseException:
+            # A signal's handler may raise anything, also when the call has started.
+            self._java.abort(call_id)
+            self._running.pop(call_id, None)
+            raise
         return call_id
 
     def _deliver(self) -> None:
-        while not self._is_finished():
-            self._hand_over(self._java.take())
-
-    def _is_finished(self) -> bool:
-        with self._lock:
-            return self._closed and not self._running
+        while (outcome := self._java.take()) is not None:
+            self._hand_over(outcome)
 
     def _hand_over(self, outcome: Any) -> None:
         ended = self._running.pop(int(outcome.id()), (None, None))[0]

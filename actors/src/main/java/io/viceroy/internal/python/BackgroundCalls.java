@@ -2,13 +2,14 @@ package io.viceroy.internal.python;
 
 import static java.util.Objects.requireNonNull;
 
+import io.viceroy.internal.runtime.failure.Failures;
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
+import java.util.ArrayDeque;
+import java.util.HashMap;
 import java.util.Map;
-import java.util.concurrent.BlockingQueue;
-import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.LinkedBlockingQueue;
+import java.util.Queue;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -27,23 +28,28 @@ public final class BackgroundCalls {
             .collect(Collectors.toMap(Method::getName, method -> method));
 
     private final NodeCalls calls;
-    private final Map<Long, Thread> running = new ConcurrentHashMap<>();
-    private final BlockingQueue<Outcome> outcomes = new LinkedBlockingQueue<>();
+    private final Map<Long, Thread> running = new HashMap<>();
+    private final Queue<Outcome> outcomes = new ArrayDeque<>();
+    private boolean isClosed;
 
     public BackgroundCalls(NodeCalls calls) {
         this.calls = calls;
     }
 
     /** Starts the method of that name. Unless this throws, there will be one outcome with the id. */
-    public void start(long id, String name, @Nullable Object[] arguments) {
+    public synchronized void start(long id, String name, @Nullable Object[] arguments) {
+        if (isClosed) {
+            throw Failures.nodeClosed();
+        }
         Method method = requireNonNull(METHODS.get(name), name);
-        Thread thread = Thread.ofVirtual().name("viceroy-python-call").unstarted(() -> {
-            Outcome outcome = outcome(id, method, arguments);
-            running.remove(id);
-            outcomes.add(outcome);
-        });
-        running.put(id, thread);
-        thread.start();
+        running.put(
+                id, Thread.ofVirtual().name("viceroy-python-call").start(() -> end(outcome(id, method, arguments))));
+    }
+
+    private synchronized void end(Outcome outcome) {
+        running.remove(outcome.id());
+        outcomes.add(outcome);
+        notifyAll();
     }
 
     private Outcome outcome(long id, Method method, @Nullable Object[] arguments) {
@@ -57,19 +63,32 @@ public final class BackgroundCalls {
     }
 
     /** Asks a call to stop. It still has an outcome, which may be success. */
-    public void cancel(long id) {
+    public synchronized void cancel(long id) {
         Thread thread = running.get(id);
         if (thread != null) {
             thread.interrupt();
         }
     }
 
-    /** Gives the taker an outcome of no call, with the id 0. */
-    public void wake() {
-        outcomes.add(new Outcome(0, null, null));
+    /** Cancels a call, if there is one with the id, and waits for its end. */
+    public synchronized void abort(long id) throws InterruptedException {
+        cancel(id);
+        while (running.containsKey(id)) {
+            wait();
+        }
     }
 
-    public Outcome take() throws InterruptedException {
-        return outcomes.take();
+    /** Refuses further calls. */
+    public synchronized void close() {
+        isClosed = true;
+        notifyAll();
+    }
+
+    /** Waits for an outcome. Returns null once this is closed and all have been taken. */
+    public synchronized @Nullable Outcome take() throws InterruptedException {
+        while (outcomes.isEmpty() && !(isClosed && running.isEmpty())) {
+            wait();
+        }
+        return outcomes.poll();
     }
 }
