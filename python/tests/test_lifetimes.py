@@ -1,12 +1,15 @@
 """Memory lasts for as long as either language uses it, and no longer."""
 
 import gc
+import signal
 import weakref
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import viceroy
+from viceroy import _memory
 
 
 def watched(size=1 << 20):
@@ -66,6 +69,20 @@ def test_the_memory_of_empty_is_freed_with_its_last_view(node):
     before = shared_kibibytes()
     del view
     assert before - shared_kibibytes() > 60 << 10
+
+
+def test_ctrl_c_during_empty_leaks_nothing(node, monkeypatch):
+    blocks, freed = _memory.java_class(_memory._SHARED_BLOCKS), []
+    interrupted = SimpleNamespace(
+        allocate=lambda nbytes: (blocks.allocate(nbytes), signal.raise_signal(signal.SIGINT))[0],
+        free=lambda address: freed.append(blocks.free(address)),
+    )
+    gc.collect()
+    monkeypatch.setattr(_memory, "java_class", lambda _: interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        node.empty(1)
+    gc.collect()
+    assert len(freed) == 1
 
 
 def test_a_transfer_keeps_nothing(node, client):

@@ -5,11 +5,11 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import weakref
-from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
 from viceroy._arrays import Memory, forbid_resizing, locate, note_change, stream_of
 from viceroy._errors import ClosedError, Error, MisuseError, translating
+from viceroy._interrupts import deferring_ctrl_c
 from viceroy._jvm import java_class
 
 if TYPE_CHECKING:
@@ -24,13 +24,11 @@ class Borrowed:
 
     Attributes:
         java: The Java `Tensor`.
-        key: Equal for the same memory and layout.
-        on_device: Whether kernels may use the memory, so that `await_stream` and `acquire` matter.
+        on_device: Whether kernels may use the memory, so that `await_stream` matters.
     """
 
     def __init__(self, node: Node, tensor: object, memory: Memory) -> None:
         form, address, _ = memory
-        self.key = _key(memory)
         self.on_device = form.on_device
         self._form = form
         self._node = node
@@ -54,12 +52,6 @@ class Borrowed:
         """Waits for the kernels that are queued so far. Call it before each later use by Java."""
         if self.on_device:
             self.java.awaitStream(self.stream())
-
-    @translating
-    def acquire(self) -> None:
-        """Lets later kernels see what Java has written."""
-        if self.on_device:
-            self.java.acquire()
 
     def note_change(self) -> None:
         """Tells autograd that Java changes the memory."""
@@ -102,16 +94,6 @@ def borrow(node: Node, tensor: object, *, writable: bool) -> Borrowed:
     return borrowed
 
 
-def key_of(tensor: object) -> Hashable:
-    """Returns the `key` that borrowing a tensor would give, with no call to Java."""
-    return _key(locate(tensor))
-
-
-def _key(memory: Memory) -> Hashable:
-    form, address, _ = memory
-    return form.device, address, form.dtype.java_name, form.shape, form.strides
-
-
 def close_when_collected(owner: object, borrowed: list[Borrowed]) -> None:
     """Ends Java's use of some memory once nothing refers to its owner. At the program's end the node does that."""
     weakref.finalize(owner, _close_quietly, borrowed).atexit = False
@@ -128,8 +110,10 @@ class SharedBlock:
     """Zeros that peers on this host can reach by `shm`. They belong to no node, and are freed with this object."""
 
     def __init__(self, nbytes: int) -> None:
-        self.address = int(java_class(_SHARED_BLOCKS).allocate(nbytes))
-        weakref.finalize(self, _free, self.address).atexit = False
+        # Otherwise Ctrl-C would leave memory that nothing can free.
+        with deferring_ctrl_c():
+            self.address = int(java_class(_SHARED_BLOCKS).allocate(nbytes))
+            weakref.finalize(self, _free, self.address).atexit = False
 
 
 def _free(address: int) -> None:
