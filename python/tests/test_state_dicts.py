@@ -1,5 +1,6 @@
 """state_dicts of NumPy arrays, which need no PyTorch."""
 
+import contextlib
 import gc
 import itertools
 import os
@@ -17,6 +18,7 @@ import pytest
 import viceroy
 from conftest import TOKEN
 from viceroy._jvm import java_class
+from viceroy._publication import Publication
 
 
 def model(seed=0, dtype=np.float32):
@@ -116,6 +118,36 @@ def test_closing_the_node_ends_a_wait_that_has_no_timeout(node, client, is_publi
     threading.Timer(0.5, client.close).start()
     with pytest.raises(viceroy.ClosedError):
         client.load_state_dict(node.address, "policy", model(), after=0, timeout=None)
+
+
+@pytest.mark.parametrize("is_published", [False, True])
+@pytest.mark.parametrize("closes", ["the set", "an actor's node"])
+def test_closing_ends_a_wait_on_a_node_that_goes_on(node, client, is_published, closes):
+    for_actor = client._java.getClass().getDeclaredMethod("forActor")
+    for_actor.setAccessible(True)
+    mine, before = model(), client.stats()["open_tensors"]
+    if is_published:
+        node.publish_state_dict("policy", 0, model())
+    with viceroy.Node(for_actor.invoke(client._java)) as actors:
+        closer = threading.Timer(
+            1, lambda: actors.close_state_dict("policy") if closes == "the set" else actors.close()
+        )
+        closer.start()
+        with pytest.raises(viceroy.ClosedError):
+            actors.load_state_dict(node.address, "policy", mine, after=0, timeout=10)
+        closer.join()
+    assert client.stats()["open_tensors"] == before
+    node.publish_state_dict("policy", 1, model(1))
+    assert client.load_state_dict(node.address, "policy", mine) == 1
+
+
+def test_ctrl_c_during_the_first_publish_leaves_the_name_usable(node, client, monkeypatch):
+    allocate = Publication._allocate
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Publication, "_allocate", lambda *args: (allocate(*args), signal.raise_signal(signal.SIGINT))[0])
+        node.publish_state_dict("policy", 0, model())
+    node.publish_state_dict("policy", 0, model())
+    assert client.load_state_dict(node.address, "policy", model()) == 0
 
 
 def test_takes_views_on_both_sides(node, client):
@@ -344,6 +376,29 @@ def test_a_relay_serves_until_its_memory_is_taken_back(node, client):
             take_back()
             with pytest.raises((viceroy.TimedOutError, viceroy.NotFoundError)):
                 client.load_state_dict(relay.address, "policy", mine, timeout=0.3)
+
+
+def test_a_relay_offers_no_step_that_another_view_of_its_memory_has_overwritten(node, client):
+    memory, mine = bytearray(4096), {"w": np.zeros(4096, np.uint8)}
+    node.publish_state_dict("policy", 1, {"w": np.full(4096, 1, np.uint8)})
+    node.publish_state_dict("other", 2, {"w": np.full(100, 2, np.uint8)})
+    with listening() as relay:
+        relay.load_state_dict(node.address, "policy", {"w": np.frombuffer(memory, np.uint8)}, relay=True)
+        relay.load_state_dict(node.address, "other", {"w": np.frombuffer(memory, np.uint8)[199:99:-1]})
+        with contextlib.suppress(viceroy.TimedOutError, viceroy.NotFoundError):
+            client.load_state_dict(relay.address, "policy", mine, after=-1, timeout=2)
+    assert 2 not in mine["w"]
+
+
+def test_a_relay_goes_on_while_its_neighbour_in_one_block_is_loaded(node, client):
+    block, mine = np.zeros((2, 4096), np.uint8), {"w": np.zeros(4096, np.uint8)}
+    with listening() as relay:
+        for step in (0, 1):
+            node.publish_state_dict("policy", step, {"w": np.full(4096, step + 5, np.uint8)})
+            relay.load_state_dict(node.address, "policy", {"w": block[step]}, relay=True)
+        node.close()
+        assert client.load_state_dict(relay.address, "policy", mine, step=0, timeout=10) == 0
+    assert (mine["w"] == 5).all()
 
 
 def test_only_the_two_newest_relayed_models_stay_alive(node):

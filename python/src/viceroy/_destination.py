@@ -6,14 +6,23 @@ import contextlib
 import threading
 import time
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from viceroy._arrays import Located, forbid_resizing, locate, note_change
-from viceroy._entries import Entry, await_kernels, local_shards, parts_of, sharding_of, wrap_all
-from viceroy._errors import ClosedError, Error, MisuseError, NotFoundError, PeerLostError, TimedOutError, translating
+from viceroy._entries import Entry, Span, await_kernels, local_shards, parts_of, sharding_of, wrap_all
+from viceroy._errors import (
+    CancelledError,
+    ClosedError,
+    Error,
+    MisuseError,
+    NotFoundError,
+    PeerLostError,
+    TimedOutError,
+    translating,
+)
 from viceroy._jvm import call_interruptibly, check_usable, java_class
 from viceroy._memory import borrow
 from viceroy._models import Deadline, Global, check_fit, fetch_model
@@ -76,13 +85,22 @@ class Destination:
     and closes itself just before any of that memory is freed.
     """
 
-    def __init__(self, node: Node, source: Source, owners: Sequence[object], on_close: Callable[[], object]) -> None:
+    def __init__(
+        self,
+        node: Node,
+        source: Source,
+        owners: Iterable[object],
+        spans: Iterable[Span],
+        on_close: Callable[[], object],
+    ) -> None:
         self.source = source
-        self.owner_ids = frozenset(map(id, owners))
+        self._spans = sorted(spans)
         self.last_used = time.monotonic()
         self._node = node
         self._on_close = on_close
         self._loading = threading.Lock()
+        self._interrupting = threading.RLock()
+        self._loader: Any = None
         self._is_closed = False
         self._opened = contextlib.ExitStack()
         self._tensors: dict[int, Any] = {}
@@ -91,6 +109,19 @@ class Destination:
         self._sync: Any = None
         self._step: int | None = None
         self._watches = [weakref.ref(owner, self._memory_is_going) for owner in owners]
+
+    def overlaps(self, other: Destination) -> bool:
+        """Goes by addresses, since objects that know nothing of each other may view the same memory."""
+        mine, theirs = iter(self._spans), iter(other._spans)
+        a, b = next(mine, None), next(theirs, None)
+        while a and b:
+            if (a[0], a[2]) <= b[:2]:
+                a = next(mine, None)
+            elif (b[0], b[2]) <= a[:2]:
+                b = next(theirs, None)
+            else:
+                return True
+        return False
 
     def is_loading(self) -> bool:
         return self._loading.locked()
@@ -101,18 +132,44 @@ class Destination:
             raise MisuseError(f"another call is loading {self.source.name!r} into this state_dict")
         try:
             self.last_used = time.monotonic()
+            with self._ended_by_close():
+                return self._load(entries, wish, deadline, earlier)
+        finally:
+            self._loading.release()
+            if self._sync is None or self._is_closed:
+                self.close()
+
+    @contextlib.contextmanager
+    def _ended_by_close(self) -> Iterator[None]:
+        """Lets `close` interrupt this thread, as a wait for a version does not notice that its tensors are closed."""
+        thread = java_class("java.lang.Thread")
+        try:
+            self._loader = thread.currentThread()
+            yield
+        except CancelledError:
+            self._check_open()
+            raise
+        finally:
+            with self._interrupting:
+                self._loader = None
+                if self._is_closed:
+                    thread.interrupted()
+
+    def _check_open(self) -> None:
+        if self._is_closed:
+            raise ClosedError(f"the load of {self.source.name!r} was closed") from None
+
+    def _load(self, entries: Sequence[Entry], wish: Wish, deadline: Deadline, earlier: Arrival | None) -> Arrival:
+        try:
             if self._sync is None:
                 self._open(entries, deadline, waits=wish != Wish())
+            self._check_open()
             return self._fill(entries, wish, deadline, earlier)
         except MisuseError:
             if self._sync is not None:
                 # The set has been opened anew with other tensors. Java names only the first of them.
                 self._check(entries, self._model(deadline))
             raise
-        finally:
-            self._loading.release()
-            if self._sync is None or self._is_closed:
-                self.close()
 
     @translating
     def _fill(self, entries: Sequence[Entry], wish: Wish, deadline: Deadline, earlier: Arrival | None) -> Arrival:
@@ -148,8 +205,7 @@ class Destination:
         obstacle = self._plan(entries, deadline, waits)
         while obstacle is not None:
             time.sleep(min(_POLL_SECONDS, deadline.remaining()))
-            if self._is_closed:
-                raise ClosedError(f"the load of {self.source.name!r} was closed")
+            self._check_open()
             if not deadline.remaining():
                 raise TimedOutError(f"received no version within {deadline.seconds:g} s: {obstacle}")
             # A try that the deadline cuts short says less than the one before.
@@ -225,16 +281,19 @@ class Destination:
             self._shards.close()
 
     def _memory_is_going(self, _: object) -> None:
-        # This runs wherever the memory is dropped, so it takes no lock. A forked child has nothing to close.
+        # This runs wherever the memory is dropped, so it waits for no load. A forked child has nothing to close.
         with contextlib.suppress(Error):
             check_usable()
             self.close()
 
     @translating
     def close(self) -> None:
-        if not self._is_closed:
-            self._is_closed = True
-            self._on_close()
+        with self._interrupting:
+            if not self._is_closed:
+                self._is_closed = True
+                self._on_close()
+                if self._loader is not None:
+                    self._loader.interrupt()
         self._watches.clear()
         self._opened.close()
 

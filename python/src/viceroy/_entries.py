@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
 _MAX_LISTED = 32
 
+Span = tuple[str, int, int]
+"""A device, and the addresses at which some of its bytes start and end."""
+
 
 class Entry(NamedTuple):
     """A local tensor, and the boxes of a named global tensor that it holds."""
@@ -34,6 +37,14 @@ class Entry(NamedTuple):
         """Equal for tied weights."""
         form = self.form
         return form.device, self.address, form.dtype, form.shape, form.strides, self.place
+
+    def span(self) -> Span:
+        """Returns where the elements lie, with the gaps between them."""
+        form = self.form
+        steps = [(size - 1) * stride for size, stride in zip(form.shape, form.strides, strict=True)]
+        first, last = sum(min(0, step) for step in steps), sum(max(0, step) for step in steps)
+        bits = form.dtype.bits
+        return form.device, self.address + first * bits // 8, self.address + (last + 1) * bits // 8
 
     def wrap(self, node: Node) -> Any:
         """Returns a Java tensor that does not keep the memory allocated. The caller closes it."""

@@ -48,6 +48,7 @@ def find(node: Node, deadline: Deadline, *, waits: bool) -> str:
     if store is None:
         raise MisuseError("the address may be None only after torch.distributed.init_process_group")
     while not store.check([_key()]) or (waits and not _is_alive(node, store.get(_key()).decode())):
+        node._check_open()
         if not waits:
             raise NotFoundError("no rank of this job has published a state_dict")
         if not deadline.remaining():

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar, overload
 
 from viceroy._arguments import Rows, int64, java_rows, nanos, text
@@ -71,7 +71,6 @@ class Node:
         self._calls = java_class("io.viceroy.internal.python.NodeCalls")(java)
         self._read_all, self._write_all = self._calls.readAll, self._calls.writeAll
         self._borrowed: set[Borrowed] = set()
-        self._closers: list[Callable[[], object]] = []
         self._background: Background | None = None
         self._lock = threading.RLock()
         self._closed = False
@@ -358,11 +357,14 @@ class Node:
         if not self._is_ours():
             return
         with self._lock:
+            self._closed = True
             # The steps run from the last to the first, each even if an earlier one has failed.
             with contextlib.ExitStack() as steps:
-                steps.callback(self._close_java)
-                while self._closers:
-                    steps.callback(self._closers.pop(0))
+                steps.callback(self._return_borrowed)
+                steps.callback(self._state_dicts.close_destinations)
+                if self._background is not None:
+                    steps.callback(self._background.close)
+                self._java.close()
             self._forget_at_exit()
 
     def __enter__(self) -> Node:
@@ -377,22 +379,12 @@ class Node:
     def __repr__(self) -> str:
         return f"<viceroy.Node {self.address or 'client'}{', closed' if self._closed else ''}>"
 
-    def _on_close(self, callback: Callable[[], object]) -> None:
-        """Runs a callback before the node closes. The last to be given runs first."""
-        self._closers.append(callback)
-
-    def _close_java(self) -> None:
-        self._closed = True
-        try:
-            self._java.close()
-            if self._background is not None:
-                self._background.close()
-        finally:
-            for borrowed in list(self._borrowed):
-                try:
-                    borrowed.close()
-                except Error:
-                    borrowed.abandon()
+    def _return_borrowed(self) -> None:
+        for borrowed in list(self._borrowed):
+            try:
+                borrowed.close()
+            except Error:
+                borrowed.abandon()
 
     def _is_ours(self) -> bool:
         """A forked child has a copy of the node, but none of its threads."""

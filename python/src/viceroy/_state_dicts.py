@@ -14,7 +14,8 @@ from viceroy._arguments import int64, nanos, text
 from viceroy._destination import Arrival, Destination, Source, Wish, owner_of
 from viceroy._dtypes import dtype_of
 from viceroy._entries import Entry, entries_of, refuse
-from viceroy._errors import MisuseError, translating
+from viceroy._errors import Error, MisuseError, translating
+from viceroy._interrupts import deferring_ctrl_c
 from viceroy._models import Deadline
 from viceroy._publication import Options, Publication
 
@@ -39,7 +40,6 @@ class StateDicts:
         # A destination removes itself from wherever its memory is dropped, so this is used without a lock.
         self._destinations: dict[Hashable, Destination] = {}
         self._arrivals: collections.deque[tuple[str, Arrival]] = collections.deque(maxlen=_KEPT_ARRIVALS)
-        node._on_close(self._forget_destinations)
 
     def publish(
         self,
@@ -73,7 +73,9 @@ class StateDicts:
             if publication is None:
                 self._check_listens("publish")
                 _job_directory.join(self._node, has_sets=bool(self._publications))
-                publication = self._publications[name] = Publication(self._node, name, entries, options)
+                # Otherwise Ctrl-C would leave slots that nothing can free, and that keep the name.
+                with deferring_ctrl_c():
+                    publication = self._publications[name] = Publication(self._node, name, entries, options)
         publication.commit(step, entries, options)
 
     @translating
@@ -116,7 +118,7 @@ class StateDicts:
         destination = self._destination(source, entries)
         others = [other for other in list(self._destinations.values()) if other is not destination]
         for other in others:
-            if other.source.relay and not other.owner_ids.isdisjoint(destination.owner_ids):
+            if other.source.relay and other.overlaps(destination):
                 other.retract()
         arrival = destination.load(entries, wish, deadline, self._arrival_of(source.name, wish.after))
         self._arrivals.appendleft((source.name, arrival))
@@ -138,7 +140,10 @@ class StateDicts:
             destination = self._destinations.get(key)
             if destination is None:
                 forget = functools.partial(self._destinations.pop, key, None)
-                destination = self._destinations[key] = Destination(self._node, source, [*owners.values()], forget)
+                spans = (entry.span() for entry in entries if entry.form.nbytes)
+                destination = self._destinations[key] = Destination(self._node, source, owners.values(), spans, forget)
+        # A node that closes later finds the destination.
+        self._node._check_open()
         return destination
 
     @translating
@@ -166,9 +171,12 @@ class StateDicts:
         if self._node.address is None:
             raise MisuseError(f"only a node that listens can {verb}: start it with listen=")
 
-    def _forget_destinations(self) -> None:
-        """The node's own close ends everything in Java, and lets go of what was borrowed."""
-        self._destinations.clear()
+    def close_destinations(self) -> None:
+        """An actor's node leaves its loads and tensors open, as they belong to the process's node."""
+        for destination in list(self._destinations.values()):
+            # What will not close has been borrowed, and the node keeps that memory.
+            with contextlib.suppress(Error):
+                destination.close()
 
 
 def _step(step: int) -> int:
