@@ -441,6 +441,15 @@ def test_a_server_follows_a_job_that_resumes_at_a_lower_step(node, client, model
                 client.load_state_dict(node.address, "policy", mine, after=step, timeout=0.1)
 
 
+def test_two_jobs_with_one_name_do_not_pass_for_a_restart(node, client):
+    with listening() as other:
+        for trainer in (node, other):
+            trainer.publish_state_dict("policy", 5, model())
+            client.load_state_dict(trainer.address, "policy", model())
+        with pytest.raises(viceroy.TimedOutError):
+            client.load_state_dict(node.address, "policy", model(), after=5, timeout=1)
+
+
 def test_two_servers_on_one_node_each_notice_a_restart(node, client):
     servers = [zeros_like(model()), zeros_like(model())]
     for before, step in ((-1, 100), (100, 51)):

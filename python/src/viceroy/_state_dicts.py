@@ -39,7 +39,7 @@ class StateDicts:
         self._publications: dict[str, Publication] = {}
         # A destination removes itself from wherever its memory is dropped, so this is used without a lock.
         self._destinations: dict[Hashable, Destination] = {}
-        self._arrivals: collections.deque[tuple[str, Arrival]] = collections.deque(maxlen=_KEPT_ARRIVALS)
+        self._arrivals: collections.deque[tuple[Source, Arrival]] = collections.deque(maxlen=_KEPT_ARRIVALS)
 
     def publish(
         self,
@@ -120,8 +120,8 @@ class StateDicts:
         for other in others:
             if other.source.relay and other.overlaps(destination):
                 other.retract()
-        arrival = destination.load(entries, wish, deadline, self._arrival_of(source.name, wish.after))
-        self._arrivals.appendleft((source.name, arrival))
+        arrival = destination.load(entries, wish, deadline, self._arrival_of(source, wish.after))
+        self._arrivals.appendleft((source, arrival))
         alike = [other for other in others if (other.source.name, other.source.relay) == (source.name, source.relay)]
         alike.sort(key=lambda other: other.last_used, reverse=True)
         for other in alike[(_KEPT_RELAYS if source.relay else _KEPT_PLANS) - 1 :]:
@@ -129,8 +129,10 @@ class StateDicts:
                 other.close()
         return arrival.step
 
-    def _arrival_of(self, name: str, step: int | None) -> Arrival | None:
-        return next((each for its_set, each in self._arrivals.copy() if (its_set, each.step) == (name, step)), None)
+    def _arrival_of(self, source: Source, step: int | None) -> Arrival | None:
+        """Prefers one from the same address, as another address may be another job's and not just another rank's."""
+        alike = [(its, each) for its, each in self._arrivals.copy() if (its.name, each.step) == (source.name, step)]
+        return min(alike, key=lambda pair: pair[0].address != source.address)[1] if alike else None
 
     def _destination(self, source: Source, entries: Sequence[Entry]) -> Destination:
         """Finds it by its memory, since each call of `model.state_dict()` makes new tensor objects."""
