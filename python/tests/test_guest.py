@@ -54,6 +54,8 @@ def test_the_thread_that_started_the_jvm_may_end():
         starter.start()
         starter.join()
         make_the_jvm_fault()
+        threads = java_class("java.lang.Thread").getAllStackTraces().keySet()
+        assert "main" not in [thread.getName() for thread in threads]
     """)
 
 

@@ -7,8 +7,6 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import Any, ParamSpec, TypeVar
 
-from viceroy._thread_ends import this_thread, watch
-
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
 
@@ -136,8 +134,6 @@ def translating(function: Callable[_P, _R]) -> Callable[_P, _R]:
 
     @functools.wraps(function)
     def call(*args: _P.args, **kwargs: _P.kwargs) -> _R:
-        if not this_thread.is_watched:
-            watch()
         try:
             return function(*args, **kwargs)
         except Exception as exception:

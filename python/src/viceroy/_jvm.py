@@ -14,7 +14,7 @@ from collections.abc import Callable
 from threading import get_ident
 from typing import Any
 
-from viceroy import _errors, _fault_signals, _forks, _launch, _thread_ends
+from viceroy import _errors, _fault_signals, _forks, _launch
 from viceroy._errors import ClosedError, Error, MisuseError
 from viceroy._interrupts import Interrupts, deferring_ctrl_c
 from viceroy._logs import LogRelay
@@ -43,10 +43,7 @@ def check_usable() -> None:
 def java_class(name: str) -> Any:
     """Returns a Java class, and starts the JVM if this is its first use."""
     check_usable()
-    loaded = _loaded(name)
-    if not _thread_ends.this_thread.is_watched:
-        _thread_ends.watch()
-    return loaded
+    return _loaded(name)
 
 
 def on_exit(close: Callable[[], None]) -> Callable[[], None]:

@@ -10,10 +10,11 @@ import os
 import resource
 import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from viceroy import _class_cache, _forks, _logs, _runtime, _thread_ends
+from viceroy import _class_cache, _forks, _logs, _runtime
 from viceroy._errors import Error, MisuseError
 
 _MOST_STACK_BYTES = 64 << 20
@@ -71,7 +72,9 @@ def start() -> Callable[[], None]:
             )
     except (OSError, RuntimeError) as failure:
         raise Error(f"the JVM in {home} did not start: {failure}") from None
-    _thread_ends.start(libjvm)
+    # When a thread ends, JPype detaches it from the JVM only if JPype has attached it, which the next call now does.
+    if threading.current_thread() is not threading.main_thread():
+        jpype.JClass("java.lang.Thread").detach()
 
     # JPype makes each garbage collector start the other, which would pause transfers as the program grows, and the
     # program as transfers run. It holds back while it believes that Python is collecting.
@@ -83,12 +86,7 @@ def start() -> Callable[[], None]:
     tell_stopped = library.Java_org_jpype_JPypeContext_onShutdown
     tell_stopped.restype = None
     context = ctypes.c_void_p.in_dll(library, "JPContext_global")
-
-    def cut_off() -> None:
-        tell_stopped(None, None, context)
-        _thread_ends.stop()
-
-    return cut_off
+    return lambda: tell_stopped(None, None, context)
 
 
 def _stack_bytes() -> int:
