@@ -11,12 +11,14 @@ import sys
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor, wait
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import viceroy
 from conftest import TOKEN
+from viceroy import _job_directory
 from viceroy._jvm import java_class
 from viceroy._publication import Publication
 
@@ -139,6 +141,13 @@ def test_closing_ends_a_wait_on_a_node_that_goes_on(node, client, is_published, 
     assert client.stats()["open_tensors"] == before
     node.publish_state_dict("policy", 1, model(1))
     assert client.load_state_dict(node.address, "policy", mine) == 1
+
+
+def test_closing_the_node_ends_a_wait_for_the_jobs_directory(client, monkeypatch):
+    monkeypatch.setattr(_job_directory, "_store", lambda: SimpleNamespace(check=lambda keys: False))
+    threading.Timer(0.3, client.close).start()
+    with pytest.raises(viceroy.ClosedError):
+        client.load_state_dict(None, "policy", model(), after=0, timeout=10)
 
 
 def test_ctrl_c_during_the_first_publish_leaves_the_name_usable(node, client, monkeypatch):
