@@ -100,4 +100,8 @@ with viceroy.start(listen="127.0.0.1:0", token=TOKEN) as node, viceroy.start(tok
             with pytest.raises(viceroy.TimedOutError, match="stream"):
                 write()
     assert (host == 103).all()
+
+source.queued = 9
+wrapped.__dlpack__(stream=1)
+assert (source.values == 9).all()
 print("done")

@@ -11,7 +11,7 @@ import numpy.typing as npt
 from viceroy import _dlpack
 from viceroy._arrays import HOST, Form, Located, Memory
 from viceroy._dtypes import F4
-from viceroy._errors import MisuseError
+from viceroy._errors import ClosedError, MisuseError
 
 if TYPE_CHECKING:
     from viceroy._memory import Borrowed
@@ -98,8 +98,8 @@ class Tensor(Located):
             raise BufferError("a tensor on a GPU is not copied")
         if not copy and min(form.strides, default=0) < 0:
             raise BufferError("this tensor has a negative stride, at which PyTorch ends the process: use numpy()")
-        if self._borrowed is not None and stream != -1:
-            self._borrowed.await_stream()
+        if stream != -1:
+            self._order_before(stream)
         array: Any = (
             self._paired_bits() if form.dtype.bits < 8 else self._bits(form.shape, form.strides, form.dtype.bits // 8)
         )
@@ -117,6 +117,16 @@ class Tensor(Located):
 
     def __repr__(self) -> str:
         return f"<viceroy.Tensor {self.dtype}{list(self.shape)} on {self.device}>"
+
+    def _order_before(self, stream: int | None) -> None:
+        """Lets a consumer's stream see the kernels that are queued on the tensor."""
+        try:
+            if self._borrowed is not None:
+                self._borrowed.await_stream()
+        except ClosedError:
+            # The tensor outlives its node. PyTorch lends no tensor that requires grad.
+            source: Any = self._source
+            _dlpack.capsule_of(source.detach() if hasattr(source, "detach") else source, stream)
 
     def _host_form(self) -> Form:
         if self._memory[0].device != HOST:
