@@ -49,7 +49,7 @@ class Borrowed:
 
     @translating
     def await_stream(self) -> None:
-        """Waits for the kernels that are queued so far. Call it before each later use by Java."""
+        """Waits for the kernels that are queued so far. Call it before each use by Java."""
         if self.on_device:
             self.java.awaitStream(self.stream())
 
@@ -79,19 +79,13 @@ class Borrowed:
 
 @translating
 def borrow(node: Node, tensor: object, *, writable: bool) -> Borrowed:
-    """Returns a Java view of a tensor, with no copy, once the kernels that are queued on it have ended."""
+    """Returns a Java view of a tensor, with no copy. Kernels may still be queued on it."""
     node._check_open()
     memory = locate(tensor)
     if writable and not memory[0].writable:
         raise MisuseError(READ_ONLY)
     forbid_resizing(tensor, memory)
-    borrowed = Borrowed(node, tensor, memory)
-    try:
-        borrowed.await_stream()
-    except BaseException:
-        borrowed.close()
-        raise
-    return borrowed
+    return Borrowed(node, tensor, memory)
 
 
 def close_when_collected(owner: object, borrowed: list[Borrowed]) -> None:

@@ -400,6 +400,7 @@ class Node:
         access = java_class("io.viceroy.wire.Access").valueOf("READ_WRITE" if writable else "READ")
         borrowed = borrow(self, tensor, writable=writable)
         try:
+            borrowed.await_stream()
             java = (
                 self._java.export(borrowed.java, access)
                 if name is None
