@@ -10,7 +10,7 @@ import org.junit.jupiter.api.io.TempDir;
 class LibcHeadersTest {
     @Test
     void theConstantsAreThoseOfTheHeaders(@TempDir Path scratch) throws Exception {
-        CProbe.including("dlfcn.h", "errno.h", "fcntl.h", "sys/mman.h", "linux/mman.h")
+        CProbe.including("dlfcn.h", "errno.h", "fcntl.h", "sys/mman.h", "sys/socket.h", "linux/mman.h")
                 .check(scratch, Libc.class, NativeException.class);
     }
 }
