@@ -90,6 +90,20 @@ def test_handles_pickle_and_have_javas_json(client, table):
             viceroy.Handle.from_json(text)
 
 
+def test_a_handle_takes_no_lock_that_a_fork_could_find_held(table, monkeypatch):
+    first, second = (pickle.loads(pickle.dumps(table[1])) for _ in range(2))
+    loads = json.loads
+
+    def loads_while_another_thread_does(text):
+        monkeypatch.undo()
+        assert pool.submit(lambda: second.shape).result(timeout=30) == (10, 8)
+        return loads(text)
+
+    with ThreadPoolExecutor() as pool:
+        monkeypatch.setattr(json, "loads", loads_while_another_thread_does)
+        assert first.shape == (10, 8)
+
+
 def test_unpickling_starts_no_jvm(table):
     program = "import pickle, sys; print(pickle.load(sys.stdin.buffer).shape, 'jpype' in sys.modules)"
     assert (

@@ -16,6 +16,7 @@ from viceroy import _dlpack
 from viceroy._dtypes import BY_DLPACK, F4, DType, dtype_of
 from viceroy._errors import MisuseError
 from viceroy._jvm import java_class
+from viceroy._lazy import lazy
 
 HOST = "host"
 
@@ -48,7 +49,7 @@ class Form:
         self.strides = row_major if strides is None or self.contiguous else tuple(strides)
         self.nbytes = math.prod(self.shape) * dtype.bits // 8
 
-    @functools.cached_property
+    @lazy
     def java(self) -> Any:
         return java_class("io.viceroy.internal.python.ArrayForm")(
             self.dtype.java_name,
@@ -59,7 +60,7 @@ class Form:
             self.is_file,
         )
 
-    @functools.cached_property
+    @lazy
     def span_bytes(self) -> int:
         """The distance from the first element to the end of the last, if no stride is negative."""
         last = sum((size - 1) * stride for size, stride in zip(self.shape, self.strides, strict=True))

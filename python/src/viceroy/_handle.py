@@ -13,6 +13,7 @@ from viceroy._arrays import Form
 from viceroy._dtypes import BY_JAVA_NAME, dtype_of
 from viceroy._errors import MisuseError, translating
 from viceroy._jvm import check_usable, java_class
+from viceroy._lazy import lazy
 
 _Term: TypeAlias = SupportsIndex | slice | EllipsisType
 _WIRE_JSON = "io.viceroy.internal.python.WireJson"
@@ -120,19 +121,19 @@ class Handle:
 
     # A handle starts with one of these two, and makes the other when it is first needed.
 
-    @functools.cached_property
+    @lazy
     def _java(self) -> Any:
         return java_class(_WIRE_JSON).handle(self.__dict__["_json"])
 
-    @functools.cached_property
+    @lazy
     def _json(self) -> str:
         return str(java_class(_WIRE_JSON).of(self.__dict__["_java"]))
 
-    @functools.cached_property
+    @lazy
     def _fields(self) -> Any:
         return json.loads(self._json)
 
-    @functools.cached_property
+    @lazy
     def _form(self) -> Form:
         """The form of a new array for the elements."""
         layout = self._fields["layout"]
