@@ -40,7 +40,7 @@ class ShardingTest {
 
     @Test
     void refusesGlobalNamesThatCannotBe() {
-        assertMisuse(() -> MODEL.withGlobalNames(Map.of("down", List.of("up"))), "no shard of 'down'");
+        assertMisuse(() -> MODEL.withGlobalNames(Map.of("down", List.of("up"))), "no tensor 'down'");
         assertMisuse(() -> MODEL.withGlobalNames(Map.of("up", List.of())), "'up' needs one or more");
         assertMisuse(() -> MODEL.withGlobalNames(Map.of("up", List.of("a", "a"))), "distinct global names");
         assertMisuse(() -> MODEL.withGlobalNames(Map.of("norm", List.of("up"))), "F32[6] to the shard 'norm'");
