@@ -78,6 +78,16 @@ def test_views_of_a_handle(client, table):
         list(handle)
 
 
+def test_advice_names_pythons_calls(client, table):
+    values, handle = table
+    with pytest.raises(viceroy.MisuseError, match="cast=True"):
+        client.read(handle, out=np.zeros(values.shape, np.float16))
+    with pytest.raises(viceroy.MisuseError, match="listen="):
+        client.publish("table", values)
+    with pytest.raises(viceroy.MisuseError, match="one tuple"):
+        handle.reshape(8, 10)
+
+
 def test_handles_pickle_and_have_javas_json(client, table):
     values, handle = table
     part = handle[8:2:-3, 1]

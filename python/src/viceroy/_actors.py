@@ -26,6 +26,7 @@ from viceroy._plain import from_java, to_java
 _TRACEBACK_CHARACTERS = 15_000
 _SUMMARY_CHARACTERS = 2_000
 _GIL_WAS_HELD = 0
+_PORT = "MASTER_PORT"
 
 _log = logging.getLogger("viceroy")
 _this_thread = threading.local()
@@ -76,11 +77,18 @@ class _Actor:
 
     def set_variables(self, variables: dict[str, str]) -> None:
         self._variables = variables
-        self._master_ports.add(int(variables["MASTER_PORT"]))
+        if _PORT in variables:
+            self._master_ports.add(int(variables[_PORT]))
         self._claim_environment()
 
     def construct(self, class_name: str, arguments: dict[str, object]) -> None:
-        self.instance = _bound(_class_named(class_name), class_name, self._member, **arguments)()
+        try:
+            self.instance = _bound(_class_named(class_name), class_name, self._member, **arguments)()
+        except (KeyError, ValueError) as failure:
+            if _PORT in self._variables or _PORT not in str(failure):
+                raise
+            reason = f"{class_name}() forms a process group, which one rank cannot do alone: call the mesh's restart()"
+            raise _Mismatch(reason) from None
 
     def call(self, name: str, arguments: dict[str, object], wants_result: bool) -> Any:
         method = getattr(self.instance, name, None)
@@ -114,6 +122,7 @@ class _Actor:
         global _in_environment
         if _in_environment is not self._variables:
             _in_environment = self._variables
+            os.environ.pop(_PORT, None)
             os.environ.update(self._variables)
 
     def _close_loop(self) -> None:
@@ -127,7 +136,11 @@ class _Actor:
     def _leave_process_group(self) -> None:
         """Ends the group that this actor has formed: its peers then stop waiting, and the next actor can form one."""
         distributed = sys.modules.get("torch.distributed")
-        if distributed is None or not distributed.is_available() or not distributed.is_initialized():
+        if distributed is None or not distributed.is_available():
+            return
+        if not distributed.is_initialized():
+            # PyTorch counts a failed attempt too, and ranks whose counts differ never find each other.
+            distributed.distributed_c10d._world.group_count = 0
             return
         store = distributed.distributed_c10d._get_default_store()
         while isinstance(store, distributed.PrefixStore):

@@ -172,10 +172,16 @@ def _class_names(java_object: Any) -> list[str]:
     return names
 
 
+_ADVICE = {"use destination.casting()": "give cast=True", "set viceroy.listen": "start it with listen="}
+
+
 def _of_kind(failure: Any) -> Error:
     peer, name = failure.peer().orElse(None), failure.buffer().orElse(None)
+    message = str(failure.getMessage())
+    for in_java, in_python in _ADVICE.items():
+        message = message.replace(in_java, in_python)
     return BY_KIND.get(str(failure.kind().name()), Error)(
-        str(failure.getMessage()),
+        message,
         peer=None if peer is None else str(peer),
         name=None if name is None else str(name),
         outcome_unknown=bool(failure.outcomeUnknown()),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import json
 import operator
+from collections.abc import Sequence
 from types import EllipsisType
 from typing import Any, SupportsIndex, TypeAlias
 
@@ -99,6 +100,8 @@ class Handle:
     @translating
     def reshape(self, shape: tuple[int, ...], dtype: object = None) -> Handle:
         """Views a contiguous tensor's bytes with another shape, or dtype, of the same size."""
+        if not isinstance(shape, Sequence):
+            raise MisuseError("a shape is one tuple, as in reshape((8, 4))")
         java_name = self._form.dtype.java_name if dtype is None else dtype_of(dtype).java_name
         java_dtype = java_class("io.viceroy.wire.DType").valueOf(java_name)
         return Handle._of(self._java.reshape(java_dtype, *(int64(size, "a size") for size in shape)))
@@ -143,7 +146,9 @@ class Handle:
 def java_handle(handle: Handle) -> Any:
     """Returns the `RemoteTensor` of an argument that should be a handle."""
     if not isinstance(handle, Handle):
-        raise MisuseError(f"the remote side is a viceroy.Handle, and not a {type(handle).__name__}")
+        raise MisuseError(
+            f"the remote side must be a viceroy.Handle, from peer.lookup or export.handle: got {type(handle).__name__}"
+        )
     return handle._java
 
 

@@ -62,7 +62,9 @@ class Tensor(Located):
         except TypeError:
             dtype = None
         if dtype is None or form.dtype.bits < 8:
-            raise MisuseError(f"NumPy has no {self.dtype}: use torch.from_dlpack(tensor), or tensor.bytes()")
+            raise MisuseError(
+                f"NumPy has no {self.dtype}: use torch.from_dlpack(tensor) or tensor.bytes(), or import ml_dtypes"
+            )
         return self._bits(form.shape, form.strides, dtype.itemsize).view(dtype)
 
     def bytes(self) -> npt.NDArray[np.uint8]:

@@ -22,7 +22,6 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.LinkedBlockingQueue;
-import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
 import org.apache.pekko.Done;
 import org.apache.pekko.actor.typed.ActorRef;
@@ -378,21 +377,21 @@ public final class Cases {
     @Lab
     public void ranksThatFailTogetherFormTheirGroupAgain() throws InterruptedException {
         ActorMesh<Record> ranks = spawn(processes, "puppets:Rank", new Joins(true));
-        Semaphore respawned = new Semaphore(0);
-        ranks.onFailure(failure -> {
-            ranks.respawn(failure.rank());
-            respawned.release();
-        });
         equal(List.of(3, 3), ranks.call(Reduce::new).values());
 
         for (int victim : new int[] {1, 0}) {
-            kill(ranks.member(victim));
-            fails(
-                    Kind.PEER_LOST,
-                    "the actor threw",
-                    () -> ranks.member(1 - victim).call(Reduce::new));
+            ActorMesh<Record> broken = ranks;
+            BlockingQueue<MemberFailure> failures = failuresOf(broken);
+            kill(broken.member(victim));
+            equal(victim, next(failures).rank());
+            if (victim == 1) {
+                // Its constructor would wait for the survivor, while calls piled up for it alone.
+                fails(Kind.MISUSE, "restart()", () -> broken.respawn(victim));
+                fails(Kind.PEER_LOST, "the actor threw", () -> broken.member(0).call(Reduce::new));
+            }
 
-            equal(true, respawned.tryAcquire(2, PATIENCE.toSeconds(), TimeUnit.SECONDS));
+            ranks = broken.restart();
+
             equal(List.of(3, 3), ranks.call(Reduce::new).values());
         }
     }

@@ -13,9 +13,6 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
-import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.TimeUnit;
-import java.util.stream.Stream;
 import org.apache.pekko.Done;
 import org.apache.pekko.actor.typed.ActorRef;
 
@@ -46,22 +43,13 @@ public final class RlLoop {
 
     record ProcessId(ActorRef<Long> id) {}
 
-    private final ActorMesh<Record> trainers;
     private final ActorMesh<Record> server;
-    private final List<CompletableFuture<Done>> respawns =
-            Stream.generate(CompletableFuture<Done>::new).limit(RANKS).toList();
     private final List<String> digests = new ArrayList<>();
+    private ActorMesh<Record> trainers;
 
     private RlLoop(ProcessMesh processes, Settings settings) {
         server = processes.member(RANKS).<Record>spawnPython("server", "rl_loop:Server", settings);
         trainers = processes.slice("processes", 0, RANKS).spawnPython("trainers", "rl_loop:Trainer", settings);
-        trainers.onFailure(failure -> respawns.get(failure.rank())
-                .completeAsync(
-                        () -> {
-                            trainers.respawn(failure.rank());
-                            return Done.done();
-                        },
-                        Thread::startVirtualThread));
     }
 
     /** @param arguments the Python interpreter, the model's name or folder, and the number of steps */
@@ -123,14 +111,12 @@ public final class RlLoop {
         trainers.<Done>call(done -> new Train(rollouts.tokens, rollouts.advantages, done));
     }
 
-    /** The surviving rank fails in its collective. So both are respawned, and their constructors form a new process group. */
+    /** Both ranks start again, so that their constructors form a new process group. */
     private void recover(int version, ViceroyException lost) {
         if (lost.kind() != ViceroyException.Kind.PEER_LOST) {
             throw lost;
         }
-        CompletableFuture.allOf(respawns.toArray(CompletableFuture<?>[]::new))
-                .orTimeout(PATIENCE.toSeconds(), TimeUnit.SECONDS)
-                .join();
+        trainers = trainers.restart();
         trainers.<Done>call(done -> new Restore(version, done));
         check(
                 "the restored ranks",

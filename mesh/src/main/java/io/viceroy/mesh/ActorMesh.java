@@ -8,6 +8,7 @@ import com.fasterxml.jackson.annotation.JsonProperty;
 import com.fasterxml.jackson.annotation.OptBoolean;
 import io.viceroy.Deadline;
 import io.viceroy.internal.mesh.config.MeshConfig;
+import io.viceroy.internal.mesh.controller.Group;
 import io.viceroy.internal.mesh.controller.MeshOperations;
 import io.viceroy.internal.mesh.controller.Timeouts;
 import io.viceroy.internal.mesh.messaging.CallOutcomes;
@@ -18,7 +19,6 @@ import io.viceroy.internal.mesh.protocol.Order;
 import io.viceroy.internal.mesh.protocol.PythonMessage;
 import io.viceroy.internal.runtime.concurrent.Futures;
 import io.viceroy.wire.ViceroyException;
-import io.viceroy.wire.ViceroyException.Kind;
 import java.time.Duration;
 import java.util.List;
 import java.util.Objects;
@@ -165,12 +165,28 @@ public final class ActorMesh<M> extends Mesh<ActorMesh<M>> {
         MemberList.explaining(() -> MeshOperations.of(meshSystem).respawn(members.group(), members.checkRank(rank)));
     }
 
+    /**
+     * Stops all members, replaces the processes that have died, and returns a new mesh of actors with the same first
+     * arguments. This suits actors that depend on each other, such as the ranks of a process group: none of the new ones gets
+     * a message that was meant for the old. This mesh and its copies stay closed, and its listeners are not carried over. If
+     * the restart fails, it can be tried again.
+     */
+    public ActorMesh<M> restart() {
+        MeshOperations operations = MeshOperations.of(meshSystem);
+        if (operations.group(members.group()).size() != size()) {
+            throw misuse("only a whole mesh can be restarted, and " + this + " is a part of one");
+        }
+        Group successor = MemberList.explaining(() -> operations.restartActors(members.group(), timeout));
+        return new ActorMesh<>(
+                meshSystem, shape(), new MemberList(successor.id(), name(), members.seats()), timeout, python);
+    }
+
     /** Stops these members after the messages in their mailboxes, and waits for that. Stopping twice is fine. */
     public void stop() {
         for (CallOutcome outcome :
                 MeshOperations.of(meshSystem).stopActors(members.group(), members.processes(), timeout)) {
             MeshProblem problem = outcome.problem();
-            if (problem != null && problem.fault() == MeshProblem.Fault.NONE && problem.kind() != Kind.CLOSED) {
+            if (problem != null && problem.leavesActorRunning()) {
                 throw members.error(outcome.position(), problem);
             }
         }

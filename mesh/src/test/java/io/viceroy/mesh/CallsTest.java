@@ -391,6 +391,24 @@ class CallsTest {
     }
 
     @Test
+    void aRestartGivesNewActorsWhichTheOldMeshCannotReach() {
+        ActorMesh<Command> old = Puppet.spawn(processes);
+        old.broadcast(new Puppet.Note(7));
+        expect(Kind.PEER_LOST, () -> Puppet.play(old, Trick.THROW, 1));
+        expect(Kind.MISUSE, () -> old.member(1).restart());
+
+        ActorMesh<Command> restarted = old.restart();
+
+        assertThat(restarted.shape()).isEqualTo(old.shape());
+        assertThat(Puppet.ranks(restarted))
+                .isEqualTo(IntStream.range(0, old.size()).boxed().toList());
+        expect(Kind.CLOSED, () -> old.member(0).broadcast(new Puppet.Note(8)));
+        expect(Kind.CLOSED, old::restart);
+        assertThat(restarted.<List<Integer>>call(Puppet.Notes::new).values()).allMatch(List::isEmpty);
+        restarted.stop();
+    }
+
+    @Test
     void aFailedSetUpFailsTheSpawn() {
         assertThat(expect(Kind.PEER_LOST, () -> processes.spawn("broken", Puppet.class, new Puppet.Arguments("", 2))))
                 .hasMessage("rank 2 of broken: the actor threw java.lang.IllegalStateException: no checkpoint");

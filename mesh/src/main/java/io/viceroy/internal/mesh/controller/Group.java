@@ -1,5 +1,6 @@
 package io.viceroy.internal.mesh.controller;
 
+import io.viceroy.internal.mesh.messaging.MeshSystem;
 import io.viceroy.internal.mesh.protocol.MeshProblem;
 import io.viceroy.internal.mesh.protocol.Order;
 import io.viceroy.wire.ViceroyException.Kind;
@@ -7,7 +8,9 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
 import java.util.UUID;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.BiConsumer;
+import java.util.function.IntFunction;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -67,8 +70,9 @@ public final class Group {
     private final List<Integer> processes;
     private final Order.@Nullable Recipe recipe;
     private final List<Seat> seats;
-    private final Rendezvous rendezvous = new Rendezvous(this);
+    private final AtomicBoolean isRestarting = new AtomicBoolean();
     private final List<Listener> listeners = new ArrayList<>();
+    private @Nullable Rendezvous rendezvous;
 
     /** @param recipe null for a mesh of processes */
     Group(String name, List<Integer> processes, Order.@Nullable Recipe recipe) {
@@ -90,6 +94,10 @@ public final class Group {
         return processes.size();
     }
 
+    List<Integer> processes() {
+        return processes;
+    }
+
     public int process(int rank) {
         return processes.get(rank);
     }
@@ -103,9 +111,21 @@ public final class Group {
         return recipe;
     }
 
-    /** Only a mesh of Python actors uses it. */
-    Rendezvous rendezvous() {
+    /** Only a mesh of Python actors has one. */
+    synchronized Rendezvous rendezvous(MeshSystem meshSystem, IntFunction<String> hostOfProcess) {
+        if (rendezvous == null) {
+            rendezvous = new Rendezvous(this, meshSystem, hostOfProcess);
+        }
         return rendezvous;
+    }
+
+    /** Returns false if a restart is under way or has succeeded, as two would leave two meshes. */
+    boolean tryBeginRestart() {
+        return isRestarting.compareAndSet(false, true);
+    }
+
+    void restartFailed() {
+        isRestarting.set(false);
     }
 
     MemberException failure(int rank, MeshProblem problem) {

@@ -175,15 +175,7 @@ public final class MeshOperations {
         Group group = group(id);
         group.checkNotStopped(rank);
         int process = group.process(rank);
-        replacing(group, rank, () -> {
-            for (Group host : groups.values()) {
-                if (host.recipe() == null
-                        && host.rankIn(process) >= 0
-                        && pool.end(process).isPresent()) {
-                    restart(host.id(), host.rankIn(process), null);
-                }
-            }
-        });
+        replaceIfDead(group, rank);
         spawn(group, List.of(rank));
         try {
             group.checkNotStopped(rank);
@@ -195,18 +187,58 @@ public final class MeshOperations {
         return group;
     }
 
+    /** Stops all members, and spawns a new group in their processes. After a failure it may be tried again. */
+    public Group restartActors(UUID id, Duration stopTimeout) {
+        Group group = group(id);
+        if (!group.tryBeginRestart()) {
+            throw new ViceroyException(Kind.CLOSED, "another thread is restarting the mesh");
+        }
+        try {
+            for (CallOutcome outcome : stopMembers(group.id(), group.processes(), stopTimeout)) {
+                if (outcome.problem() != null && outcome.problem().leavesActorRunning()) {
+                    throw group.failure(outcome.position(), outcome.problem());
+                }
+            }
+            boolean _ = group.stop(Set.copyOf(group.processes()));
+            IntStream.range(0, group.size()).forEach(rank -> replaceIfDead(group, rank));
+            Group successor = spawn(Objects.requireNonNull(group.recipe()), group.processes());
+            groups.remove(id);
+            return successor;
+        } catch (RuntimeException e) {
+            group.restartFailed();
+            throw e;
+        }
+    }
+
+    private void replaceIfDead(Group group, int rank) {
+        int process = group.process(rank);
+        replacing(group, rank, () -> {
+            for (Group host : groups.values()) {
+                if (host.recipe() == null
+                        && host.rankIn(process) >= 0
+                        && pool.end(process).isPresent()) {
+                    restart(host.id(), host.rankIn(process), null);
+                }
+            }
+        });
+    }
+
     private void spawn(Group group, List<Integer> ranks) {
         if (!Objects.requireNonNull(group.recipe()).python()) {
             spawn(group, ranks, null);
             return;
         }
-        IntFunction<Map<String, String>> variables = group.rendezvous()
-                .begin(meshSystem, pool::host, Deadline.in(Timeouts.forCaller(config.startTimeout())));
-        try {
-            spawn(group, ranks, variables);
-        } finally {
-            group.rendezvous().end();
+        Rendezvous rendezvous = group.rendezvous(meshSystem, pool::host);
+        if (ranks.size() == group.size()) {
+            spawn(group, ranks, rendezvous.withNewPort(startDeadline()));
+        } else {
+            spawn(group, ranks, rendezvous.withoutPort());
+            rendezvous.renew(startDeadline());
         }
+    }
+
+    private Deadline startDeadline() {
+        return Deadline.in(Timeouts.forCaller(config.startTimeout()));
     }
 
     private void spawn(Group group, List<Integer> ranks, @Nullable IntFunction<Map<String, String>> variables) {
@@ -242,15 +274,18 @@ public final class MeshOperations {
     }
 
     public List<CallOutcome> stopActors(UUID id, List<Integer> processes, Duration timeout) {
-        Set<Integer> stopping = Set.copyOf(processes);
-        Optional.ofNullable(groups.get(id)).ifPresent(group -> group.beginToStop(stopping));
-        List<CallOutcome> outcomes = meshSystem
+        List<CallOutcome> outcomes = stopMembers(id, processes, timeout);
+        // Only now, so that a failure over the last messages is still reported.
+        groups.computeIfPresent(id, (_, group) -> group.stop(Set.copyOf(processes)) ? null : group);
+        return outcomes;
+    }
+
+    private List<CallOutcome> stopMembers(UUID id, List<Integer> processes, Duration timeout) {
+        Optional.ofNullable(groups.get(id)).ifPresent(group -> group.beginToStop(Set.copyOf(processes)));
+        return meshSystem
                 .router()
                 .send(processes, _ -> new Order.Stop(id), timeout)
                 .settle();
-        // Only now, so that a failure over the last messages is still reported.
-        groups.computeIfPresent(id, (_, group) -> group.stop(stopping) ? null : group);
-        return outcomes;
     }
 
     public void stopProcesses(List<Integer> processes) {

@@ -8,55 +8,58 @@ import io.viceroy.internal.mesh.protocol.Order;
 import io.viceroy.internal.mesh.protocol.PythonMessage;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.util.Collections;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.function.IntFunction;
-import java.util.stream.IntStream;
 
 /**
  * The variables by which the Python actors of one group find each other for {@code torch.distributed}. Thread-safe.
  *
- * <p>Each respawn gets a new port, because the old one may still lead to the store of the broken process group. Respawns
- * that overlap share a port, because their constructors may be waiting for each other.
+ * <p>A rank that is respawned alone gets no port until its constructor has returned. Ranks whose constructors waited for each
+ * other would begin with different messages, and pair the collectives of different calls.
  */
 final class Rendezvous {
+    private static final String PORT = "MASTER_PORT";
+
     private final Group group;
-    private List<String> hosts = List.of();
-    private int port;
-    private int runningSpawns;
+    private final MeshSystem meshSystem;
+    private final List<Integer> processes;
+    private final IntFunction<String> hostOfProcess;
 
-    Rendezvous(Group group) {
+    Rendezvous(Group group, MeshSystem meshSystem, IntFunction<String> hostOfProcess) {
         this.group = group;
+        this.meshSystem = meshSystem;
+        this.processes = group.processes();
+        this.hostOfProcess = hostOfProcess;
     }
 
-    /**
-     * Returns each rank's variables. Members that are running have them before any later message. Call {@link #end}
-     * when the spawn is over.
-     */
-    synchronized IntFunction<Map<String, String>> begin(
-            MeshSystem meshSystem, IntFunction<String> hostOfProcess, Deadline limit) {
-        List<Integer> processes =
-                IntStream.range(0, group.size()).mapToObj(group::process).toList();
-        List<String> current = processes.stream().map(hostOfProcess::apply).toList();
-        if (runningSpawns == 0 || !current.equals(hosts)) {
-            int reserved = reservePort(meshSystem, processes, limit);
-            if (!hosts.isEmpty()) {
-                announce(meshSystem, processes, variables(current, reserved), limit);
-            }
-            hosts = current;
-            port = reserved;
-        }
-        runningSpawns++;
-        return variables(hosts, port);
+    /** Returns each rank's variables. The port is a new one, since the old one may lead to a broken group's store. */
+    IntFunction<Map<String, String>> withNewPort(Deadline limit) {
+        return variables(hosts(), reservePort(limit));
     }
 
-    synchronized void end() {
-        runningSpawns--;
+    IntFunction<Map<String, String>> withoutPort() {
+        IntFunction<Map<String, String>> all = variables(hosts(), 0);
+        return rank -> {
+            Map<String, String> variables = new HashMap<>(all.apply(rank));
+            variables.remove(PORT);
+            return variables;
+        };
+    }
+
+    /** Gives all running members a new port, which they have before any later message. */
+    synchronized void renew(Deadline limit) {
+        announce(withNewPort(limit), limit);
+    }
+
+    private List<String> hosts() {
+        return processes.stream().map(hostOfProcess::apply).toList();
     }
 
     /** Rank 0 will listen on the port. While its process is lost, a port that is free for another rank has to do. */
-    private int reservePort(MeshSystem meshSystem, List<Integer> processes, Deadline limit) {
+    private int reservePort(Deadline limit) {
         for (int rank = 0; ; rank++) {
             CallOutcome outcome = meshSystem
                     .router()
@@ -72,11 +75,7 @@ final class Rendezvous {
         }
     }
 
-    private void announce(
-            MeshSystem meshSystem,
-            List<Integer> processes,
-            IntFunction<Map<String, String>> variables,
-            Deadline limit) {
+    private void announce(IntFunction<Map<String, String>> variables, Deadline limit) {
         IntFunction<Order> orders = rank -> new Order.Tell(
                 group.id(), meshSystem.codec().pack(new PythonMessage.Environment(variables.apply(rank))));
         for (CallOutcome outcome :
@@ -94,11 +93,17 @@ final class Rendezvous {
 
     static IntFunction<Map<String, String>> variables(List<String> hosts, int port) {
         return rank -> Map.of(
-                "RANK", Integer.toString(rank),
-                "WORLD_SIZE", Integer.toString(hosts.size()),
-                "LOCAL_RANK", Integer.toString(Collections.frequency(hosts.subList(0, rank), hosts.get(rank))),
-                "LOCAL_WORLD_SIZE", Integer.toString(Collections.frequency(hosts, hosts.get(rank))),
-                "MASTER_ADDR", hosts.getFirst(),
-                "MASTER_PORT", Integer.toString(port));
+                "RANK",
+                Integer.toString(rank),
+                "WORLD_SIZE",
+                Integer.toString(hosts.size()),
+                "LOCAL_RANK",
+                Integer.toString(Collections.frequency(hosts.subList(0, rank), hosts.get(rank))),
+                "LOCAL_WORLD_SIZE",
+                Integer.toString(Collections.frequency(hosts, hosts.get(rank))),
+                "MASTER_ADDR",
+                hosts.getFirst(),
+                PORT,
+                Integer.toString(port));
     }
 }

@@ -61,4 +61,9 @@ public record MeshProblem(Kind kind, Fault fault, String reason, String trace, b
         String start = text.length() <= characters ? text : text.substring(0, characters - 3) + "...";
         return new String(start.getBytes(UTF_8), UTF_8);
     }
+
+    /** Returns whether an actor may still run, if this is the answer to an order to stop. */
+    public boolean leavesActorRunning() {
+        return fault == Fault.NONE && kind != Kind.CLOSED;
+    }
 }
