@@ -22,6 +22,9 @@ final class Trainer implements Task.Step {
     /** Most versions differ from the last in few bytes, and so travel as deltas. */
     private static final int VERSIONS_PER_FULL_CHANGE = 4;
 
+    /** On a saturated host all the others may overtake a reader, which then could not show that it is well. */
+    private static final int VERSIONS_PER_LASTING_ONE = 15;
+
     private static final String SEED = "seed";
 
     private final Versions versions;
@@ -65,7 +68,11 @@ final class Trainer implements Task.Step {
             draft.commit();
         }
         tally.add("versions: committed", 1);
-        // Some come so soon that they overtake their readers.
-        Thread.sleep(random.nextInt(4) == 0 ? 0 : random.nextInt(800));
+        if (number % VERSIONS_PER_LASTING_ONE == 0) {
+            Thread.sleep(Worker.SILENCE);
+        } else {
+            // Some come so soon that they overtake their readers.
+            Thread.sleep(random.nextInt(4) == 0 ? 0 : random.nextInt(800));
+        }
     }
 }
