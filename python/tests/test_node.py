@@ -88,6 +88,14 @@ def test_advice_names_pythons_calls(client, table):
         handle.reshape(8, 10)
 
 
+def test_an_expanded_array_is_no_destination(client, table):
+    values, handle = table
+    row = np.zeros(8, values.dtype)
+    with pytest.raises(viceroy.MisuseError, match="read-only"):
+        client.read(handle[:2], out=np.lib.stride_tricks.as_strided(row, (2, 8), (0, row.itemsize)))
+    assert not row.any()
+
+
 def test_handles_pickle_and_have_javas_json(client, table):
     values, handle = table
     part = handle[8:2:-3, 1]

@@ -37,7 +37,6 @@ class Form:
         self.dtype = dtype
         self.shape = tuple(shape)
         self.device = device
-        self.writable = writable
         self.is_file = is_file
         self.on_device = device != HOST and 0 not in self.shape
         row_major = tuple(math.prod(self.shape[dimension + 1 :]) for dimension in range(len(self.shape)))
@@ -48,6 +47,9 @@ class Form:
         )
         self.strides = row_major if strides is None or self.contiguous else tuple(strides)
         self.nbytes = math.prod(self.shape) * dtype.bits // 8
+        # The elements of an expanded tensor share memory, and so would overwrite each other.
+        is_expanded = any(size > 1 and stride == 0 for size, stride in zip(self.shape, self.strides, strict=True))
+        self.writable = writable and (self.contiguous or not is_expanded)
 
     @lazy
     def java(self) -> Any:
