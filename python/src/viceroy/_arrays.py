@@ -63,10 +63,11 @@ class Form:
         )
 
     @lazy
-    def span_bytes(self) -> int:
-        """The distance from the first element to the end of the last, if no stride is negative."""
-        last = sum((size - 1) * stride for size, stride in zip(self.shape, self.strides, strict=True))
-        return (last + 1) * self.dtype.bits // 8 if self.nbytes else 0
+    def span(self) -> tuple[int, int]:
+        """Where the elements start and end, in bytes from the first. An empty array has no span to ask for."""
+        steps = [(size - 1) * stride for size, stride in zip(self.shape, self.strides, strict=True)]
+        lowest, highest = sum(min(0, step) for step in steps), sum(max(0, step) for step in steps)
+        return lowest * self.dtype.bits // 8, (highest + 1) * self.dtype.bits // 8
 
 
 Memory = tuple[Form, int, object]
@@ -174,7 +175,7 @@ def _of_torch(tensor: Any) -> Memory:
         start, address = storage.data_ptr(), tensor.data_ptr()
     except RuntimeError as error:
         raise MisuseError(f"this {type(tensor).__name__} is not dense memory of its own: {error}") from error
-    if form.nbytes and (not start or address + form.span_bytes > start + storage.nbytes()):
+    if form.nbytes and (not start or address + form.span[1] > start + storage.nbytes()):
         raise MisuseError(f"this {type(tensor).__name__} has no memory of its own, or its storage was freed")
     if tensor.is_neg() or tensor.is_conj():
         raise MisuseError("this tensor's memory does not hold its values: call resolve_conj() and resolve_neg()")

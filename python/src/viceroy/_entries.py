@@ -40,11 +40,8 @@ class Entry(NamedTuple):
 
     def span(self) -> Span:
         """Returns where the elements lie, with the gaps between them."""
-        form = self.form
-        steps = [(size - 1) * stride for size, stride in zip(form.shape, form.strides, strict=True)]
-        first, last = sum(min(0, step) for step in steps), sum(max(0, step) for step in steps)
-        bits = form.dtype.bits
-        return form.device, self.address + first * bits // 8, self.address + (last + 1) * bits // 8
+        start, end = self.form.span
+        return self.form.device, self.address + start, self.address + end
 
     def wrap(self, node: Node) -> Any:
         """Returns a Java tensor that does not keep the memory allocated. The caller closes it."""
