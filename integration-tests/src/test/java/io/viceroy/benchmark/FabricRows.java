@@ -1,7 +1,6 @@
 package io.viceroy.benchmark;
 
 import io.viceroy.benchmark.program.Statistic;
-import io.viceroy.testing.Needs;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -19,7 +18,6 @@ final class FabricRows {
 
     private final Nodes nodes;
     private final Pace pace;
-    private Path program;
 
     FabricRows(Nodes nodes, Pace pace) {
         this.nodes = nodes;
@@ -45,22 +43,11 @@ final class FabricRows {
 
     private double bare(String verb) throws IOException {
         List<String> words = List.of(
-                program().toString(),
+                Native.compile("bare_fabric", "-lfabric").toString(),
                 verb,
                 "" + DEPTH,
                 "" + MEBIBYTE,
                 "" + pace.slice().toMillis());
         return Programs.figure(Programs.run(words, ENVIRONMENT), 0);
-    }
-
-    private Path program() throws IOException {
-        if (program == null) {
-            Path module = Needs.projectRoot().resolve("integration-tests");
-            Path built = module.resolve("target/bare_fabric");
-            String source = module.resolve("src/test/c/bare_fabric.c").toString();
-            Programs.run(List.of("gcc", "-O2", "-Wall", "-o", built.toString(), source, "-lfabric"), Map.of());
-            program = built;
-        }
-        return program;
     }
 }

@@ -25,6 +25,8 @@ final class Nodes {
         /** Encrypted, and striped over connections that each have a thread. */
         TLS_STREAMS("tcp", 512 << 20, ENCRYPTED, "tcp.streams=" + STREAMS, "progress-threads=" + STREAMS),
         SHM("shm", 512 << 20),
+        /** The default transport, to an owner whose table is its program's own memory. */
+        AUTO("auto", 512 << 20),
         UCX("ucx", 16 << 20),
         VERBS("verbs", 16 << 20),
         FABRIC("fabric:tcp", 16 << 20),
@@ -41,6 +43,10 @@ final class Nodes {
             this.transport = transport;
             this.tableBytes = tableBytes;
             this.settings = List.of(settings);
+        }
+
+        long tableBytes() {
+            return tableBytes;
         }
 
         @Override
@@ -70,6 +76,11 @@ final class Nodes {
         return contender(path, () -> client(path).ask(pace(path), statistic, job, numbers));
     }
 
+    /** Returns the time of a job that cannot be repeated without its reset. */
+    Contender once(Path path, String job, long... numbers) {
+        return contender(path, () -> client(path).ask(Pace.ONCE, Statistic.MEAN, job, numbers));
+    }
+
     /** Returns the share of a core that the busier of two connected nodes takes, in its whole process. */
     Contender idle(Path path) {
         return contender(path, () -> {
@@ -89,7 +100,7 @@ final class Nodes {
 
     private Contender contender(Path path, Callable<Double> cost) {
         Optional<String> lack = switch (path) {
-            case TCP, TLS, TLS_STREAMS, SHM -> Optional.empty();
+            case TCP, TLS, TLS_STREAMS, SHM, AUTO -> Optional.empty();
             case UCX -> Ucx.overTcp(pace).lack();
             case VERBS -> Programs.lack("qemu-system-x86_64", "qemu-system-x86");
             case FABRIC -> FabricRows.lack();
@@ -105,7 +116,8 @@ final class Nodes {
                 jvmOptions(path),
                 environment(path),
                 path.transport,
-                "" + path.tableBytes);
+                "" + path.tableBytes,
+                String.valueOf(path == Path.AUTO));
     }
 
     private Worker client(Path path) throws IOException {

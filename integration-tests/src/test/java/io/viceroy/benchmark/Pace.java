@@ -9,6 +9,9 @@ import java.time.Duration;
  * @param warmUp what precedes a JVM's first measurement of each job
  */
 record Pace(Duration slice, Duration warmUp) {
+    /** One repetition for each measurement. */
+    static final Pace ONCE = new Pace(Duration.ZERO, Duration.ZERO);
+
     static Pace direct(Duration slice) {
         return new Pace(slice, slice.multipliedBy(3));
     }

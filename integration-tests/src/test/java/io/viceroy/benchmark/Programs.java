@@ -15,6 +15,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /** Finds and runs other programs. */
@@ -70,10 +71,14 @@ final class Programs {
     /** Runs both sides of a benchmark in the style of perftest, and returns the client's output. */
     static String runPair(List<String> words, Map<String, String> environment)
             throws IOException, InterruptedException {
+        return runPair(words, words, environment);
+    }
+
+    static String runPair(List<String> words, List<String> clientWords, Map<String, String> environment)
+            throws IOException, InterruptedException {
         int port = freePort();
-        List<String> serverWords =
-                Stream.concat(words.stream(), Stream.of("-p", "" + port)).toList();
-        Process server = start(serverWords, environment);
+        Process server =
+                start(Stream.concat(words.stream(), Stream.of("-p", "" + port)).toList(), environment);
         try (Deadline _ = endAfter(server, PATIENCE)) {
             // Connecting to find out would use up the one connection that the server accepts.
             while (!isListenedOn(port)) {
@@ -82,12 +87,27 @@ final class Programs {
                 }
             }
             String output = run(
-                    Stream.concat(serverWords.stream(), Stream.of("127.0.0.1")).toList(), environment);
+                    Stream.concat(clientWords.stream(), Stream.of("-p", "" + port, "127.0.0.1"))
+                            .toList(),
+                    environment);
             finish(words, server);
             return output;
         } finally {
             server.destroyForcibly();
         }
+    }
+
+    /** Returns the cores on which this process may run. */
+    static List<Integer> cores() throws IOException {
+        String key = "Cpus_allowed_list:";
+        return Files.readAllLines(Path.of("/proc/self/status")).stream()
+                .filter(line -> line.startsWith(key))
+                .flatMap(line -> Stream.of(line.substring(key.length()).strip().split(",", -1)))
+                .map(range ->
+                        Stream.of(range.split("-", -1)).map(Integer::valueOf).toList())
+                .flatMap(ends ->
+                        IntStream.rangeClosed(ends.getFirst(), ends.getLast()).boxed())
+                .toList();
     }
 
     /** Returns a column of the last line that is all numbers. */

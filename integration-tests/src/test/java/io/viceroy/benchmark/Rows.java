@@ -23,6 +23,7 @@ import io.viceroy.benchmark.program.BareTlsSocket;
 import io.viceroy.benchmark.program.Casting;
 import io.viceroy.benchmark.program.Flight;
 import io.viceroy.benchmark.program.Memcpy;
+import io.viceroy.benchmark.program.PlainGather;
 import io.viceroy.benchmark.program.Registering;
 import io.viceroy.benchmark.program.Statistic;
 import io.viceroy.benchmark.program.TlsFlight;
@@ -78,15 +79,15 @@ final class Rows {
         Ucx ucx = Ucx.overTcp(pace);
         return Stream.of(
                 latency(TCP, Path.TCP)
-                        .against(ucx.latency(SMALL_BYTES), atMost(1))
+                        .against(ucx.latency(SMALL_BYTES), atMost(0.91))
                         .beside(socket(MEDIAN, "read", SMALL_BYTES))
                         .beside(flight(pace.withLongWarmUp(), MEDIAN, SMALL_BYTES)),
                 large(TCP, Path.TCP, "read")
-                        .against(ucx.get(LARGE_BYTES, 1), atLeast(2.5))
+                        .against(ucx.get(LARGE_BYTES, 1), atLeast(4))
                         .against(socket(MEAN, "read", LARGE_BYTES), atLeast(0.9))
                         .beside(flight(pace, MEAN, LARGE_BYTES)),
                 large(TCP, Path.TCP, "write")
-                        .against(ucx.put(LARGE_BYTES), atLeast(1))
+                        .against(ucx.put(LARGE_BYTES), atLeast(1.2))
                         .against(socket(MEAN, "write", LARGE_BYTES), atLeast(0.9)),
                 new Row(
                                 TCP,
@@ -94,17 +95,12 @@ final class Rows {
                                 "81,920 random pages of 4 KiB",
                                 bandwidth(PAGES * PAGE_BYTES),
                                 nodes.job(Path.TCP, MEAN, "gather", PAGES, PAGE_BYTES, 1))
-                        .against(ucx.get(PAGE_BYTES, 256).times(PAGES), atLeast(5)),
-                new Row(
-                                TCP,
-                                "tcp-rows",
-                                "54,784 random rows of 512 B",
-                                bandwidth(ROWS * ROW_BYTES),
-                                nodes.job(Path.TCP, MEAN, "gather", ROWS, ROW_BYTES, 1))
-                        .against(
-                                nodes.job(Path.TCP, MEAN, "read", ROWS * ROW_BYTES)
-                                        .named("one contiguous read"),
-                                atLeast(0.5)));
+                        .against(ucx.get(PAGE_BYTES, 256).times(PAGES), atLeast(7)),
+                rows(TCP, Path.TCP, 0.65),
+                batch(TCP, Path.TCP),
+                latest(TCP, Path.TCP),
+                atomic(TCP, Path.TCP),
+                notification(TCP, "tcp-notify", Path.TCP));
     }
 
     private Stream<Row> tls() {
@@ -128,13 +124,93 @@ final class Rows {
         Ucx ucx = Ucx.overSharedMemory(pace);
         Contender memcpy = memcpy();
         return Stream.of(
-                latency(SHM, Path.SHM).against(ucx.latency(SMALL_BYTES), atMost(2)),
+                latency(SHM, Path.SHM).against(ucx.latency(SMALL_BYTES), atMost(1.67)),
                 large(SHM, Path.SHM, "read")
-                        .against(ucx.get(LARGE_BYTES, 1), atLeast(1))
+                        .against(ucx.get(LARGE_BYTES, 1), atLeast(1.3))
                         .beside(memcpy),
                 large(SHM, Path.SHM, "write")
-                        .against(ucx.put(LARGE_BYTES), atLeast(1))
-                        .beside(memcpy));
+                        .against(ucx.put(LARGE_BYTES), atLeast(1.3))
+                        .beside(memcpy),
+                rows(SHM, Path.SHM, 0.45).against(plainGather(), atLeast(0.9)),
+                new Row(
+                                SHM,
+                                "shm-first",
+                                "a client's first read of 256 MiB",
+                                bandwidth(LARGE_BYTES),
+                                nodes.once(Path.SHM, "first-read", LARGE_BYTES))
+                        .against(largeRead(Path.SHM).named("a warm read"), atLeast(0.5)),
+                new Row(
+                                SHM,
+                                "shm-wrapped",
+                                "read of 256 MiB that the owner wrapped",
+                                bandwidth(LARGE_BYTES),
+                                largeRead(Path.AUTO))
+                        .against(largeRead(Path.SHM).named("allocated memory"), atLeast(0.6)),
+                batch(SHM, Path.SHM),
+                latest(SHM, Path.SHM),
+                atomic(SHM, Path.SHM),
+                notification(SHM, "shm-notify", Path.AUTO));
+    }
+
+    private Row rows(Row.Group group, Path path, double shareOfContiguous) {
+        return new Row(
+                        group,
+                        path + "-rows",
+                        "54,784 random rows of 512 B",
+                        bandwidth(ROWS * ROW_BYTES),
+                        nodes.job(path, MEAN, "gather", ROWS, ROW_BYTES, 1))
+                .against(
+                        nodes.job(path, MEAN, "read", ROWS * ROW_BYTES).named("one contiguous read"),
+                        atLeast(shareOfContiguous));
+    }
+
+    private Row batch(Row.Group group, Path path) {
+        return new Row(
+                        group,
+                        path + "-batch",
+                        "a batch of 256 reads of 1 MiB",
+                        bandwidth(LARGE_BYTES),
+                        nodes.job(path, MEAN, "reads", LARGE_BYTES / MEBIBYTE, MEBIBYTE))
+                .beside(largeRead(path).named("one read of 256 MiB"));
+    }
+
+    private Row latest(Row.Group group, Path path) {
+        long rows = 64;
+        return new Row(
+                        group,
+                        path + "-latest",
+                        "64 rows of 512 B from the latest version",
+                        MICROSECONDS,
+                        nodes.job(path, MEDIAN, "latest", rows))
+                .against(nodes.job(path, MEDIAN, "gather", rows, ROW_BYTES, 1).named("a plain gather"), atMost(1.5));
+    }
+
+    private Row atomic(Row.Group group, Path path) {
+        return new Row(group, path + "-atomic", "fetch-and-add", MICROSECONDS, nodes.job(path, MEDIAN, "add"))
+                .against(nodes.job(path, MEDIAN, "read", SMALL_BYTES).named("a read of 8 B"), atMost(2));
+    }
+
+    /** A notification wakes a thread of the owner on any transport, so it is held against a read that does too. */
+    private Row notification(Row.Group group, String name, Path path) {
+        return new Row(
+                        group,
+                        name,
+                        "write of 8 B with a notification",
+                        MICROSECONDS,
+                        nodes.job(path, MEDIAN, "notify", SMALL_BYTES))
+                .against(nodes.job(Path.TCP, MEDIAN, "read", SMALL_BYTES).named("a tcp read of 8 B"), atMost(2));
+    }
+
+    private Contender largeRead(Path path) {
+        return nodes.job(path, MEAN, "read", LARGE_BYTES);
+    }
+
+    private Contender plainGather() {
+        return Contender.other("a plain C loop", Programs.lack("gcc", "gcc"), () -> {
+            String library = Native.compile("plain_gather", "-shared", "-fPIC").toString();
+            return workers.get("C loop", PlainGather.class, List.of(), Map.of(), library, "" + Path.SHM.tableBytes())
+                    .ask(pace, MEAN, "gather", ROWS, ROW_BYTES);
+        });
     }
 
     private Contender memcpy() {
@@ -169,7 +245,7 @@ final class Rows {
         Perftest perftest = new Perftest(pace);
         return Stream.concat(
                 Stream.of(
-                        latency(VERBS, Path.VERBS).against(perftest.readLatency(SMALL_BYTES), atMost(1.25)),
+                        latency(VERBS, Path.VERBS).against(perftest.readLatency(SMALL_BYTES), atMost(1.15)),
                         new Row(
                                         VERBS,
                                         "verbs-cache",
@@ -215,12 +291,6 @@ final class Rows {
                         Stream.of(Path.TCP, Path.SHM, Path.CARD).map(this::pieceGarbage),
                         Stream.of(threads(Path.TCP, 20_000), threads(Path.SHM, 1_000_000)),
                         Stream.of(Path.TCP, Path.SHM, Path.CARD).map(this::tenfold),
-                        Stream.of(new Row(
-                                ALSO,
-                                "atomic",
-                                "fetch-and-add, on any transport",
-                                MICROSECONDS,
-                                nodes.job(Path.TCP, MEDIAN, "add"))),
                         Stream.of(Path.TCP, Path.SHM).map(this::idle))
                 .flatMap(Function.identity());
     }

@@ -35,7 +35,7 @@ final class SyncRows {
                         "a version of 2 GiB in 300 tensors, from 4 ranks by rows to 2 by columns",
                         Scale.bandwidth(Trainers.BYTES),
                         servers(transport, "sync-by-name"))
-                .against(servers(transport, "read").named("one contiguous read for each reader"), Target.atLeast(0.7))
+                .against(servers(transport, "read").named("one contiguous read for each reader"), Target.atLeast(0.85))
                 .beside(servers(transport, "sync").named("from a list of addresses"));
     }
 

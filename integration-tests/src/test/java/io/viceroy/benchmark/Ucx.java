@@ -8,6 +8,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 
 /** {@code ucx_perftest} as a contender. Its overall figures include the flush that completes the last operation. */
 final class Ucx {
@@ -115,8 +116,15 @@ final class Ucx {
                     "-w" + Math.ceilDiv(iterations, 10),
                     "-f",
                     "-v");
-            return 1e3 * Programs.figure(Programs.runPair(words, environment), column);
+            List<Integer> cores = Programs.cores();
+            String output = Programs.runPair(
+                    pinned(words, cores.getFirst()), pinned(words, cores.get(1 % cores.size())), environment);
+            return 1e3 * Programs.figure(output, column);
         });
+    }
+
+    private static List<String> pinned(List<String> words, int core) {
+        return Stream.concat(words.stream(), Stream.of("-c" + core)).toList();
     }
 
     private long iterations(long bytes) {

@@ -1,35 +1,44 @@
 package io.viceroy.benchmark.program;
 
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
 import io.viceroy.Batch;
 import io.viceroy.Viceroy;
 import io.viceroy.benchmark.program.Trial.Step;
+import io.viceroy.shard.RemoteRows;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.DType;
 import io.viceroy.wire.RemoteTensor;
 import io.viceroy.wire.Shaped;
 import java.io.IOException;
-import java.lang.foreign.MemorySegment;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
-import java.util.SplittableRandom;
 import java.util.concurrent.Callable;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.atomic.AtomicReference;
 
 /** {@code Client TRANSPORT ADDRESS BYTES_MOVE}: the node whose calls are timed. It uses only the public API. */
 public final class Client {
     private static final int ROWS_FOR_THREADS = 10_000;
+    private static final Duration DEADLINE = Duration.ofSeconds(10);
 
     private final Viceroy node;
+    private final String transport;
+    private final String address;
     private final RemoteTensor table;
     private final RemoteTensor sink;
     private final Tensor local;
+    private long notified;
 
-    private Client(Viceroy node, String address) {
+    private Client(Viceroy node, String transport, String address) {
         this.node = node;
+        this.transport = transport;
+        this.address = address;
         table = node.peer(address).lookup(Owner.TABLE);
         sink = node.peer(address).lookup(Owner.SINK);
         local = node.allocate(table.byteSize());
@@ -39,7 +48,7 @@ public final class Client {
     public static void main(String[] arguments) throws IOException {
         boolean bytesMove = Boolean.parseBoolean(arguments[2]);
         try (Viceroy node = Viceroy.builder().transport(arguments[0]).start()) {
-            Client client = new Client(node, arguments[1]);
+            Client client = new Client(node, arguments[0], arguments[1]);
             Dialogue.answer((verb, numbers) -> {
                 Trial trial = client.prepare(verb, numbers);
                 return bytesMove ? trial : new Trial(Step.NOTHING, trial.work(), Step.NOTHING);
@@ -57,6 +66,9 @@ public final class Client {
             case "gather" -> gather((int) numbers[0], numbers[1], (int) numbers[2]);
             case "mixed" -> mixedBatch((int) numbers[0], numbers[1]);
             case "threads" -> threads((int) numbers[0], numbers[1], numbers[2]);
+            case "first-read" -> new FirstRead(transport, address, numbers[0]).trial();
+            case "latest" -> gatherLatest((int) numbers[0]);
+            case "notify" -> writeAndNotify(numbers[0]);
             case "add" -> fetchAndAdd();
             default -> throw new IllegalArgumentException("no job is called " + verb);
         };
@@ -92,6 +104,49 @@ public final class Client {
             }
         };
         return new Trial(() -> expected.set(node.fetchAndAdd(word, 0)), add, add);
+    }
+
+    private Trial writeAndNotify(long bytes) {
+        Batch batch =
+                node.batch().write(local.bytes(0, bytes), sink.bytes(0, bytes)).thenNotify(sink, Owner.TAG);
+        Trial write = writing(bytes, () -> {
+            batch.run();
+            notified++;
+        });
+        return new Trial(write.reset(), write.work(), () -> {
+            write.verify().run();
+            awaitAllTaken();
+        });
+    }
+
+    private void awaitAllTaken() throws InterruptedException {
+        RemoteTensor taken = node.peer(address).lookup(Owner.TAKEN);
+        Tensor count = local.bytes(0, Long.BYTES);
+        long start = System.nanoTime();
+        for (node.read(taken, count); count.segment().get(JAVA_LONG, 0) != notified; node.read(taken, count)) {
+            if (System.nanoTime() - start > DEADLINE.toNanos()) {
+                throw new IllegalStateException("a notification was lost or repeated");
+            }
+            Thread.sleep(1);
+        }
+    }
+
+    /** The set is tracked only meanwhile, so that no other job pays for that. */
+    private Trial gatherLatest(int count) {
+        long[] rows = Trials.randomRows(count, Owner.SET_ROWS);
+        Tensor destination = asRows(local, Owner.SET_ROW_BYTES).slice(0, 0, count);
+        AtomicReference<RemoteRows> set = new AtomicReference<>();
+        Trial gather =
+                gathering(rows, Owner.SET_ROW_BYTES, () -> set.get().gather(Owner.TABLE, rows, destination, DEADLINE));
+        Step reset = () -> {
+            set.set(RemoteRows.of(node, Owner.SET, address));
+            gather.work().run();
+            gather.reset().run();
+        };
+        return new Trial(reset, gather.work(), () -> {
+            set.get().close();
+            gather.verify().run();
+        });
     }
 
     private Trial reads(long count, long bytes) {
@@ -177,21 +232,11 @@ public final class Client {
     }
 
     private Trial gathering(long[] rows, long rowBytes, Step gather) {
-        MemorySegment destination = local.segment().asSlice(0, rows.length * rowBytes);
-        return new Trial(() -> Words.clear(destination), gather, () -> {
-            for (int i = 0; i < rows.length; i++) {
-                Words.check(destination.asSlice(i * rowBytes, rowBytes), rows[i] * rowBytes);
-            }
-        });
+        return Trials.gathering(local.segment().asSlice(0, rows.length * rowBytes), rows, rowBytes, gather);
     }
 
-    /** Returns the same rows in every run, and none twice. */
     private long[] randomRows(int count, long rowBytes) {
-        return new SplittableRandom(count)
-                .longs(0, table.byteSize() / rowBytes)
-                .distinct()
-                .limit(count)
-                .toArray();
+        return Trials.randomRows(count, table.byteSize() / rowBytes);
     }
 
     private static <T> T asRows(Shaped<T> buffer, long rowBytes) {
