@@ -5,6 +5,8 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import io.viceroy.benchmark.Row.Group;
 import java.io.IOException;
 import java.io.PrintStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -27,7 +29,8 @@ public final class Benchmark implements Callable<Integer> {
 
     @Parameters(
             paramLabel = "GROUP|ROW",
-            description = "tcp, tls, shm, verbs, fabric, ucx, pieces, also, sync, mesh, or single rows. Default: all.")
+            description = "headline, tcp, tls, shm, verbs, fabric, ucx, pieces, also, sync, cast, mesh, or"
+                    + " single rows. Default: all.")
     List<String> names = new ArrayList<>();
 
     @Option(names = "--rounds", paramLabel = "N", description = "How often each is measured. Default: 5.")
@@ -45,8 +48,16 @@ public final class Benchmark implements Callable<Integer> {
     @Option(names = "--alone", description = "Leaves out the peers and the floors.")
     boolean alone;
 
-    @Option(names = "--install", description = "First fetches UCX 1.22 from conda-forge, with micromamba.")
+    @Option(
+            names = "--install",
+            description = "First fetches the peers: UCX and PyTorch with micromamba, the others with pip.")
     boolean install;
+
+    @Option(names = "--summary", description = "Prints a short table of the headline rows before the whole table.")
+    boolean summary;
+
+    @Option(names = "--chart", paramLabel = "FILE", description = "Draws the headline rows as bars, in SVG.")
+    Path chart;
 
     @Option(names = "--list", description = "Names the rows, and measures nothing.")
     boolean list;
@@ -77,11 +88,17 @@ public final class Benchmark implements Callable<Integer> {
         if (rounds < 1 || millis < 1) {
             throw new ParameterException(spec.commandLine(), "--rounds and --millis must be at least 1");
         }
+        if (chart != null && !Files.isDirectory(chart.toAbsolutePath().resolveSibling(""))) {
+            throw new ParameterException(
+                    spec.commandLine(), "The folder of --chart %s does not exist".formatted(chart));
+        }
         if (install) {
             Ucx.install();
+            Peers.install();
         }
         Pace pace = inGuest ? Pace.emulated(Duration.ofMillis(millis)) : Pace.direct(Duration.ofMillis(millis));
         List<Row> rows;
+        List<Rounds.Result> results = new ArrayList<>();
         Report report = new Report();
         try (Workers workers = new Workers()) {
             rows = select(new Rows(workers, new Nodes(workers, nodeOptions, pace), pace).all());
@@ -91,15 +108,29 @@ public final class Benchmark implements Callable<Integer> {
             }
             rows.stream().flatMap(Row::lacks).distinct().forEach(System.err::println);
             List<Row> here = rows.stream().filter(row -> !needsGuest(row)).toList();
-            Rounds.measure(here, rounds).forEach(report::add);
+            // One group at a time, since the programs of all groups together would not fit in memory.
+            for (Group group : here.stream().map(Row::group).distinct().toList()) {
+                results.addAll(Rounds.measure(
+                        here.stream().filter(row -> row.group() == group).toList(), rounds));
+                workers.close();
+            }
         }
+        results.forEach(report::add);
+        List<Headline> headlines = Headline.among(results);
         List<Row> emulated = rows.stream().filter(this::needsGuest).toList();
         try {
             if (!emulated.isEmpty()) {
                 Emulated.measure(guestArguments(emulated), report);
             }
         } finally {
+            if (summary) {
+                Headline.table(headlines).forEach(System.out::println);
+                System.out.println();
+            }
             report.table().forEach(System.out::println);
+            if (chart != null) {
+                Files.writeString(chart, BarChart.of(headlines));
+            }
         }
         return report.hasFailure() && !inGuest ? 1 : 0;
     }

@@ -12,9 +12,11 @@ import java.util.stream.Stream;
 final class MeshRows {
     private final Workers workers;
     private final List<String> jvmOptions;
+    private final Peers peers;
     private final Pace pace;
 
-    MeshRows(Workers workers, List<String> jvmOptions, Pace pace) {
+    MeshRows(Workers workers, List<String> jvmOptions, Peers peers, Pace pace) {
+        this.peers = peers;
         this.workers = workers;
         this.jvmOptions = jvmOptions;
         // Nine JVMs compile the same code, on whatever cores there are.
@@ -22,7 +24,12 @@ final class MeshRows {
     }
 
     Stream<Row> all() {
-        return Stream.of(2, 4, 8).map(this::call);
+        return Stream.of(againstMonarch(2), call(4), againstMonarch(8));
+    }
+
+    private Row againstMonarch(int processes) {
+        return call(processes)
+                .against(peers.job(Peers.Peer.MONARCH_CALLS, Statistic.MEDIAN, "call", processes), Target.atMost(0.5));
     }
 
     private Row call(int processes) {

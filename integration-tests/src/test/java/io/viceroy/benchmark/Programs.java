@@ -57,6 +57,8 @@ final class Programs {
     static Deadline endAfter(Process process, Duration limit) {
         CompletableFuture<Void> inTime = new CompletableFuture<>();
         var _ = inTime.orTimeout(limit.toMillis(), TimeUnit.MILLISECONDS).exceptionally(_ -> {
+            // A child would keep the output open.
+            process.descendants().forEach(ProcessHandle::destroyForcibly);
             process.destroyForcibly();
             return null;
         });

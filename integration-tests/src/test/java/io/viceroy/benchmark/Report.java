@@ -54,7 +54,7 @@ final class Report {
     /** Takes over a line that another run printed, and returns whether it was part of a table. */
     boolean adopt(String line) {
         boolean inTable = line.startsWith("| ");
-        if (inTable && !heading().contains(line)) {
+        if (inTable && !heading(COLUMNS).contains(line)) {
             lines.add(line);
         }
         return inTable;
@@ -65,11 +65,11 @@ final class Report {
     }
 
     List<String> table() {
-        return Stream.concat(heading().stream(), lines.stream()).toList();
+        return Stream.concat(heading(COLUMNS).stream(), lines.stream()).toList();
     }
 
-    private static List<String> heading() {
-        return List.of(line(COLUMNS), line(COLUMNS.stream().map(_ -> "---").toList()));
+    static List<String> heading(List<String> columns) {
+        return List.of(line(columns), line(columns.stream().map(_ -> "---").toList()));
     }
 
     private void addLine(List<String> start, String... rest) {
@@ -78,7 +78,7 @@ final class Report {
         lines.add(line(cells));
     }
 
-    private static String line(List<String> cells) {
+    static String line(List<String> cells) {
         return "| " + String.join(" | ", cells) + " |";
     }
 

@@ -7,6 +7,8 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
 import java.util.PrimitiveIterator;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
 /** The arithmetic between the contenders' costs and the table. Nothing here is timed. */
@@ -49,6 +51,27 @@ class ReportTest {
                 .asString()
                 .endsWith("| broken | **failed** |  | ≥ 0 | not measured |");
         assertThat(report.hasFailure()).isTrue();
+    }
+
+    @Test
+    void holdsAHeadlineAgainstItsFastestPeerForRatesAndTimesAlike() {
+        List<Row> rows = Stream.of(Scale.bandwidth(12), Scale.each("ns", 1))
+                .map(scale -> new Row(Row.Group.TCP, "tcp-read", "12 B", scale, costing("Viceroy", 2))
+                        .beside(costing("Gloo", 6))
+                        .beside(costing("UCX 1.22", 4))
+                        .beside(costing("NIXL"))
+                        .beside(costing("memcpy", 1)))
+                .toList();
+        List<Headline> headlines = Headline.among(Rounds.measure(rows, 1));
+        assertThat(Headline.table(headlines))
+                .endsWith(
+                        "| tcp: 12 B | 6.0 GB/s | 3.0 GB/s |  |  |  | 2.0 GB/s | 2.0 |",
+                        "| tcp: 12 B | 2.0 ns | 4.0 ns |  |  |  | 6.0 ns | 2.0 |");
+        assertThat(Pattern.compile("width=\"(\\d+)\" height=\"12\"")
+                        .matcher(BarChart.of(headlines))
+                        .results())
+                .extracting(bar -> bar.group(1))
+                .containsExactly("240", "120", "80", "240", "120", "80");
     }
 
     private List<String> measure(Row measured) {

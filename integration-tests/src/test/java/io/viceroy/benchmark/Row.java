@@ -49,11 +49,19 @@ record Row(
     }
 
     Row against(Contender rival, Target target) {
-        return with(Stream.concat(comparisons.stream(), Stream.of(new Comparison(rival, Optional.of(target)))));
+        return againstEach(Stream.of(rival), target);
+    }
+
+    Row againstEach(Stream<Contender> rivals, Target target) {
+        return with(Stream.concat(comparisons.stream(), rivals.map(each -> new Comparison(each, Optional.of(target)))));
+    }
+
+    Row besideEach(Stream<Contender> rivals) {
+        return with(Stream.concat(comparisons.stream(), rivals.map(each -> new Comparison(each, Optional.empty()))));
     }
 
     Row beside(Contender rival) {
-        return with(Stream.concat(comparisons.stream(), Stream.of(new Comparison(rival, Optional.empty()))));
+        return besideEach(Stream.of(rival));
     }
 
     Row withoutOthers() {
@@ -61,7 +69,9 @@ record Row(
     }
 
     boolean answersTo(String word) {
-        return word.equals(name) || word.equals(group.toString());
+        return word.equals(name)
+                || word.equals(group.toString())
+                || (word.equals(Headline.NAME) && Headline.ROWS.contains(name));
     }
 
     Stream<Contender> contenders() {

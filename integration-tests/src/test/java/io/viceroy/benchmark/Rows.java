@@ -18,6 +18,7 @@ import static io.viceroy.benchmark.program.Statistic.MEAN;
 import static io.viceroy.benchmark.program.Statistic.MEDIAN;
 
 import io.viceroy.benchmark.Nodes.Path;
+import io.viceroy.benchmark.Peers.Peer;
 import io.viceroy.benchmark.program.BareSocket;
 import io.viceroy.benchmark.program.BareTlsSocket;
 import io.viceroy.benchmark.program.Casting;
@@ -50,11 +51,13 @@ final class Rows {
 
     private final Workers workers;
     private final Nodes nodes;
+    private final Peers peers;
     private final Pace pace;
 
     Rows(Workers workers, Nodes nodes, Pace pace) {
         this.workers = workers;
         this.nodes = nodes;
+        this.peers = new Peers(workers, pace);
         this.pace = pace;
     }
 
@@ -69,25 +72,28 @@ final class Rows {
                         casts(),
                         new FabricRows(nodes, pace).all(),
                         UcxRows.all(nodes, pace),
-                        new MeshRows(workers, nodes.jvmOptions(), pace).all(),
+                        new MeshRows(workers, nodes.jvmOptions(), peers, pace).all(),
                         verbs())
                 .flatMap(Function.identity())
                 .toList();
     }
 
     private Stream<Row> tcp() {
-        Ucx ucx = Ucx.overTcp(pace);
+        Ucx ucx = Ucx.overTcp(pace, Ucx.FASTEST_OVER_TCP);
         return Stream.of(
                 latency(TCP, Path.TCP)
                         .against(ucx.latency(SMALL_BYTES), atMost(0.91))
+                        .besideEach(peers.jobs(Peers.FOR_LATENCY, MEDIAN, "read", SMALL_BYTES))
                         .beside(socket(MEDIAN, "read", SMALL_BYTES))
                         .beside(flight(pace.withLongWarmUp(), MEDIAN, SMALL_BYTES)),
                 large(TCP, Path.TCP, "read")
                         .against(ucx.get(LARGE_BYTES, 1), atLeast(4))
+                        .againstEach(peers.jobs(Peers.FOR_BULK, MEAN, "read", LARGE_BYTES), atLeast(1))
                         .against(socket(MEAN, "read", LARGE_BYTES), atLeast(0.9))
                         .beside(flight(pace, MEAN, LARGE_BYTES)),
                 large(TCP, Path.TCP, "write")
                         .against(ucx.put(LARGE_BYTES), atLeast(1.2))
+                        .againstEach(peers.jobs(Peers.FOR_BULK, MEAN, "write", LARGE_BYTES), atLeast(1))
                         .against(socket(MEAN, "write", LARGE_BYTES), atLeast(0.9)),
                 new Row(
                                 TCP,
@@ -95,12 +101,13 @@ final class Rows {
                                 "81,920 random pages of 4 KiB",
                                 bandwidth(PAGES * PAGE_BYTES),
                                 nodes.job(Path.TCP, MEAN, "gather", PAGES, PAGE_BYTES, 1))
-                        .against(ucx.get(PAGE_BYTES, 256).times(PAGES), atLeast(7)),
+                        .against(ucx.get(PAGE_BYTES, 256).times(PAGES), atLeast(7))
+                        .againstEach(peers.jobs(Peers.FOR_PAGES, MEAN, "gather", PAGES, PAGE_BYTES), atLeast(2)),
                 rows(TCP, Path.TCP, 0.65),
                 batch(TCP, Path.TCP),
                 latest(TCP, Path.TCP),
                 atomic(TCP, Path.TCP),
-                notification(TCP, "tcp-notify", Path.TCP));
+                notification(TCP, "tcp-notify", Path.TCP, Peer.NIXL_SMALL));
     }
 
     private Stream<Row> tls() {
@@ -123,13 +130,18 @@ final class Rows {
     private Stream<Row> shm() {
         Ucx ucx = Ucx.overSharedMemory(pace);
         Contender memcpy = memcpy();
+        Contender nixlRead = peers.job(Peer.NIXL_SHM, MEAN, "read", LARGE_BYTES);
         return Stream.of(
-                latency(SHM, Path.SHM).against(ucx.latency(SMALL_BYTES), atMost(1.67)),
+                latency(SHM, Path.SHM)
+                        .against(ucx.latency(SMALL_BYTES), atMost(1.67))
+                        .beside(peers.job(Peer.NIXL_SHM, MEDIAN, "read", SMALL_BYTES)),
                 large(SHM, Path.SHM, "read")
                         .against(ucx.get(LARGE_BYTES, 1), atLeast(1.3))
+                        .beside(nixlRead)
                         .beside(memcpy),
                 large(SHM, Path.SHM, "write")
                         .against(ucx.put(LARGE_BYTES), atLeast(1.3))
+                        .beside(peers.job(Peer.NIXL_SHM, MEAN, "write", LARGE_BYTES))
                         .beside(memcpy),
                 rows(SHM, Path.SHM, 0.45).against(plainGather(), atLeast(0.9)),
                 new Row(
@@ -145,11 +157,12 @@ final class Rows {
                                 "read of 256 MiB that the owner wrapped",
                                 bandwidth(LARGE_BYTES),
                                 largeRead(Path.AUTO))
-                        .against(largeRead(Path.SHM).named("allocated memory"), atLeast(0.6)),
+                        .against(largeRead(Path.SHM).named("allocated memory"), atLeast(0.6))
+                        .beside(nixlRead),
                 batch(SHM, Path.SHM),
                 latest(SHM, Path.SHM),
                 atomic(SHM, Path.SHM),
-                notification(SHM, "shm-notify", Path.AUTO));
+                notification(SHM, "shm-notify", Path.AUTO, Peer.NIXL_SHM));
     }
 
     private Row rows(Row.Group group, Path path, double shareOfContiguous) {
@@ -191,14 +204,15 @@ final class Rows {
     }
 
     /** A notification wakes a thread of the owner on any transport, so it is held against a read that does too. */
-    private Row notification(Row.Group group, String name, Path path) {
+    private Row notification(Row.Group group, String name, Path path, Peer nixl) {
         return new Row(
                         group,
                         name,
                         "write of 8 B with a notification",
                         MICROSECONDS,
                         nodes.job(path, MEDIAN, "notify", SMALL_BYTES))
-                .against(nodes.job(Path.TCP, MEDIAN, "read", SMALL_BYTES).named("a tcp read of 8 B"), atMost(2));
+                .against(nodes.job(Path.TCP, MEDIAN, "read", SMALL_BYTES).named("a tcp read of 8 B"), atMost(2))
+                .against(peers.job(nixl, MEDIAN, "notify", SMALL_BYTES), atMost(1));
     }
 
     private Contender largeRead(Path path) {

@@ -8,6 +8,11 @@ record Scale(String unit, DoubleUnaryOperator fromCost) {
     static final Scale MILLISECONDS = new Scale("ms", nanos -> nanos / 1e6);
     static final Scale PERCENT_OF_A_CORE = new Scale("%", share -> 100 * share);
 
+    /** Returns whether a higher figure is the better one. */
+    boolean isRate() {
+        return fromCost.applyAsDouble(1) > fromCost.applyAsDouble(2);
+    }
+
     static Scale bandwidth(long bytes) {
         return new Scale("GB/s", nanos -> bytes / nanos);
     }

@@ -3,6 +3,7 @@ package io.viceroy.benchmark;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -12,6 +13,10 @@ import java.util.stream.Stream;
 
 /** {@code ucx_perftest} as a contender. Its overall figures include the flush that completes the last operation. */
 final class Ucx {
+    /** By default, UCX emulates a get with messages of 8 KiB, and is about four times slower at large ones. */
+    static final Map<String, String> FASTEST_OVER_TCP =
+            Map.of("UCX_RMA_PPLN_ENABLE", "y", "UCX_TCP_TX_SEG_SIZE", "1m", "UCX_TCP_RX_SEG_SIZE", "1m");
+
     private static final String TCP_VERSION = "1.22";
     private static final Pattern VERSION = Pattern.compile("(?i)version:? (\\d+\\.\\d+)");
     private static final int MEDIAN_MICROS_COLUMN = 1;
@@ -36,12 +41,19 @@ final class Ucx {
         this.pace = pace;
     }
 
+    /** With UCX's defaults, which the ucx transport has too. */
     static Ucx overTcp(Pace pace) {
+        return overTcp(pace, Map.of());
+    }
+
+    static Ucx overTcp(Pace pace, Map<String, String> settings) {
+        Map<String, String> environment = new HashMap<>(Map.of("UCX_TLS", "tcp", "UCX_NET_DEVICES", "lo"));
+        environment.putAll(settings);
         return new Ucx(
                 Optional.of(cache().resolve("bin/ucx_perftest")).filter(Files::isExecutable),
                 "UCX %s is missing. To fetch it from conda-forge into %s, run: bin/benchmark --install"
                         .formatted(TCP_VERSION, cache()),
-                Map.of("UCX_TLS", "tcp", "UCX_NET_DEVICES", "lo"),
+                environment,
                 new Guess(15_000, 0.5),
                 pace);
     }
@@ -65,23 +77,7 @@ final class Ucx {
     }
 
     static void install() throws IOException {
-        if (Files.isExecutable(cache().resolve("bin/ucx_perftest"))) {
-            return;
-        }
-        Path micromamba = Programs.find("micromamba")
-                .orElseThrow(() -> new IOException("--install needs micromamba: see https://mamba.readthedocs.io"));
-        System.err.printf("Fetching UCX %s from conda-forge into %s...%n", TCP_VERSION, cache());
-        Programs.run(
-                List.of(
-                        micromamba.toString(),
-                        "create",
-                        "--yes",
-                        "--quiet",
-                        "--prefix=" + cache(),
-                        "--override-channels",
-                        "--channel=conda-forge",
-                        "ucx=" + TCP_VERSION),
-                Map.of());
+        Cache.installConda("ucx=" + TCP_VERSION);
     }
 
     /** Returns the median time of a get, each begun when the one before has completed. */
@@ -142,7 +138,6 @@ final class Ucx {
     }
 
     private static Path cache() {
-        String home = System.getenv().getOrDefault("XDG_CACHE_HOME", System.getProperty("user.home") + "/.cache");
-        return Path.of(home, "viceroy", "ucx-" + TCP_VERSION);
+        return Cache.folder("ucx-" + TCP_VERSION);
     }
 }

@@ -11,9 +11,12 @@ import java.io.PrintStream;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
 import java.util.Set;
+import java.util.stream.Stream;
 
-/** A JVM that holds the other end of a {@link Dialogue}. */
+/** A program that holds the other end of a {@link Dialogue}. */
 final class Worker implements AutoCloseable {
     private static final Duration TIME_TO_EXIT = Duration.ofSeconds(20);
 
@@ -23,6 +26,7 @@ final class Worker implements AutoCloseable {
     private final BufferedReader answers;
     private final String greeting;
     private final Set<String> warmJobs = new HashSet<>();
+    private List<ProcessHandle> paused = List.of();
 
     Worker(String name, ProcessBuilder program) throws IOException {
         this.name = name;
@@ -38,15 +42,28 @@ final class Worker implements AutoCloseable {
         return greeting;
     }
 
-    /** Measures a job, after warming it up if it is new to this JVM. */
+    /** Measures a job, after warming it up if it is new to this program. */
     double ask(Pace pace, Statistic statistic, String verb, long... numbers) throws IOException {
         String job = verb + Arrays.stream(numbers).mapToObj(each -> " " + each).collect(joining());
+        Duration warmUp = warmJobs.isEmpty() ? pace.firstWarmUp() : pace.warmUp();
         if (warmJobs.add(job)) {
             // In two goes, since the first return from the loop throws away what was compiled inside it.
-            run(statistic, job, pace.warmUp().dividedBy(2));
-            run(statistic, job, pace.warmUp().dividedBy(2));
+            run(statistic, job, warmUp.dividedBy(2));
+            run(statistic, job, warmUp.dividedBy(2));
         }
         return run(statistic, job, pace.slice());
+    }
+
+    /** Stops the program and all that it has started. */
+    void pause() throws IOException {
+        paused = Stream.concat(Stream.of(process.toHandle()), process.descendants())
+                .toList();
+        signalPaused("-STOP");
+    }
+
+    void resume() throws IOException {
+        signalPaused("-CONT");
+        paused = List.of();
     }
 
     Duration cpuTime() {
@@ -56,9 +73,26 @@ final class Worker implements AutoCloseable {
     /** The end of its input ends the program, which may still have a profile to write. */
     @Override
     public void close() {
+        List<ProcessHandle> children = paused.stream().skip(1).toList();
+        try {
+            resume();
+        } catch (IOException e) {
+            System.err.println(e.getMessage());
+        }
         requests.close();
         try (Programs.Deadline _ = Programs.endAfter(process, TIME_TO_EXIT)) {
             answers.lines().forEach(System.err::println);
+        }
+        children.forEach(ProcessHandle::destroyForcibly);
+    }
+
+    private void signalPaused(String signal) throws IOException {
+        List<String> ids = paused.stream()
+                .filter(ProcessHandle::isAlive)
+                .map(each -> "" + each.pid())
+                .toList();
+        if (!ids.isEmpty()) {
+            Programs.run(Stream.concat(Stream.of("kill", signal), ids.stream()).toList(), Map.of());
         }
     }
 

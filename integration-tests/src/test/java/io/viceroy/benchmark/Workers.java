@@ -7,8 +7,9 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.SequencedMap;
+import java.util.function.Supplier;
 
-/** The JVMs of a run. Each starts when it is first needed, and then stays, warm and idle, until the run ends. */
+/** The programs of a run. Each starts when it is first needed, and then stays, warm and idle, until they are closed. */
 final class Workers implements AutoCloseable {
     private final SequencedMap<String, Worker> started = new LinkedHashMap<>();
 
@@ -25,20 +26,26 @@ final class Workers implements AutoCloseable {
     Worker get(
             String name, Class<?> main, List<String> jvmOptions, Map<String, String> environment, String... arguments)
             throws IOException {
-        if (!started.containsKey(name)) {
+        return get(name, () -> {
             List<String> options = new ArrayList<>(Command.JVM_FLAGS);
             options.add("-Dio.viceroy.trackLeaks=false");
             options.add("-Dorg.slf4j.simpleLogger.defaultLogLevel=warn");
             options.addAll(jvmOptions);
-            List<String> words = Command.java(options, main, arguments).words();
-            started.put(name, new Worker(name, Programs.builder(words, environment)));
+            return Programs.builder(Command.java(options, main, arguments).words(), environment);
+        });
+    }
+
+    Worker get(String name, Supplier<ProcessBuilder> program) throws IOException {
+        if (!started.containsKey(name)) {
+            started.put(name, new Worker(name, program.get()));
         }
         return started.get(name);
     }
 
-    /** Ends each client before its server. */
+    /** Ends each client before its server. One that is needed again starts anew. */
     @Override
     public void close() {
         started.sequencedValues().reversed().forEach(Worker::close);
+        started.clear();
     }
 }
