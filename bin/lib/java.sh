@@ -2,6 +2,7 @@
 # Starts a JVM on the jars in $build/lib, in a checkout or in the distribution. The script that sources it sets $root.
 
 . "$root/bin/lib/jdk.sh"
+. "$root/bin/lib/class-cache.sh"
 
 # Standard output is for results, so the JVM warns on standard error, and says nothing of a cache it cannot use.
 java_options=(--enable-native-access=ALL-UNNAMED --sun-misc-unsafe-memory-access=allow
@@ -43,14 +44,14 @@ set_aside_the_cluster() {
     done
 }
 
+# Runs the viceroy command, after set_aside_the_cluster.
 launch_command() {
-    set_aside_the_cluster
     case ${1:-} in
     worker) class_path+=$cluster_path ;;
     # These end before the optimising compiler could pay for itself.
     ls | stats | doctor) java_options+=(-XX:TieredStopAtLevel=1) ;;
     esac
-    [[ ! -f $build/classes.aot ]] || java_options+=(-XX:AOTCache="$build/classes.aot")
+    use_class_cache
     export VICEROY_COMMAND=$0
     launch io.viceroy.cli.Main "$@"
 }

@@ -26,6 +26,7 @@
         <include>wire/src/test/resources/vectors.txt</include>
         <include>bin/lib/jdk.sh</include>
         <include>bin/lib/java.sh</include>
+        <include>bin/lib/class-cache.sh</include>
       </includes>
     </fileSet>
   </fileSets>

@@ -3,6 +3,7 @@ package io.viceroy.cli;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.viceroy.testing.Needs;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import org.junit.jupiter.api.Test;
@@ -25,6 +26,9 @@ class LauncherTest {
             assertThat(help.finish(0)).startsWith("Usage: viceroy");
             assertThat((demo.errors() + help.errors()).lines()).allMatch(line -> line.startsWith("Building"));
         }
+        Path builds = Needs.projectRoot().resolve("target/launch/cli");
+        assertThat(builds.resolve(Files.readString(builds.resolve("current")).strip(), "classes.aot"))
+                .isNotEmptyFile();
         assertThat(String.join("\n", lines)).containsSubsequence("transport", "verified", "GB/s", "Try next");
 
         try (Run serve = shell(lines.get(lines.size() - 2) + " --listen 127.0.0.1:0");
