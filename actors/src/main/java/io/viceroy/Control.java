@@ -8,6 +8,7 @@ import io.viceroy.internal.error.FailureDetails;
 import io.viceroy.internal.node.MachineActor;
 import io.viceroy.internal.node.NodeConfig;
 import io.viceroy.internal.node.OpenReplies;
+import io.viceroy.internal.node.Preloading;
 import io.viceroy.internal.node.Transports;
 import io.viceroy.internal.runtime.actor.Machine;
 import io.viceroy.internal.runtime.actor.Mailbox;
@@ -55,13 +56,16 @@ final class Control implements Resolver {
 
     static Viceroy startOwnSystem(Config section, @Nullable SSLContext tls) {
         NodeConfig config = NodeConfig.of(section, tls);
+        return new Control(Preloading.during(() -> ownSystem(section)), true, config, Transports.all()).awaitStart();
+    }
+
+    private static ActorSystem<?> ownSystem(Config section) {
         ClassLoader loader = Control.class.getClassLoader();
         // The application's own Pekko settings are for its own system.
         Config settings = ConfigFactory.parseResources(loader, "io/viceroy/own-system.conf")
                 .withFallback(section.atPath("viceroy"))
                 .withFallback(ConfigFactory.defaultReference(loader));
-        return new Control(ActorSystem.create(Behaviors.empty(), "viceroy", settings), true, config, Transports.all())
-                .awaitStart();
+        return ActorSystem.create(Behaviors.empty(), "viceroy", settings);
     }
 
     Viceroy awaitStart() {

@@ -9,6 +9,7 @@ import io.viceroy.wire.ViceroyException;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.List;
 import java.util.function.Function;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
@@ -32,8 +33,9 @@ import picocli.CommandLine.UnmatchedArgumentException;
             "  viceroy serve my-model/",
             "  viceroy get 127.0.0.1:7400 -o copy.safetensors",
             "%n'viceroy COMMAND --help' shows a command's options."
-        },
-        subcommands = {
+        })
+public final class Main {
+    private static final List<Class<?>> COMMANDS = List.of(
             DemoCommand.class,
             ServeCommand.class,
             ListCommand.class,
@@ -43,9 +45,8 @@ import picocli.CommandLine.UnmatchedArgumentException;
             StatsCommand.class,
             DoctorCommand.class,
             BenchCommand.class,
-            WorkerCommand.class
-        })
-public final class Main {
+            WorkerCommand.class);
+
     @Option(
             names = {"-h", "--help"},
             usageHelp = true,
@@ -90,8 +91,9 @@ public final class Main {
     }
 
     private static int execute(String[] arguments) {
-        return new CommandLine(new Main())
-                .setExpandAtFiles(false)
+        CommandLine line = new CommandLine(new Main());
+        commandsFor(arguments).forEach(line::addSubcommand);
+        return line.setExpandAtFiles(false)
                 .setCaseInsensitiveEnumValuesAllowed(true)
                 .setUsageHelpWidth(100)
                 .registerConverter(Address.class, converter(Address::parse))
@@ -103,6 +105,17 @@ public final class Main {
                 .setParameterExceptionHandler((wrong, _) -> wrongUsage(wrong))
                 .setExecutionExceptionHandler((failure, _, _) -> fail(failure))
                 .execute(arguments);
+    }
+
+    /** picocli is slow to look into a command's class, so it gets them all only if the arguments begin with none. */
+    private static List<Class<?>> commandsFor(String[] arguments) {
+        for (Class<?> command : COMMANDS) {
+            if (arguments.length > 0
+                    && command.getAnnotation(Command.class).name().equals(arguments[0])) {
+                return List.of(command);
+            }
+        }
+        return COMMANDS;
     }
 
     /** Prints the cause of a failure, and returns the exit status for it. */

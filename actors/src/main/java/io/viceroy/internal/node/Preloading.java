@@ -1,5 +1,6 @@
 package io.viceroy.internal.node;
 
+import io.viceroy.internal.memory.allocator.SlabAllocator;
 import io.viceroy.internal.net.Sockets;
 import io.viceroy.internal.protocol.Codec;
 import io.viceroy.internal.protocol.Message;
@@ -15,21 +16,63 @@ import java.security.GeneralSecurityException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.UUID;
+import java.util.function.Supplier;
 import javax.crypto.Mac;
+import org.slf4j.LoggerFactory;
 
 /**
  * Uses, while a node starts, what its first link would be the first to use. These parts of the JDK and of Jackson open
  * files or start threads in their class initialisers, and an initialiser that fails once has failed for good.
  */
-final class Preloading {
+public final class Preloading {
     /** More than any one initialiser or transport opens at a time. */
     private static final int SPARE_DESCRIPTORS = 16;
 
+    private static volatile boolean hasRun;
+
     private Preloading() {}
+
+    /** Preloads on a second thread while this one does other slow work, if this is the process's first node. */
+    public static <T> T during(Supplier<T> work) {
+        if (hasRun) {
+            return work.get();
+        }
+        requireDescriptors();
+        Faults.requireHeap();
+        // SLF4J warns if two threads race to start it.
+        var _ = LoggerFactory.getILoggerFactory();
+        Thread preloader = Threads.platform("preloader", Preloading::loadEarly);
+        try {
+            preloader.start();
+        } catch (OutOfMemoryError _) {
+            // The node preloads for itself.
+        }
+        try {
+            return work.get();
+        } finally {
+            // Two threads that initialise the same classes in different orders can deadlock.
+            Threads.join(preloader);
+        }
+    }
 
     static void run() {
         requireDescriptors();
         Faults.requireHeap();
+        load();
+        hasRun = true;
+    }
+
+    private static void loadEarly() {
+        try {
+            load();
+            // Its probe links the first native functions, which is slow.
+            var _ = SlabAllocator.orArenas();
+        } catch (ViceroyException _) {
+            // The node tries again, and reports the failure.
+        }
+    }
+
+    private static void load() {
         try {
             Selector.open().close();
             Mac.getInstance("HmacSHA256");
