@@ -295,6 +295,36 @@ class CallsTest {
     }
 
     @Test
+    @SuppressWarnings("unchecked")
+    void anotherProcessMayGiveTheReplyAndWatchItsReference() throws Exception {
+        TestProbe<Object> probe = TestProbe.create(controller.system());
+        var call = puppets.member(1).<String>callOneAsync(replyTo -> new Puppet.Echo(replyTo, probe.getRef()));
+        var replyTo = (ActorRef<String>) probe.receiveMessage(Rig.PATIENCE);
+
+        replyTo.tell("first");
+        replyTo.tell("second");
+
+        assertThat(await(call)).isEqualTo("first");
+        probe.expectTerminated(replyTo, Rig.PATIENCE);
+    }
+
+    @Test
+    @SuppressWarnings("unchecked")
+    void overlappingCallsEndByTheirOwnDeadlinesAndTheMemberForgetsThem() {
+        TestProbe<Object> probe = TestProbe.create(controller.system());
+        var calls = Stream.of(300, 100, 200)
+                .map(millis -> puppets.member(1)
+                        .withTimeout(Duration.ofMillis(millis))
+                        .<String>callOneAsync(replyTo -> new Puppet.Echo(replyTo, probe.getRef())))
+                .toList();
+
+        calls.forEach(call -> expect(Kind.TIMEOUT, () -> await(call)));
+        for (Object replyTo : probe.receiveSeveralMessages(calls.size(), Rig.PATIENCE)) {
+            probe.expectTerminated((ActorRef<String>) replyTo, Rig.PATIENCE);
+        }
+    }
+
+    @Test
     void whatCannotTravelFailsTheCallAndHarmsNobody() {
         assertThat((byte[]) echo(new byte[255_000])).hasSize(255_000);
         assertThat(expect(Kind.OUT_OF_RESOURCES, () -> echo(new byte[256 * 1024])))

@@ -16,6 +16,9 @@ import org.apache.pekko.dispatch.MonitorableThreadFactory;
  * JVM, and a mailbox that once fails to get a thread is never run again. Settings name this as a dispatcher's type.
  */
 public final class ResilientDispatcher extends DispatcherConfigurator {
+    /** An optional setting: see {@link ResilientExecutor#ResilientExecutor(java.util.concurrent.ExecutorService, int)}. */
+    private static final String BACKLOG = "backlog-per-thread";
+
     public ResilientDispatcher(Config config, DispatcherPrerequisites prerequisites) {
         super(config, prerequisites);
     }
@@ -23,11 +26,12 @@ public final class ResilientDispatcher extends DispatcherConfigurator {
     @Override
     public ExecutorServiceConfigurator configureExecutor() {
         ExecutorServiceConfigurator usual = super.configureExecutor();
+        int backlog = config().hasPath(BACKLOG) ? config().getInt(BACKLOG) : 0;
         return new ExecutorServiceConfigurator(config(), prerequisites()) {
             @Override
             public ExecutorServiceFactory createExecutorServiceFactory(String id, ThreadFactory threads) {
                 ExecutorServiceFactory pools = usual.createExecutorServiceFactory(id, reportingErrors(threads));
-                return () -> new ResilientExecutor(pools.createExecutorService());
+                return () -> new ResilientExecutor(pools.createExecutorService(), backlog);
             }
         };
     }

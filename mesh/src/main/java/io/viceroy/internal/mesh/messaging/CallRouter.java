@@ -13,7 +13,9 @@ import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.NavigableSet;
 import java.util.Objects;
+import java.util.TreeSet;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
@@ -36,19 +38,29 @@ public final class CallRouter {
     private static final MeshProblem BUSY = MeshProblem.of(
             Kind.OUT_OF_RESOURCES, "its process has " + MOST_UNANSWERED + " unanswered messages from this one");
     private static final int REMEMBERED_TURNS = 4096;
+    /** Over a century, and short enough not to overflow. */
+    private static final long LONGEST_NANOS = Long.MAX_VALUE / 2;
 
+    /** @param dueNanos the call's deadline, by {@link #nowNanos} */
     private record Call(
+            long id,
             List<Integer> processes,
             BitSet waiting,
             Consumer<CallOutcome> sink,
-            CompletableFuture<Duration> deadline) {}
+            Duration timeout,
+            long dueNanos) {}
 
+    private final long originNanos = System.nanoTime();
+    private final NavigableSet<Call> byDeadline =
+            new TreeSet<>(Comparator.comparingLong(Call::dueNanos).thenComparingLong(Call::id));
     private final Map<Integer, Order.Route> routes = new HashMap<>();
     private final Map<Integer, Integer> unanswered = new HashMap<>();
     private final Map<Long, Call> calls = new HashMap<>();
     private final Map<UUID, Integer> turns = new HashMap<>();
     private @Nullable ActorRef<Envelope> inbox;
     private long lastCall;
+    private CompletableFuture<Boolean> alarm = new CompletableFuture<>();
+    private long alarmNanos = Long.MAX_VALUE;
 
     synchronized void open(ActorRef<Envelope> ownInbox) {
         inbox = ownInbox;
@@ -70,10 +82,9 @@ public final class CallRouter {
             return;
         }
         long id = ++lastCall;
-        // Pekko's scheduler is too coarse for a deadline of a few milliseconds.
-        CompletableFuture<Duration> deadline =
-                new CompletableFuture<Duration>().completeOnTimeout(timeout, timeout.toNanos(), TimeUnit.NANOSECONDS);
-        Call call = new Call(processes, new BitSet(), sink, deadline);
+        long dueNanos = nowNanos() + Math.min(timeout.toNanos(), LONGEST_NANOS);
+        Call call = new Call(id, processes, new BitSet(), sink, timeout, dueNanos);
+        byDeadline.add(call);
         calls.put(id, call);
         for (int position = 0; position < processes.size(); position++) {
             int process = processes.get(position);
@@ -91,8 +102,8 @@ public final class CallRouter {
                 route.inbox().tell(new Envelope.Request(id, position, inbox, order));
             }
         }
-        Futures.onEnd(deadline, (_, _) -> expire(id, timeout));
         forgetIfDone(id, call);
+        setAlarm();
     }
 
     /** Returns the positions of the processes, from the fewest unanswered requests to the most. Equals take turns. */
@@ -139,13 +150,38 @@ public final class CallRouter {
     /** Fails the requests that wait, and all later ones. */
     public synchronized void close() {
         inbox = null;
+        alarm.cancel(false);
         List.copyOf(calls.keySet()).forEach(id -> fail(id, CLOSED));
     }
 
-    private synchronized void expire(long id, Duration timeout) {
-        if (calls.containsKey(id)) {
-            fail(id, MeshProblem.of(Kind.TIMEOUT, "no answer within " + Failures.words(timeout)));
+    /** One alarm serves all calls, since setting or cancelling one wakes the timer's thread. So it may ring for nothing. */
+    private void setAlarm() {
+        if (byDeadline.isEmpty() || byDeadline.first().dueNanos >= alarmNanos) {
+            return;
         }
+        long dueNanos = byDeadline.first().dueNanos;
+        alarm.cancel(false);
+        // Pekko's scheduler is too coarse for a deadline of a few milliseconds.
+        alarm = new CompletableFuture<Boolean>().completeOnTimeout(true, dueNanos - nowNanos(), TimeUnit.NANOSECONDS);
+        alarmNanos = dueNanos;
+        Futures.onEnd(alarm, (_, cancelled) -> {
+            if (cancelled == null) {
+                expire();
+            }
+        });
+    }
+
+    private synchronized void expire() {
+        alarmNanos = Long.MAX_VALUE;
+        while (!byDeadline.isEmpty() && byDeadline.first().dueNanos <= nowNanos()) {
+            Call call = byDeadline.removeFirst();
+            fail(call.id, MeshProblem.of(Kind.TIMEOUT, "no answer within " + Failures.words(call.timeout)));
+        }
+        setAlarm();
+    }
+
+    private long nowNanos() {
+        return System.nanoTime() - originNanos;
     }
 
     private void fail(long id, MeshProblem problem) {
@@ -160,7 +196,7 @@ public final class CallRouter {
     private void forgetIfDone(long id, Call call) {
         if (call.waiting.isEmpty()) {
             calls.remove(id);
-            call.deadline.complete(Duration.ZERO);
+            byDeadline.remove(call);
         }
     }
 

@@ -34,6 +34,8 @@ import org.slf4j.LoggerFactory;
 public final class MeshSystem implements Extension {
     public static final DispatcherSelector DISPATCHER = DispatcherSelector.fromConfig("viceroy.dispatchers.actors");
 
+    private static final DispatcherSelector WITH_THE_NETWORK =
+            DispatcherSelector.fromConfig("pekko.remote.default-remote-dispatcher");
     private static final String SYSTEM = "viceroy";
     private static final String INBOX = "mesh";
     private static final Duration TIME_FOR_STREAMS = Duration.ofSeconds(2);
@@ -122,7 +124,7 @@ public final class MeshSystem implements Extension {
 
     /** Starts the actor that takes this process's envelopes. */
     public ActorRef<Object> open(Behavior<Object> behavior) {
-        ActorRef<Object> inbox = system.systemActorOf(behavior, INBOX, DISPATCHER);
+        ActorRef<Object> inbox = system.systemActorOf(behavior, INBOX, WITH_THE_NETWORK);
         router.open(inbox.narrow());
         return inbox;
     }

@@ -7,6 +7,8 @@ import com.fasterxml.jackson.databind.DeserializationContext;
 import com.fasterxml.jackson.databind.DeserializationFeature;
 import com.fasterxml.jackson.databind.InjectableValues;
 import com.fasterxml.jackson.databind.ObjectMapper;
+import com.fasterxml.jackson.databind.ObjectReader;
+import com.fasterxml.jackson.databind.ObjectWriter;
 import com.fasterxml.jackson.databind.SerializerProvider;
 import com.fasterxml.jackson.databind.deser.std.StdScalarDeserializer;
 import com.fasterxml.jackson.databind.module.SimpleModule;
@@ -43,7 +45,8 @@ public final class ValueCodec {
 
     private final ActorSystem<?> system;
     private final ActorRef<Object> placeholder;
-    private final ObjectMapper mapper;
+    private final ObjectWriter writer;
+    private final ObjectReader reader;
 
     ValueCodec(ActorSystem<?> system, MeshSystem meshSystem) {
         this.system = system;
@@ -51,12 +54,14 @@ public final class ValueCodec {
         SimpleModule pekko = new SimpleModule();
         asText(pekko, ActorRef.class, this::write, this::read);
         asText(pekko, Done.class, _ -> "done", (_, _) -> Done.done());
-        this.mapper = CBORMapper.builder()
+        ObjectMapper mapper = CBORMapper.builder()
                 .addModules(pekko, new Jdk8Module(), new JavaTimeModule())
                 .setDefaultTyping(new DataTypeResolver(system.dynamicAccess().classLoader()))
                 .injectableValues(new InjectableValues.Std().addValue(MeshSystem.class, meshSystem))
                 .disable(DeserializationFeature.FAIL_ON_UNKNOWN_PROPERTIES)
                 .build();
+        this.writer = mapper.writerFor(Parcel.class);
+        this.reader = mapper.readerFor(Parcel.class);
     }
 
     /** Returns what a caller puts in a message for the reference to reply to. */
@@ -78,7 +83,7 @@ public final class ValueCodec {
 
     byte[] encode(@Nullable Object value) {
         try {
-            return mapper.writeValueAsBytes(new Parcel(value instanceof StatusReply<?> reply ? status(reply) : value));
+            return writer.writeValueAsBytes(new Parcel(value instanceof StatusReply<?> reply ? status(reply) : value));
         } catch (IOException e) {
             throw new ViceroyException(Kind.MISUSE, "a " + nameOf(value) + " cannot be sent: " + words(e), e);
         }
@@ -87,10 +92,7 @@ public final class ValueCodec {
     /** @param replyTo takes the place of the {@link #replyPlaceholder} */
     public @Nullable Object unpack(byte[] bytes, @Nullable ActorRef<?> replyTo) {
         try {
-            Object value = mapper.readerFor(Parcel.class)
-                    .withAttribute(REPLY_TO, replyTo)
-                    .<Parcel>readValue(bytes)
-                    .value;
+            Object value = reader.withAttribute(REPLY_TO, replyTo).<Parcel>readValue(bytes).value;
             if (value instanceof Status status) {
                 return status.error == null ? StatusReply.success(status.value) : StatusReply.error(status.error);
             }

@@ -6,7 +6,6 @@ import io.viceroy.internal.mesh.protocol.MeshProblem;
 import io.viceroy.internal.mesh.protocol.Order;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
-import java.time.Duration;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.UUID;
@@ -35,6 +34,7 @@ final class HostedActor {
     private final AtomicReference<@Nullable Thread> thread = new AtomicReference<>();
     private final CompletableFuture<MeshProblem> end = new CompletableFuture<>();
     private final ActorRef<Object> actor;
+    private final OpenCalls calls;
     private boolean started;
 
     HostedActor(
@@ -47,6 +47,7 @@ final class HostedActor {
         this.meshSystem = meshSystem;
         this.request = request;
         this.spawn = spawn;
+        this.calls = new OpenCalls(context, meshSystem.codec());
         ActorRef<Object> worker = context.getSelf();
         String name = spawn.recipe().name().replaceAll("[^A-Za-z0-9_-]", "_") + "-" + spawn.incarnation();
         actor = context.spawn(
@@ -111,12 +112,19 @@ final class HostedActor {
     }
 
     void ask(Envelope.Request question, Order.Ask ask) {
-        ActorRef<Object> replyTo = context.spawnAnonymous(
-                Replier.create(meshSystem.codec(), question, Duration.ofMillis(ask.timeoutMillis()), actor, end),
-                MeshSystem.DISPATCHER);
-        if (!post(question, ask.message(), replyTo)) {
-            context.stop(replyTo);
+        OpenCalls.Call call = calls.open(question, ask.timeoutMillis());
+        if (!post(question, ask.message(), call.replyTo())) {
+            call.close();
         }
+    }
+
+    void forgetExpiredCalls() {
+        calls.closeExpired();
+    }
+
+    void ended(MeshProblem problem) {
+        calls.failAll(problem);
+        end.complete(problem);
     }
 
     private boolean post(Envelope.Request from, byte[] message, @Nullable ActorRef<Object> replyTo) {

@@ -101,7 +101,11 @@ final class HostedActors {
             unacknowledged.put(member.incarnation(), report);
             report.run();
         });
-        member.end().complete(problem);
+        member.ended(problem);
+    }
+
+    void forgetExpiredCalls() {
+        running.values().forEach(HostedActor::forgetExpiredCalls);
     }
 
     void noted(long incarnation) {

@@ -216,6 +216,7 @@ final class WorkerActor extends AbstractBehavior<Object> {
 
     private void tick() {
         members.repeatReports();
+        members.forgetExpiredCalls();
         // The controller waits no longer than this for the members to stop.
         if (leaving && ++leavingTicks >= UnreachableMembers.TICKS_TO_DETECT) {
             term.end().complete(DISMISSED);

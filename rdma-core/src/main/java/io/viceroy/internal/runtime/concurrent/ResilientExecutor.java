@@ -19,6 +19,9 @@ import java.util.function.Consumer;
  */
 public final class ResilientExecutor extends AbstractExecutorService {
     private final ExecutorService pool;
+    private final int backlogPerThread;
+    private final ThreadLocal<Boolean> isDrainer = ThreadLocal.withInitial(() -> false);
+    private final AtomicInteger backlog = new AtomicInteger();
     private final Queue<Runnable> tasks = new ConcurrentLinkedQueue<>();
     private final AtomicInteger drainers = new AtomicInteger();
     private final Consumer<Runnable> enqueue = tasks::add;
@@ -26,17 +29,29 @@ public final class ResilientExecutor extends AbstractExecutorService {
     private final Runnable drain = this::drain;
 
     public ResilientExecutor(ExecutorService pool) {
+        this(pool, 0);
+    }
+
+    /**
+     * @param backlogPerThread while no more tasks than this wait, a task that adds another wakes no thread, and its own
+     *     thread runs that one next. This suits chains of short tasks. If a task blocks, those that it added wait until
+     *     one comes from outside.
+     */
+    public ResilientExecutor(ExecutorService pool, int backlogPerThread) {
         this.pool = pool;
+        this.backlogPerThread = backlogPerThread;
     }
 
     /** Blocks only while no thread is at work and none can be made, or while the heap is full. */
     @Override
     public void execute(Runnable task) {
         Faults.insist(enqueue, task);
+        backlog.incrementAndGet();
         try {
             Faults.insist(summonDrainer);
         } catch (RejectedExecutionException e) {
             if (tasks.remove(task)) {
+                backlog.decrementAndGet();
                 throw e;
             }
         }
@@ -44,7 +59,9 @@ public final class ResilientExecutor extends AbstractExecutorService {
 
     private void summonDrainer() {
         try {
-            pool.execute(drain);
+            if (backlogPerThread == 0 || backlog.get() > backlogPerThread || !isDrainer.get()) {
+                pool.execute(drain);
+            }
         } catch (OutOfMemoryError e) {
             if (drainers.get() == 0 && !tasks.isEmpty()) {
                 throw e;
@@ -58,8 +75,13 @@ public final class ResilientExecutor extends AbstractExecutorService {
             drainers.incrementAndGet();
             try {
                 Faults.awaitHeap();
+                // The pool's threads run nothing but this method.
+                if (backlogPerThread > 0) {
+                    isDrainer.set(true);
+                }
                 Runnable task = tasks.poll();
                 if (task != null) {
+                    backlog.decrementAndGet();
                     task.run();
                 }
             } catch (Throwable e) {
