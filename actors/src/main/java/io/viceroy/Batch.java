@@ -7,13 +7,13 @@ import io.viceroy.internal.engine.Plan;
 import io.viceroy.internal.memory.LocalTensor;
 import io.viceroy.internal.node.Node;
 import io.viceroy.internal.session.Signal;
+import io.viceroy.internal.signal.SignalKind;
 import io.viceroy.internal.transport.Direction;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.RemoteTensor;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -25,10 +25,12 @@ import org.jspecify.annotations.Nullable;
  * ends all of it.
  */
 public final class Batch {
+    private record Notification(RemoteTensor export, long tag) {}
+
     private final Node node;
     private final List<Copy> copies = new ArrayList<>();
     private final Signaller signaller;
-    private volatile List<Supplier<Signal>> notifications = List.of();
+    private volatile List<Notification> notifications = List.of();
     private @Nullable Plan plan;
 
     Batch(Node node, Signaller signaller) {
@@ -88,8 +90,8 @@ public final class Batch {
      */
     public synchronized Batch thenNotify(RemoteTensor export, long tag) {
         Signal.checkWritable(requireNonNull(export, "export"));
-        List<Supplier<Signal>> more = new ArrayList<>(notifications);
-        more.add(() -> Signal.notification(export, tag));
+        List<Notification> more = new ArrayList<>(notifications);
+        more.add(new Notification(export, tag));
         notifications = more;
         return this;
     }
@@ -105,11 +107,14 @@ public final class Batch {
     }
 
     private void runWithin(@Nullable Duration limit) {
-        List<Supplier<Signal>> after = notifications;
+        List<Notification> after = notifications;
         Deadline deadline = after.isEmpty() ? null : Deadline.ofCall(limit);
         node.engine().run(plan(), Deadline.timeForCall(limit));
-        if (!after.isEmpty()) {
-            signaller.startAll(after, Deadline.timeLeft(deadline)).await();
+        if (after.size() == 1) {
+            Notification only = after.getFirst();
+            signaller.await(SignalKind.NOTIFICATION, only.export, only.tag, 0, Deadline.timeLeft(deadline));
+        } else if (!after.isEmpty()) {
+            startAll(after, deadline).await();
         }
     }
 
@@ -124,10 +129,18 @@ public final class Batch {
     }
 
     private Transfer submitWithin(@Nullable Duration limit) {
-        List<Supplier<Signal>> after = notifications;
+        List<Notification> after = notifications;
         Deadline deadline = Deadline.ofCall(limit);
         Transfer parts = new Transfer(node.engine().submit(plan(), Deadline.timeForCall(limit)));
-        return after.isEmpty() ? parts : parts.then(() -> signaller.startAll(after, Deadline.timeLeft(deadline)));
+        return after.isEmpty() ? parts : parts.then(() -> startAll(after, deadline));
+    }
+
+    private Transfer startAll(List<Notification> after, @Nullable Deadline deadline) {
+        return signaller.startAll(
+                after.stream()
+                        .map(each -> Signal.notification(each.export, each.tag))
+                        .toList(),
+                Deadline.timeLeft(deadline));
     }
 
     private synchronized Plan plan() {

@@ -1,59 +1,85 @@
 package io.viceroy;
 
+import io.viceroy.internal.engine.DataSignals;
 import io.viceroy.internal.error.FailureDetails;
+import io.viceroy.internal.node.Node;
 import io.viceroy.internal.runtime.Environment;
 import io.viceroy.internal.runtime.concurrent.Futures;
 import io.viceroy.internal.runtime.failure.Failures;
 import io.viceroy.internal.session.PeerRequest;
 import io.viceroy.internal.session.Signal;
+import io.viceroy.internal.signal.SignalDeclined;
+import io.viceroy.internal.signal.SignalKind;
 import io.viceroy.internal.text.Address;
+import io.viceroy.wire.RemoteTensor;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
-import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
-/** Takes notifications and atomics to their peers' actors. Thread-safe. */
+/** Sends notifications and atomics: on the data path where a route is cached for them, or else by the control link. Thread-safe. */
 final class Signaller {
     private final Control control;
     private final Environment environment;
+    private final DataSignals dataPath;
 
-    Signaller(Control control, Environment environment) {
+    Signaller(Control control, Node node) {
         this.control = control;
-        this.environment = environment;
+        this.environment = node.environment();
+        this.dataPath = node.engine().signals();
     }
 
-    long await(Signal signal, @Nullable Duration deadline) {
-        asTransfer(List.of(start(signal, Deadline.timeForCall(deadline)))).await();
-        return signal.outcome().resultNow();
+    /** Allocates nothing once it is warm. */
+    long await(SignalKind kind, RemoteTensor handle, long operand, long desired, @Nullable Duration limit) {
+        long offset = Signal.checkedOffset(kind, handle);
+        Deadline deadline = Deadline.ofCall(limit);
+        try {
+            return dataPath.run(kind, handle, offset, operand, desired, Deadline.timeForCall(limit));
+        } catch (SignalDeclined _) {
+            Signal signal = new Signal(kind, handle, operand, desired);
+            sendOnLink(signal, orTimeout(Deadline.timeLeft(deadline)));
+            asTransfer(List.of(signal)).await();
+            return signal.outcome().resultNow();
+        }
     }
 
-    Transfer startAll(List<Supplier<Signal>> signals, @Nullable Duration deadline) {
-        return asTransfer(
-                signals.stream().map(signal -> start(signal.get(), deadline)).toList());
+    Transfer startAll(List<Signal> signals, @Nullable Duration deadline) {
+        signals.forEach(signal -> start(signal, deadline));
+        return asTransfer(signals);
     }
 
-    Signal start(Signal signal, @Nullable Duration deadline) {
+    Signal start(Signal signal, @Nullable Duration limit) {
+        Deadline deadline = Deadline.in(orTimeout(limit));
+        signal.tryDataPath(dataPath, orTimeout(limit), () -> sendOnLink(signal, deadline.remaining()));
+        return signal;
+    }
+
+    private Duration orTimeout(@Nullable Duration limit) {
+        return limit != null ? limit : environment.settings().timeout();
+    }
+
+    private void sendOnLink(Signal signal, Duration deadline) {
         if (Thread.currentThread().isInterrupted()) {
             signal.fail(Failures.interrupted());
-            return signal;
+            return;
         }
-        if (deadline != null && deadline.isZero()) {
+        if (deadline.isZero()) {
             signal.fail(Failures.deadlinePassed());
-            return signal;
+            return;
         }
-        signal.failAfter(environment, deadline == null ? environment.settings().timeout() : Deadline.checked(deadline));
+        signal.failAfter(environment, deadline);
         Futures.onEnd(
                 control.<Long>ask(
                         Address.parse(signal.handle().owner()), null, reply -> new PeerRequest.Send(signal, reply)),
                 (_, failure) -> {
                     if (failure != null) {
                         signal.fail(Failures.typed(failure, Kind.CLOSED));
+                    } else {
+                        dataPath.prepare(signal.kind(), signal.handle());
                     }
                 });
-        return signal;
     }
 
     private static Transfer asTransfer(List<Signal> signals) {

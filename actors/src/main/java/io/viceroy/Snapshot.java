@@ -102,16 +102,13 @@ public final class Snapshot implements AutoCloseable {
         }
         checkReadable();
         Deadline deadline = Deadline.ofCall(limit);
-        node.engine()
-                .run(
-                        Direction.READ,
-                        LocalTensor.of(destination, node.memory()),
-                        tensor.in(slot()),
-                        rows,
-                        Deadline.timeLeft(deadline));
+        LocalTensor local = LocalTensor.of(destination, node.memory());
         LocalTensor seen = node.stampBuffers().borrow();
         try {
-            node.engine().run(Direction.READ, seen, stamp, null, Deadline.timeLeft(deadline));
+            if (!node.engine()
+                    .readAndThenWord(local, tensor.in(slot()), rows, seen, stamp, Deadline.timeLeft(deadline))) {
+                node.engine().run(Direction.READ, seen, stamp, null, Deadline.timeLeft(deadline));
+            }
             checkStamp(seen);
         } finally {
             node.stampBuffers().giveBack(seen);

@@ -12,6 +12,7 @@ import io.viceroy.internal.node.Node;
 import io.viceroy.internal.node.NodeConfig;
 import io.viceroy.internal.runtime.failure.Failures;
 import io.viceroy.internal.session.Signal;
+import io.viceroy.internal.signal.SignalKind;
 import io.viceroy.internal.snapshot.ShardHook;
 import io.viceroy.internal.transport.Direction;
 import io.viceroy.tensor.Device;
@@ -65,7 +66,7 @@ public final class Viceroy implements TensorWrapper, AutoCloseable {
         this.scope = scope;
         this.control = control;
         this.node = node;
-        this.signaller = new Signaller(control, node.environment());
+        this.signaller = new Signaller(control, node);
     }
 
     /** Starts a node with the application's settings. Unless they say where to listen, it is a client. */
@@ -261,12 +262,12 @@ public final class Viceroy implements TensorWrapper, AutoCloseable {
      * after the bytes of every write that has succeeded, and at most once: see {@link ViceroyException#outcomeUnknown}.
      */
     public void sendNotification(RemoteTensor export, long tag) {
-        signaller.await(Signal.notification(requireNonNull(export, "export"), tag), null);
+        signaller.await(SignalKind.NOTIFICATION, requireNonNull(export, "export"), tag, 0, null);
     }
 
     /** The same, but it fails with {@code TIMEOUT} unless it has ended by the deadline. */
     public void sendNotification(RemoteTensor export, long tag, Duration deadline) {
-        signaller.await(Signal.notification(requireNonNull(export, "export"), tag), deadline);
+        signaller.await(SignalKind.NOTIFICATION, requireNonNull(export, "export"), tag, 0, deadline);
     }
 
     /**
@@ -277,22 +278,22 @@ public final class Viceroy implements TensorWrapper, AutoCloseable {
      * @param word one {@code I64} or {@code U64}, or 8 bytes of a plain buffer, aligned to 8 bytes in a writable export
      */
     public long fetchAndAdd(RemoteTensor word, long addend) {
-        return signaller.await(Signal.fetchAndAdd(requireNonNull(word, "word"), addend), null);
+        return signaller.await(SignalKind.FETCH_AND_ADD, requireNonNull(word, "word"), addend, 0, null);
     }
 
     /** The same, but it fails with {@code TIMEOUT} unless it has ended by the deadline. */
     public long fetchAndAdd(RemoteTensor word, long addend, Duration deadline) {
-        return signaller.await(Signal.fetchAndAdd(requireNonNull(word, "word"), addend), deadline);
+        return signaller.await(SignalKind.FETCH_AND_ADD, requireNonNull(word, "word"), addend, 0, deadline);
     }
 
     /** Sets a remote integer if it is as expected, and returns what it was. Otherwise like {@link #fetchAndAdd}. */
     public long compareAndSwap(RemoteTensor word, long expected, long desired) {
-        return signaller.await(Signal.compareAndSwap(requireNonNull(word, "word"), expected, desired), null);
+        return signaller.await(SignalKind.COMPARE_AND_SWAP, requireNonNull(word, "word"), expected, desired, null);
     }
 
     /** The same, but it fails with {@code TIMEOUT} unless it has ended by the deadline. */
     public long compareAndSwap(RemoteTensor word, long expected, long desired, Duration deadline) {
-        return signaller.await(Signal.compareAndSwap(requireNonNull(word, "word"), expected, desired), deadline);
+        return signaller.await(SignalKind.COMPARE_AND_SWAP, requireNonNull(word, "word"), expected, desired, deadline);
     }
 
     /** Sends a signal in the background, under the thread's deadline. */

@@ -25,9 +25,12 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
+import java.util.stream.LongStream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** What notifications and atomics do and refuse. The simulation and the scenario suite have the faults. */
 class SignalsTest {
@@ -126,6 +129,43 @@ class SignalsTest {
 
         assertThat(words()).containsOnly(0);
         assertThat(export.takeNotifications(1)).isZero();
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"tcp", "auto"})
+    void theDataPathRefusesWhatTheControlLinkDoes(String transport) {
+        try (Viceroy warm =
+                Viceroy.builder().token("writer").transport(transport).start()) {
+            RemoteTensor readOnly = owner.export(words.select(0, 0)).handle();
+            RemoteTensor askew = writable(words.bytes(1, 8));
+            RemoteTensor bytes = writable(owner.wrap(MemorySegment.ofArray(new byte[8])));
+            List.of(handle, readOnly, askew, bytes)
+                    .forEach(each -> warm.read(each).close());
+
+            failure(Kind.REFUSED, "read-only", () -> warm.fetchAndAdd(claiming(readOnly, 8), 1));
+            failure(Kind.REFUSED, "read-only", () -> warm.sendNotification(claiming(readOnly, 8), 1));
+            failure(
+                    Kind.REFUSED,
+                    "not within",
+                    () -> warm.fetchAndAdd(claiming(handle, 24).bytes(16, 8), 1));
+            failure(Kind.MISUSE, "negative", () -> warm.fetchAndAdd(handle.select(0, 0), 1, LONG.negated()));
+            failure(Kind.TIMEOUT, "deadline", () -> warm.fetchAndAdd(handle.select(0, 0), 1, Duration.ZERO));
+            for (RemoteTensor word : List.of(handle.bytes(4, 8), askew, bytes)) {
+                assertThat(failure(Kind.MISUSE, "multiple of 8", () -> warm.fetchAndAdd(word, 1))
+                                .outcomeUnknown())
+                        .isFalse();
+            }
+            LongStream.range(0, LIMIT).forEach(tag -> warm.sendNotification(handle, tag));
+            failure(Kind.OUT_OF_RESOURCES, "pending-transfers", () -> warm.sendNotification(handle, LIMIT));
+            failure(
+                    Kind.OUT_OF_RESOURCES,
+                    "pending-transfers",
+                    warm.batch().thenNotify(handle, LIMIT).submit()::await);
+
+            assertThat(words()).containsOnly(0);
+            assertThat(export.takeNotifications(1)).isEqualTo(1);
+            assertThat(warm.stats()).containsEntry("bytes_written", 0L);
+        }
     }
 
     @Test

@@ -197,6 +197,11 @@ class TransfersTest {
         Tensor half = client.allocate(DType.I32, 64, 8);
         long[] rows = new Random(2).longs(64, 0, 64).toArray();
         Batch batch = client.batch().gather(handle, rows, whole).read(columns, half);
+        RemoteTensor large = owner.export(owner.allocate(8 << 20)).handle();
+        Tensor striped = client.allocate(8 << 20);
+        RemoteTensor word =
+                owner.export(owner.allocate(DType.I64), Access.READ_WRITE).handle();
+        Batch notifying = client.batch().write(half, columns).thenNotify(handle, 1);
         ThreadMXBean threads = ManagementFactory.getPlatformMXBean(ThreadMXBean.class);
         Expect.eventually("a round without allocation", () -> {
             long before = threads.getCurrentThreadAllocatedBytes();
@@ -205,7 +210,13 @@ class TransfersTest {
                 client.write(half, columns);
                 client.gather(handle, rows, whole);
                 batch.run();
+                client.fetchAndAdd(word, 1);
+                // With shm alone, a notification takes the control link.
+                if (transport.equals("tcp")) {
+                    notifying.run();
+                }
             }
+            client.read(large, striped);
             return threads.getCurrentThreadAllocatedBytes() == before;
         });
     }

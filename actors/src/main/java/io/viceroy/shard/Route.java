@@ -5,10 +5,8 @@ import io.viceroy.SnapshotBatch;
 import io.viceroy.Viceroy;
 import java.time.Duration;
 import java.util.ArrayList;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
-import java.util.Set;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.function.Predicate;
 
@@ -28,7 +26,6 @@ record Route(
     static Optional<Route> at(RowRouting routing, long number, List<RowMap.Part> parts, Predicate<RowSource> isUsable) {
         int draw = ThreadLocalRandom.current().nextInt(Integer.MAX_VALUE);
         List<RowMap.Replica> replicas = new ArrayList<>(parts.size());
-        Set<RowSource> sources = new HashSet<>();
         List<RowMap.Replica> able = new ArrayList<>();
         for (RowMap.Part part : parts) {
             able.clear();
@@ -41,13 +38,20 @@ record Route(
                 return Optional.empty();
             }
             replicas.add(able.get(draw % able.size()));
-            sources.add(replicas.getLast().source());
         }
-        return Optional.of(new Route(routing, number, parts, replicas, List.copyOf(sources)));
+        List<RowSource> sources = replicas.size() == 1
+                ? List.of(replicas.getFirst().source())
+                : replicas.stream().map(RowMap.Replica::source).distinct().toList();
+        return Optional.of(new Route(routing, number, parts, replicas, sources));
     }
 
     boolean isUp() {
-        return sources.stream().allMatch(RowSource::isUp);
+        for (RowSource source : sources) {
+            if (!source.isUp()) {
+                return false;
+            }
+        }
+        return true;
     }
 
     /** Reads on this thread, from a snapshot of each source. */

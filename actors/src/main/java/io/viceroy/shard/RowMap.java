@@ -76,6 +76,18 @@ final class RowMap {
         if (rowBytes == 0) {
             return List.of();
         }
+        if (bands.size() == 1) {
+            long[] all = ids.clone();
+            List<Part> parts = new ArrayList<>(bands.getFirst().size());
+            for (HeldTile tile : bands.getFirst()) {
+                parts.add(new Part(tile.box, tile.replicas, all, columnsOf(rows, tile.box), null));
+            }
+            return ids.length == 0 ? List.of() : parts;
+        }
+        return splitAmongBands(ids, rows);
+    }
+
+    private List<Part> splitAmongBands(long[] ids, Tensor rows) {
         int[] bandsOfIds = new int[ids.length];
         int[] counts = new int[bands.size()];
         for (int position = 0; position < ids.length; position++) {

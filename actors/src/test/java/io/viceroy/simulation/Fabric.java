@@ -103,7 +103,7 @@ final class Fabric implements Domain {
     @Override
     public Exposure expose(Region region, long offset, long length, Access access) {
         Key key = new Key(words.apply(region), new AtomicBoolean());
-        RemoteKey number = new RemoteKey.Tcp(keys.size(), 0);
+        RemoteKey number = new RemoteKey.Tcp(keys.size(), 0, false);
         keys.add(key);
         return new Exposure() {
             @Override

@@ -5,11 +5,16 @@ import io.viceroy.internal.protocol.Message;
 import io.viceroy.internal.runtime.actor.Mailbox;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
+import java.util.ArrayDeque;
 
-/** One end of a link that loses, delays, repeats and reorders messages, and whose other end learns late of a close. */
+/**
+ * One end of a link that loses, delays, repeats and reorders messages, and whose other end learns late of a close. Once the
+ * faults are over it keeps their order, as a real link always does.
+ */
 final class LossyLink implements Link {
     private final World world;
     private final LossyLink other;
+    private final ArrayDeque<Message> inOrder = new ArrayDeque<>();
     private Mailbox<Event> actor;
     private ViceroyException ending;
 
@@ -41,6 +46,11 @@ final class LossyLink implements Link {
     @Override
     public void send(Message message) {
         if (ending != null || world.fault("loss")) {
+            return;
+        }
+        if (world.isHealed()) {
+            inOrder.addLast(message);
+            world.after(world.latency(), () -> other.arrive(inOrder.removeFirst()));
             return;
         }
         world.after(world.transit(), () -> other.arrive(message));

@@ -81,7 +81,11 @@ final class Schedule implements Driver, PeerClient.Parent {
         client = world.newEnvironment();
         memory = new Memory(client);
         engine = new Engine(
-                client, memory, (_, rail, handles) -> resolve(rail, handles), _ -> this, TestSettings::registerAtOnce);
+                client,
+                memory,
+                (_, rail, handles) -> resolve(rail, handles),
+                (_, _) -> this,
+                TestSettings::registerAtOnce);
         PeerClient.Setup setup = new PeerClient.Setup(
                 Owner.ADDRESS, client, engine, new Candidates(List.of(fabric), List.of(), true), this::dial);
         peer = world.spawn("peer", self -> peerClient = new PeerClient(setup, self, this));

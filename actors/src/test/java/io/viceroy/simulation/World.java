@@ -45,6 +45,7 @@ final class World implements Clock, Spawner {
     private final PriorityQueue<Event> events =
             new PriorityQueue<>(Comparator.comparingLong(Event::atNanos).thenComparingLong(Event::order));
     private final List<Runnable> lastChecks = new ArrayList<>();
+    private boolean isHealed;
     private double faultRate;
     private long nowNanos;
     private long order;
@@ -110,7 +111,12 @@ final class World implements Clock, Spawner {
         return strikes;
     }
 
+    boolean isHealed() {
+        return isHealed;
+    }
+
     void heal() {
+        isHealed = true;
         faultRate = 0;
     }
 

@@ -63,7 +63,8 @@ final class SyncRows {
             Worker trainers = workers.get("trainers", Trainers.class, jvmOptions, Map.of());
             return workers.get(
                             transport + " servers", Servers.class, jvmOptions, Map.of(), transport, trainers.greeting())
-                    .ask(pace, MEAN, job);
+                    // A sync takes so long that the usual warm-up would leave the JIT compiler still busy.
+                    .ask(new Pace(pace.slice(), pace.warmUp().multipliedBy(job.equals("read") ? 1 : 8)), MEAN, job);
         });
     }
 

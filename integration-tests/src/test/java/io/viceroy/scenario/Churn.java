@@ -7,6 +7,7 @@ import io.viceroy.Export;
 import io.viceroy.Viceroy;
 import io.viceroy.rig.NodeProcess;
 import io.viceroy.rig.Payload;
+import io.viceroy.rig.Proxy;
 import io.viceroy.rig.Setup;
 import io.viceroy.rig.Usage;
 import io.viceroy.tensor.Tensor;
@@ -67,7 +68,8 @@ abstract class Churn extends Stage {
 
     @Test
     void clientsComeAndGoATenthWithoutAGoodbye() {
-        Proxied link = proxiedOwner();
+        // The first visit starts the one serving thread. Others would start later, each with a selector.
+        Proxied link = ownerBehind(closing(new Proxy()), Setup.of("progress-threads", 1));
         NodeProcess owner = link.owner();
         RemoteTensor handle = owner.publish("w", PAGE, FIRST);
         List<Long> gauges = gauges(owner.stats());

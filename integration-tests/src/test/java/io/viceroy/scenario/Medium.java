@@ -12,7 +12,7 @@ import java.time.Duration;
  * @param slowness how many times slower than a real host the test's host is
  */
 record Medium(String transport, String encryption, int queueDepth, long requestBytes, int slowness) {
-    static final Medium TCP = new Medium("tcp", "off", 1024, 1 << 20, 1);
+    static final Medium TCP = new Medium("tcp", "off", 1024, 1 << 19, 1);
     static final Medium ENCRYPTED_TCP = new Medium("tcp", "required", 1024, 1 << 20, 1);
     static final Medium SHM = new Medium("shm", "off", 64, 32 << 20, 1);
     static final Medium FABRIC = new Medium("fabric", "off", 256, 1 << 20, 1);

@@ -39,9 +39,50 @@ abstract class Sharing extends Stage {
         super(Medium.SHM);
     }
 
+    private static RemoteTensor publishArray(NodeProcess owner) {
+        return owner.call(host -> host.publish(
+                "array", SECOND.fill(host.node().wrap(MemorySegment.ofArray(new byte[PAGE]))), Access.READ));
+    }
+
     private static RemoteTensor publishWrapped(NodeProcess owner) {
         return owner.call(host -> host.publish(
                 "wrapped", SECOND.fill(host.node().wrap(Arena.ofAuto().allocate(PAGE))), Access.READ_WRITE));
+    }
+
+    @Test
+    void wrappedMemoryIsReadThroughTheKernelAndWrittenByTcp() {
+        NodeProcess owner = process(Setup.LISTENING.and(ANY_TRANSPORT));
+        Viceroy client = node(ANY_TRANSPORT);
+        int bytes = bulkBytes();
+        RemoteTensor wrapped = owner.call(host -> host.publish(
+                "wrapped", FIRST.fill(host.node().wrap(Arena.ofAuto().allocate(bytes))), Access.READ_WRITE));
+
+        assertReads(client, wrapped, FIRST);
+        client.write(SECOND.fill(client.allocate(bytes)), wrapped);
+        assertReads(client, wrapped, SECOND);
+
+        assertThat(client.explain(wrapped).transport()).isEqualTo("shm");
+        assertThat(client.explain(wrapped).reason()).contains("through the kernel", "wrapped memory");
+        assertThat(owner.stats()).containsEntry("bytes_served", 0L).containsEntry("bytes_accepted", (long) bytes);
+        owner.dropAndMark("wrapped");
+        assertFails(Kind.STALE_HANDLE, () -> client.read(wrapped));
+        assertFails(Kind.STALE_HANDLE, () -> client.write(client.allocate(bytes), wrapped));
+    }
+
+    @Test
+    void aFrozenOwnersWordIsAddedTo() {
+        NodeProcess owner = owner();
+        Viceroy client = client();
+        RemoteTensor counter =
+                owner.call(host -> host.publish("n", host.node().allocate(DType.I64), Access.READ_WRITE));
+        client.read(counter).close();
+        owner.jvm().freeze();
+
+        assertThat(client.fetchAndAdd(counter, 3)).isZero();
+        assertThat(client.compareAndSwap(counter, 3, 4)).isEqualTo(3);
+
+        owner.jvm().kill();
+        assertFails(Kind.PEER_LOST, () -> client.fetchAndAdd(counter, 1));
     }
 
     @Test
@@ -49,7 +90,7 @@ abstract class Sharing extends Stage {
         NodeProcess owner = process(Setup.LISTENING.and(ANY_TRANSPORT));
         Viceroy client = node(ANY_TRANSPORT);
         RemoteTensor allocated = owner.publish("allocated", PAGE, FIRST);
-        RemoteTensor wrapped = publishWrapped(owner);
+        RemoteTensor wrapped = publishArray(owner);
         Tensor one = client.allocate(PAGE);
         Tensor other = client.allocate(PAGE);
 
@@ -59,7 +100,7 @@ abstract class Sharing extends Stage {
         SECOND.assertIn(other);
         assertThat(client.explain(allocated).transport()).isEqualTo("shm");
         assertThat(client.explain(wrapped).transport()).isEqualTo("tcp");
-        assertThat(client.explain(wrapped).reason()).contains("wrapped memory");
+        assertThat(client.explain(wrapped).reason()).contains("an array");
         eventually(() -> assertThat(owner.stats()).containsEntry("bytes_served", (long) PAGE));
     }
 
@@ -70,7 +111,7 @@ abstract class Sharing extends Stage {
         RemoteTensor allocated = link.owner().publish("allocated", PAGE, FIRST);
         RemoteTensor wrapped = publishWrapped(link.owner());
         Tensor local = client.read(allocated);
-        assertReads(client, wrapped, SECOND);
+        client.write(SECOND.fill(client.allocate(PAGE)), wrapped);
         Duration brief = Duration.ofMillis(300);
         Hold data = link.proxy().hold(Flow.DATA_TO_OWNER);
         Hold word = link.proxy().hold(Flow.CONTROL_TO_OWNER);
@@ -153,7 +194,10 @@ abstract class Sharing extends Stage {
         RemoteTensor wrapped = publishWrapped(owner);
         Viceroy client = client();
 
-        assertThat(assertFails(Kind.REFUSED, () -> client.read(wrapped))).hasMessageContaining("wrapped memory");
+        assertThat(assertFails(Kind.REFUSED, () -> client.read(publishArray(owner))))
+                .hasMessageContaining("an array");
+        assertThat(assertFails(Kind.REFUSED, () -> client.write(client.read(wrapped), wrapped)))
+                .hasMessageContaining("no writes");
     }
 
     @Test

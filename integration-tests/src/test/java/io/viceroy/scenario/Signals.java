@@ -16,7 +16,9 @@ import io.viceroy.wire.RemoteTensor;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.time.Duration;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
 /** Notifications and atomics, and their order with the transport's transfers. */
@@ -74,23 +76,31 @@ abstract class Signals extends Stage {
     }
 
     @Test
-    void aLostAtomicIsNotRepeatedAndCannotLandAfterALaterTransfer() {
+    void anAtomicThatIsLostOnTheControlLinkIsNotRepeatedAndCannotLandAfterALaterTransfer() {
         Proxied link = proxiedOwner();
         Viceroy client = client();
-        RemoteTensor word =
-                link.owner().call(host -> host.publish("n", host.node().allocate(DType.I64), Access.READ_WRITE));
+        // An export's first signal takes the control link, so each step has an export of its own, of the same word.
+        List<RemoteTensor> exports = link.owner().call(host -> {
+            Tensor counter = host.node().allocate(DType.I64);
+            host.publish("n", counter, Access.READ);
+            return Stream.generate(
+                            () -> host.node().export(counter, Access.READ_WRITE).handle())
+                    .limit(4)
+                    .toList();
+        });
+        RemoteTensor word = exports.getFirst();
         Tensor local = client.read(word);
-        client.fetchAndAdd(word, 1);
+        client.fetchAndAdd(exports.get(1), 1);
 
         Hold answer = link.proxy().hold(Flow.CONTROL_TO_CLIENT);
-        CompletableFuture<Long> unanswered = supplyInBackground(() -> client.fetchAndAdd(word, 10));
+        CompletableFuture<Long> unanswered = supplyInBackground(() -> client.fetchAndAdd(exports.get(2), 10));
         Eventually.eventually(() -> assertThat(
                         link.owner().<Long>call(host -> host.tensor("n").getLong()))
                 .isEqualTo(11));
         link.proxy().flap();
         answer.close();
         assertThat(assertFails(Kind.PEER_LOST, () -> await(unanswered))).matches(ViceroyException::outcomeUnknown);
-        assertThat(client.fetchAndAdd(word, 0)).isEqualTo(11);
+        assertThat(client.fetchAndAdd(exports.get(2), 0)).isEqualTo(11);
 
         client.read(word, local);
         Duration brief = Duration.ofMillis(200L * Math.min(5, medium.slowness()));
@@ -98,7 +108,7 @@ abstract class Signals extends Stage {
         CompletableFuture<Long> late = new CompletableFuture<>();
         Thread caller = Thread.ofPlatform().start(() -> {
             try {
-                late.complete(client.fetchAndAdd(word, 100));
+                late.complete(client.fetchAndAdd(exports.get(3), 100));
             } catch (ViceroyException e) {
                 late.completeExceptionally(e);
             }

@@ -1,8 +1,12 @@
 package io.viceroy.scenario;
 
 import static io.viceroy.rig.Eventually.eventually;
+import static io.viceroy.rig.NodeProcess.await;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatCode;
 
+import io.viceroy.Batch;
+import io.viceroy.Snapshot;
 import io.viceroy.Transfer;
 import io.viceroy.Viceroy;
 import io.viceroy.rig.Hold;
@@ -12,10 +16,14 @@ import io.viceroy.rig.Proxy;
 import io.viceroy.rig.Proxy.Flow;
 import io.viceroy.rig.Setup;
 import io.viceroy.tensor.Tensor;
+import io.viceroy.wire.Access;
 import io.viceroy.wire.DType;
 import io.viceroy.wire.RemoteTensor;
+import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.time.Duration;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -24,6 +32,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 /** What only tcp can show, since its bytes pass through the proxy. */
 abstract class Streams extends Stage {
     private static final Duration BRIEF = Duration.ofMillis(300);
+    private static final int REQUEST_BYTES = 64;
     private static final Setup STRIPED = Setup.of("tcp.streams", 4);
 
     private Proxied link;
@@ -197,6 +206,117 @@ abstract class Streams extends Stage {
         for (int row = 0; row < rows; row++) {
             SECOND.from(row * 4097L + 1).assertIn(columns.select(0, row));
         }
+    }
+
+    @Test
+    void aBatchOfShortPartsIsSpreadOverFourConnections() {
+        Viceroy striped = node(STRIPED);
+        RemoteTensor large = owner.publish("large", 16 * MIB, FIRST);
+        Tensor destination = striped.allocate(16 * MIB);
+        Batch batch = striped.batch();
+        for (long at = 0; at < 16 * MIB; at += MIB) {
+            batch.read(large.bytes(at, MIB), destination.bytes(at, MIB));
+        }
+        int before = proxy.dataConnections();
+
+        for (int run = 0; run < 3; run++) {
+            Payload.mark(destination);
+            batch.run();
+            FIRST.assertIn(destination);
+        }
+
+        assertThat(proxy.dataConnections()).isEqualTo(before + 4);
+    }
+
+    @Test
+    void aNewChannelDialsAndAsksForItsKeyBeforeTheOwnerHasAnswered() {
+        Viceroy fresh = client();
+        fresh.peer(handle.owner()).stats();
+        RemoteTensor other = owner.publish("other", PAGE, THIRD);
+        Tensor destination = fresh.allocate(PAGE);
+        int before = proxy.dataConnections();
+        Hold answers = proxy.hold(Flow.CONTROL_TO_CLIENT);
+
+        Transfer read = fresh.readAsync(other, destination);
+
+        eventually(() -> assertThat(proxy.dataConnections()).isEqualTo(before + 1));
+        // More than the answer to the connect alone, and a heartbeat.
+        answers.awaitBytes(200);
+        answers.close();
+        read.await();
+        THIRD.assertIn(destination);
+    }
+
+    @Test
+    void aSnapshotsStampIsAskedForBehindItsRows() {
+        owner.run(host -> {
+            Map<String, Tensor> weights = Map.of("w", FIRST.fill(host.node().allocate(PAGE)));
+            host.node().versions("v").tensorsLike(weights).open().publish(weights);
+        });
+        try (Snapshot snapshot = client.peer(handle.owner()).versions("v").latest()) {
+            snapshot.read("w").close();
+            Hold requests = proxy.hold(Flow.DATA_TO_OWNER);
+
+            CompletableFuture<Tensor> read = supplyInBackground(() -> snapshot.read("w"));
+
+            requests.awaitBytes(2 * REQUEST_BYTES);
+            requests.close();
+            FIRST.assertIn(await(read));
+        }
+    }
+
+    @Test
+    void aWarmSignalNeedsNoControlLink() {
+        RemoteTensor word = handle.bytes(0, 8);
+        long before = client.fetchAndAdd(word, 0);
+
+        try (Hold _ = proxy.hold(Flow.CONTROL_TO_OWNER)) {
+            assertThat(client.fetchAndAdd(word, 1)).isEqualTo(before);
+            assertThat(client.compareAndSwap(word, before + 1, 5)).isEqualTo(before + 1);
+            client.batch().write(local, handle).thenNotify(handle, 7).run();
+            client.batch().thenNotify(handle, 7).submit().await();
+        }
+
+        assertThat(owner.<Long>call(host -> host.export("w").takeNotifications(7)))
+                .isEqualTo(2);
+    }
+
+    @Test
+    void anExportThatIsOnlySignalledLeavesTheControlLinkToo() {
+        RemoteTensor inbox = owner.publish("inbox", 0, FIRST);
+        int before = proxy.dataConnections();
+        client.sendNotification(inbox, 1);
+        eventually(() -> assertThat(proxy.dataConnections()).isEqualTo(before + 1));
+
+        eventually(() -> {
+            try (Hold _ = proxy.hold(Flow.CONTROL_TO_OWNER)) {
+                assertThatCode(() -> client.sendNotification(inbox, 2, BRIEF)).doesNotThrowAnyException();
+            } finally {
+                client.sendNotification(inbox, 3);
+            }
+        });
+    }
+
+    @Test
+    void anAtomicThatIsLostOnTheDataConnectionIsNotRepeatedAndCannotLandLater() {
+        RemoteTensor word = owner.call(host -> host.publish("n", host.node().allocate(DType.I64), Access.READ_WRITE));
+        Tensor seen = client.read(word);
+        Hold answer = proxy.hold(Flow.DATA_TO_CLIENT);
+        CompletableFuture<Long> unanswered = supplyInBackground(() -> client.fetchAndAdd(word, 10));
+        answer.awaitBytes(1);
+        proxy.flap();
+        assertThat(assertFails(Kind.PEER_LOST, () -> await(unanswered))).matches(ViceroyException::outcomeUnknown);
+        client.read(word, seen);
+        assertThat(seen.getLong()).isEqualTo(10);
+
+        Hold request = proxy.hold(Flow.DATA_TO_OWNER);
+        assertThat(assertFails(Kind.TIMEOUT, () -> client.fetchAndAdd(word, 100, BRIEF)))
+                .matches(ViceroyException::outcomeUnknown);
+        request.awaitBytes(REQUEST_BYTES);
+        client.read(word, seen);
+        request.releaseToTheEnd();
+
+        assertThat(client.fetchAndAdd(word, 0)).isEqualTo(10);
     }
 
     @Test

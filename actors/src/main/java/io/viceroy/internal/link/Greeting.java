@@ -53,8 +53,13 @@ record Greeting(Duration silence, List<String> capabilities) {
     record Match(Access access, String ownersProof) {}
 
     static Greeting of(Links.Policy policy) {
-        List<String> capabilities = new ArrayList<>(
-                List.of(Protocol.RUNS, Protocol.DIRECTORY, Protocol.LENDING, Protocol.DELTAS, Protocol.TLS_DATA));
+        List<String> capabilities = new ArrayList<>(List.of(
+                Protocol.RUNS,
+                Protocol.DIRECTORY,
+                Protocol.LENDING,
+                Protocol.DELTAS,
+                Protocol.PROCESS_MEMORY,
+                Protocol.TLS_DATA));
         if (policy.encryption() == Encryption.OFF) {
             capabilities.add(Protocol.PLAIN_DATA);
         }

@@ -105,9 +105,7 @@ public record NodeConfig(
                 duration(section, "drain-time", Duration.ZERO),
                 duration(section, "release-grace", Duration.ZERO),
                 duration(section, "spin-time", Duration.ZERO),
-                threads > 0
-                        ? threads
-                        : Math.clamp(Runtime.getRuntime().availableProcessors() / 2, 1, MAX_AUTOMATIC_THREADS),
+                threads > 0 ? threads : automaticThreads(),
                 (int) number(section, "tcp.streams", 0, Rails.MAX),
                 new Settings.Limits(
                         (int) number(section, "limits.pending-transfers", 1, Integer.MAX_VALUE),
@@ -115,6 +113,12 @@ public record NodeConfig(
                         (int) number(section, "limits.peers", 1, Integer.MAX_VALUE),
                         section.getBytes("limits.registered-bytes"),
                         section.getBytes("registration-cache")));
+    }
+
+    /** Half the processors, but two where there are two: one core copies at half the speed of the memory. */
+    private static int automaticThreads() {
+        int processors = Runtime.getRuntime().availableProcessors();
+        return Math.clamp(processors / 2, Math.min(2, processors), MAX_AUTOMATIC_THREADS);
     }
 
     private static Tls tls(Config section) {

@@ -24,9 +24,13 @@ import java.util.Map;
 import java.util.Set;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Future;
 import java.util.stream.Gatherers;
 
-/** Gets and gives back the keys of one ready channel. An export is asked for once, however many wait for it. */
+/**
+ * Gets and gives back the keys of one channel. An export is asked for once, however many wait for it. It is asked for while
+ * the channel still connects, which saves a round trip.
+ */
 final class Attachments {
     /**
      * Why an export has no route on this channel.
@@ -43,17 +47,25 @@ final class Attachments {
     private final ClientSession session;
     private final UUID channelId;
     private final Channel channel;
-    private final Lane lane;
+    private final CompletableFuture<Lane> connected;
     private final Map<UUID, CompletableFuture<Map<UUID, Refusal>>> underWay = new HashMap<>();
 
     /** Exports whose revocation overtook their key. That key must not be used. */
     private final Set<UUID> overtaken = new HashSet<>();
 
-    Attachments(ClientSession session, UUID channelId, Channel channel, Lane lane) {
+    Attachments(ClientSession session, UUID channelId, Channel channel, CompletableFuture<Lane> connected) {
         this.session = session;
         this.channelId = channelId;
         this.channel = channel;
-        this.lane = lane;
+        this.connected = connected;
+    }
+
+    private boolean isConnected() {
+        return connected.state() == Future.State.SUCCESS;
+    }
+
+    private Lane lane() {
+        return connected.resultNow();
     }
 
     /** Adds routes to the lane, and returns why it could not for the others. */
@@ -61,7 +73,7 @@ final class Attachments {
         Set<CompletableFuture<Map<UUID, Refusal>>> awaited = Collections.newSetFromMap(new IdentityHashMap<>());
         List<UUID> missing = new ArrayList<>();
         for (UUID id : ids) {
-            Route route = lane.route(id);
+            Route route = isConnected() ? lane().route(id) : null;
             if (underWay.containsKey(id)) {
                 awaited.add(underWay.get(id));
             } else if (route == null || !route.isUsable()) {
@@ -84,6 +96,7 @@ final class Attachments {
         ids.forEach(id -> underWay.put(id, answer));
         CompletableFuture<Map<UUID, Refusal>> installed = session.calls()
                 .call(number -> new Message.Attach(number, channelId, ids), Message.Attached.class)
+                .thenCompose(attached -> connected.thenApply(_ -> attached))
                 .thenCompose(attached -> session.loop().offload(() -> importKeys(attached.grants())))
                 .thenApply(answers -> install(answers, reason));
         Futures.onEnd(installed, (_, _) -> {
@@ -114,12 +127,15 @@ final class Attachments {
             return new Imported(grant, channel.importKey(grant.key(), grant.length()));
         } catch (IOException | ViceroyException e) {
             ViceroyException cause = Failures.typed(e, Kind.PEER_LOST);
-            // This process may lack the room to map the memory, or the owner's accelerator or its driver, and still
+            // This process may lack the room to map the memory, the right to read it, or the owner's accelerator or its
+            // driver, and still
             // read over the next transport.
             if (cause.kind() == Kind.OUT_OF_RESOURCES) {
                 return new Refusal(cause, false);
             }
-            return grant.key() instanceof RemoteKey.Ipc && cause.kind() != Kind.PEER_LOST
+            boolean mayBeBarred =
+                    grant.key() instanceof RemoteKey.Ipc || grant.key() instanceof RemoteKey.ProcessMemory;
+            return mayBeBarred && cause.kind() != Kind.PEER_LOST
                     ? new Refusal(new ViceroyException(Kind.REFUSED, cause.reason()), false)
                     : new Refusal(cause, true);
         }
@@ -133,10 +149,10 @@ final class Attachments {
                 case Imported imported
                 when overtaken.contains(id) ->
                     session.loop().environment().blocking().execute(imported.target::close);
-                case Imported imported -> lane.attach(imported.grant, imported.target, reason);
+                case Imported imported -> lane().attach(imported.grant, imported.target, reason);
                 case Refusal refusal
                 when refusal.isFinal && isOfTheChannel(refusal.cause) ->
-                    lane.retire(new ViceroyException(Kind.PEER_LOST, refusal.cause.reason()));
+                    lane().retire(new ViceroyException(Kind.PEER_LOST, refusal.cause.reason()));
                 case Refusal refusal -> refusals.put(id, refusal);
             }
         }
@@ -145,13 +161,16 @@ final class Attachments {
 
     /** Such a failure says nothing of the export, which the engine asks for again on a new channel. */
     private boolean isOfTheChannel(ViceroyException failure) {
-        return failure.kind() == Kind.PEER_LOST || failure.kind() == Kind.CLOSED || lane.isOver();
+        return failure.kind() == Kind.PEER_LOST || failure.kind() == Kind.CLOSED || lane().isOver();
     }
 
     /** Stops using exports, and tells the owner once no request touches them. */
     void revoke(List<UUID> ids) {
         ids.stream().filter(underWay::containsKey).forEach(overtaken::add);
-        CompletableFuture<?>[] released = ids.stream().map(lane::revoke).toArray(CompletableFuture<?>[]::new);
+        CompletableFuture<?>[] released = ids.stream()
+                .filter(_ -> isConnected())
+                .map(id -> lane().revoke(id))
+                .toArray(CompletableFuture<?>[]::new);
         // Not through the actor, which would wait for ever if a request is lost: only the owner's fence frees the
         // export then.
         Link link = session.owner().link();

@@ -3,6 +3,7 @@ package io.viceroy.internal.session;
 import io.viceroy.internal.topology.Adapter;
 import io.viceroy.internal.topology.Place;
 import io.viceroy.internal.topology.Rails;
+import io.viceroy.internal.transport.Ability;
 import io.viceroy.internal.transport.Domain;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -37,6 +38,8 @@ public record Candidates(List<Domain> domains, List<String> unavailable, boolean
             order.addAll(cards);
             domainsOf(transport).forEach(order::add);
         }
+        Ability needed = Ability.ofRail(rail);
+        order.removeIf(domain -> needed != null && !domain.can(needed));
         return new ArrayList<>(order);
     }
 

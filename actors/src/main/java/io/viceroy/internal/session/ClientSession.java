@@ -7,6 +7,7 @@ import io.viceroy.internal.protocol.Message;
 import io.viceroy.internal.runtime.concurrent.Futures;
 import io.viceroy.internal.topology.Place;
 import io.viceroy.internal.topology.Rails;
+import io.viceroy.internal.transport.Ability;
 import io.viceroy.internal.transport.Domain;
 import io.viceroy.internal.transport.Protection;
 import io.viceroy.wire.RemoteTensor;
@@ -143,13 +144,22 @@ final class ClientSession {
         }
         int streams = domain.streams(owner.address());
         List<Place> cards = candidates.placesOf(domain.transport());
-        Path path = new Path(domain, rail == Rails.BYPASS ? Rails.BYPASS : rail / cards.size() % streams);
+        Path path = new Path(domain, streamOf(rail, cards.size(), streams));
         OutboundChannel channel = channels.get(path);
         if (channel == null || channel.isOver()) {
             channel = new OutboundChannel(this, domain, new Rails(cards, streams));
             channels.put(path, channel);
         }
         return channel;
+    }
+
+    private static int streamOf(int rail, int cards, int streams) {
+        return switch (Ability.ofRail(rail)) {
+            case null -> rail == Rails.BYPASS ? Rails.BYPASS : rail / cards % streams;
+            case WRITES -> 0;
+            // Signals share one channel, on which they wait for no transfer.
+            case ATOMICS, NOTIFICATIONS -> Ability.ATOMICS.rail();
+        };
     }
 
     /** Has the owner end a channel, of this link or an earlier one, and then lets transfers to that owner go on. */

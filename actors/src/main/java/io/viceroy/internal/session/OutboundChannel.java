@@ -33,7 +33,7 @@ final class OutboundChannel {
     /** The local end is being joined to the owner's. */
     private record Connecting() implements State {}
 
-    private record Ready(Lane lane, Attachments attachments) implements State {}
+    private record Ready(Lane lane) implements State {}
 
     private record Ended(ViceroyException cause) implements State {}
 
@@ -42,7 +42,8 @@ final class OutboundChannel {
     private final Loop loop;
     private final Domain domain;
     private final Rails rails;
-    private final CompletableFuture<Attachments> ready = new CompletableFuture<>();
+    private final CompletableFuture<Attachments> offered = new CompletableFuture<>();
+    private final CompletableFuture<Lane> ready = new CompletableFuture<>();
     private State state = new Opening();
     private boolean failedToConnect;
 
@@ -61,7 +62,7 @@ final class OutboundChannel {
     }
 
     boolean isOver() {
-        return state instanceof Ended || (state instanceof Ready(Lane lane, var _) && lane.isOver());
+        return state instanceof Ended || (state instanceof Ready(Lane lane) && lane.isOver());
     }
 
     /** Returns whether the handshake failed through the transport's fault, so that another is worth trying. */
@@ -74,10 +75,12 @@ final class OutboundChannel {
             cannotConnect(failure);
         } else if (state instanceof Opening) {
             state = new Offered(channel);
+            channel.beginConnecting();
             Futures.onEnd(
                     session.calls()
                             .call(number -> new Message.Connect(number, id, channel.info()), Message.Connected.class),
                     this::answered);
+            offered.complete(new Attachments(session, id, channel, ready));
         } else {
             discard(channel);
         }
@@ -106,12 +109,11 @@ final class OutboundChannel {
         } else if (state instanceof Ended(ViceroyException cause)) {
             lane.retire(cause);
         } else {
-            Attachments attachments = new Attachments(session, id, channel, lane);
-            state = new Ready(lane, attachments);
+            state = new Ready(lane);
             Futures.onEnd(
                     loop.receive(lane.retirement()),
                     (_, _) -> end(new ViceroyException(Kind.PEER_LOST, "the channel broke")));
-            ready.complete(attachments);
+            ready.complete(lane);
         }
     }
 
@@ -128,7 +130,7 @@ final class OutboundChannel {
         state = new Ended(cause);
         switch (last) {
             case Offered(Channel channel) -> discard(channel);
-            case Ready(Lane lane, var _) -> lane.retire(cause);
+            case Ready(Lane lane) -> lane.retire(cause);
             // The step that is under way cleans up when it returns.
             case Opening _, Connecting _, Ended _ -> {}
         }
@@ -136,6 +138,7 @@ final class OutboundChannel {
             // If this fails, the end of the link frees the owner's side.
             CompletableFuture<?> _ = session.retire(id);
         }
+        offered.completeExceptionally(cause);
         ready.completeExceptionally(cause);
     }
 
@@ -143,19 +146,22 @@ final class OutboundChannel {
         loop.environment().blocking().execute(channel::close);
     }
 
-    /** Gets keys once the channel is ready. The future holds the refusals, and {@link #route} the rest. */
+    /** Gets keys for the channel. The future holds the refusals, and {@link #route} the rest. */
     CompletableFuture<Map<UUID, Attachments.Refusal>> attach(List<UUID> ids, String reason) {
-        return ready.thenCompose(attachments -> attachments.attach(ids, reason));
+        CompletableFuture<Map<UUID, Attachments.Refusal>> refusals =
+                offered.thenCompose(attachments -> attachments.attach(ids, reason));
+        // A channel that cannot connect says why, whatever has become of the request for keys.
+        return ready.thenCompose(_ -> refusals);
     }
 
     @Nullable
     Route route(UUID export) {
-        return state instanceof Ready(Lane lane, var _) ? lane.route(export) : null;
+        return state instanceof Ready(Lane lane) ? lane.route(export) : null;
     }
 
     void revoke(List<UUID> exports) {
-        if (state instanceof Ready(var _, Attachments attachments)) {
-            attachments.revoke(exports);
+        if (!(state instanceof Opening || state instanceof Ended)) {
+            offered.resultNow().revoke(exports);
         }
     }
 }

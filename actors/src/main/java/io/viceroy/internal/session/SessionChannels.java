@@ -11,6 +11,8 @@ import io.viceroy.internal.link.Link;
 import io.viceroy.internal.protocol.ConnectionInfo;
 import io.viceroy.internal.protocol.Grant;
 import io.viceroy.internal.protocol.Problem;
+import io.viceroy.internal.protocol.Protocol;
+import io.viceroy.internal.protocol.RemoteKey;
 import io.viceroy.internal.runtime.actor.Mailbox;
 import io.viceroy.internal.runtime.concurrent.Futures;
 import io.viceroy.internal.transport.Responder;
@@ -74,8 +76,17 @@ final class SessionChannels {
                     .<Grant>map(export -> new Grant.Denied(export, gone))
                     .toList());
         }
-        return accepted.thenCompose(channel ->
-                loop.receive(exports.<List<Grant>>ask(reply -> new ExportsCommand.Attach(channel, wanted, reply))));
+        return accepted.thenCompose(channel -> loop.receive(
+                        exports.<List<Grant>>ask(reply -> new ExportsCommand.Attach(channel, wanted, reply))))
+                .thenApply(grants -> grants.stream().map(this::understood).toList());
+    }
+
+    private Grant understood(Grant grant) {
+        return grant instanceof Grant.Granted granted
+                        && granted.key() instanceof RemoteKey.ProcessMemory
+                        && !client.terms().include(Protocol.PROCESS_MEMORY)
+                ? new Grant.Unreachable(grant.id(), "the owner cannot share that memory with this node's release")
+                : grant;
     }
 
     void release(UUID id, List<UUID> released) {

@@ -6,6 +6,7 @@ import io.viceroy.internal.protocol.Message;
 import io.viceroy.internal.runtime.actor.Mailbox;
 import io.viceroy.internal.runtime.failure.Failures;
 import io.viceroy.internal.signal.Atomic;
+import io.viceroy.internal.signal.SignalKind;
 import io.viceroy.wire.Access;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
@@ -42,9 +43,9 @@ final class SessionSignals {
             case Message.Notify(long number, UUID export, long tag) ->
                 applied(number, new ExportsCommand.Notify(channel(), export, tag, new CompletableFuture<>()));
             case Message.FetchAndAdd(long number, UUID export, long offset, long addend) ->
-                applied(number, export, offset, Atomic.fetchAndAdd(addend));
+                applied(number, export, offset, new Atomic(SignalKind.FETCH_AND_ADD, addend, 0));
             case Message.CompareAndSwap(long number, UUID export, long offset, long expected, long desired) ->
-                applied(number, export, offset, Atomic.compareAndSwap(expected, desired));
+                applied(number, export, offset, new Atomic(SignalKind.COMPARE_AND_SWAP, expected, desired));
         };
     }
 

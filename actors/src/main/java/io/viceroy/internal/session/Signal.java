@@ -1,11 +1,15 @@
 package io.viceroy.internal.session;
 
+import io.viceroy.internal.engine.Abortable;
+import io.viceroy.internal.engine.DataSignals;
 import io.viceroy.internal.error.FailureDetails;
 import io.viceroy.internal.protocol.Message;
 import io.viceroy.internal.runtime.Environment;
 import io.viceroy.internal.runtime.concurrent.Futures;
 import io.viceroy.internal.runtime.failure.Failures;
 import io.viceroy.internal.runtime.time.Alarm;
+import io.viceroy.internal.signal.SignalDeclined;
+import io.viceroy.internal.signal.SignalKind;
 import io.viceroy.wire.Access;
 import io.viceroy.wire.DType;
 import io.viceroy.wire.Layout;
@@ -14,7 +18,6 @@ import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
-import java.util.function.LongFunction;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -22,30 +25,42 @@ import org.jspecify.annotations.Nullable;
  * treated like a lost write: its outcome is unknown, and later transfers are held back before the caller hears of it. Thread-safe.
  */
 public final class Signal {
+    private final SignalKind kind;
     private final RemoteTensor handle;
-    private final LongFunction<Message.Signal> message;
+    private final long offset;
+    private final long operand;
+    private final long desired;
     private final CompletableFuture<Long> outcome = new CompletableFuture<>();
     private @Nullable Runnable onLoss;
+    private @Nullable Abortable transfer;
+    private @Nullable ViceroyException abortCause;
     private boolean ended;
 
-    private Signal(RemoteTensor handle, LongFunction<Message.Signal> message) {
-        checkWritable(handle);
+    public Signal(SignalKind kind, RemoteTensor handle, long operand, long desired) {
+        this.kind = kind;
         this.handle = handle;
-        this.message = message;
+        this.offset = checkedOffset(kind, handle);
+        this.operand = operand;
+        this.desired = desired;
     }
 
     public static Signal notification(RemoteTensor export, long tag) {
-        return new Signal(export, number -> new Message.Notify(number, export.id(), tag));
+        return new Signal(SignalKind.NOTIFICATION, export, tag, 0);
     }
 
     public static Signal fetchAndAdd(RemoteTensor word, long addend) {
-        long offset = offsetOf(word);
-        return new Signal(word, number -> new Message.FetchAndAdd(number, word.id(), offset, addend));
+        return new Signal(SignalKind.FETCH_AND_ADD, word, addend, 0);
     }
 
     public static Signal compareAndSwap(RemoteTensor word, long expected, long desired) {
-        long offset = offsetOf(word);
-        return new Signal(word, number -> new Message.CompareAndSwap(number, word.id(), offset, expected, desired));
+        return new Signal(SignalKind.COMPARE_AND_SWAP, word, expected, desired);
+    }
+
+    /** Checks that a handle suits a kind of signal, and returns where an atomic's word lies in the export. */
+    public static long checkedOffset(SignalKind kind, RemoteTensor handle) {
+        long offset = kind == SignalKind.NOTIFICATION ? 0 : offsetOf(handle);
+        checkWritable(handle);
+        return offset;
     }
 
     public static void checkWritable(RemoteTensor handle) {
@@ -71,6 +86,48 @@ public final class Signal {
         return layout.offset() * (dtype.bits() / Byte.SIZE);
     }
 
+    public SignalKind kind() {
+        return kind;
+    }
+
+    /**
+     * Tries the data path, whose transfer then keeps the deadline and decides the outcome.
+     *
+     * @param whenDeclined runs if the signal has had no effect there, and must not block
+     */
+    public void tryDataPath(DataSignals signals, Duration deadline, Runnable whenDeclined) {
+        DataSignals.Submitted submitted;
+        try {
+            submitted = signals.submit(kind, handle, offset, operand, desired, deadline);
+        } catch (SignalDeclined _) {
+            whenDeclined.run();
+            return;
+        } catch (ViceroyException e) {
+            fail(e);
+            return;
+        }
+        synchronized (this) {
+            transfer = submitted.transfer().operation();
+        }
+        Futures.onEnd(submitted.transfer().completion(), (_, failure) -> {
+            ViceroyException aborted = leaveDataPath();
+            if (failure != null) {
+                fail(Failures.typed(failure, Kind.PEER_LOST));
+            } else if (submitted.body().isApplied()) {
+                succeed(submitted.body().found());
+            } else if (aborted != null) {
+                fail(aborted);
+            } else {
+                whenDeclined.run();
+            }
+        });
+    }
+
+    private synchronized @Nullable ViceroyException leaveDataPath() {
+        transfer = null;
+        return abortCause;
+    }
+
     public RemoteTensor handle() {
         return handle;
     }
@@ -90,16 +147,19 @@ public final class Signal {
     /** Returns the message to send, or null if the signal has ended and so must not be sent. */
     synchronized Message.@Nullable Signal depart(long number, Runnable onLoss) {
         this.onLoss = onLoss;
-        return ended ? null : message.apply(number);
+        if (ended) {
+            return null;
+        }
+        return switch (kind) {
+            case NOTIFICATION -> new Message.Notify(number, handle.id(), operand);
+            case FETCH_AND_ADD -> new Message.FetchAndAdd(number, handle.id(), offset, operand);
+            case COMPARE_AND_SWAP -> new Message.CompareAndSwap(number, handle.id(), offset, operand, desired);
+        };
     }
 
     void answered(Message.Reply reply) {
         switch (reply) {
-            case Message.Applied(var _, long previous) -> {
-                if (end()) {
-                    outcome.complete(previous);
-                }
-            }
+            case Message.Applied(var _, long previous) -> succeed(previous);
             case Message.Failed failed -> {
                 if (end()) {
                     completeWith(failed.problem().toException());
@@ -109,14 +169,28 @@ public final class Signal {
         }
     }
 
-    /** Ends the signal without the owner's word, unless it has ended. */
+    private void succeed(long found) {
+        if (end()) {
+            outcome.complete(found);
+        }
+    }
+
+    /** Ends the signal without the owner's word, unless it has ended. One on the data path ends with its transfer. */
     public void fail(ViceroyException cause) {
         Runnable lost;
+        Abortable running;
         synchronized (this) {
-            if (!end()) {
+            running = transfer;
+            if (running != null) {
+                abortCause = cause;
+            } else if (!end()) {
                 return;
             }
             lost = onLoss;
+        }
+        if (running != null) {
+            running.abort(cause);
+            return;
         }
         if (lost != null) {
             lost.run();

@@ -5,6 +5,7 @@ import io.viceroy.internal.engine.Route;
 import io.viceroy.internal.runtime.failure.Failures;
 import io.viceroy.internal.session.Attachments.Refusal;
 import io.viceroy.internal.text.Printable;
+import io.viceroy.internal.transport.Ability;
 import io.viceroy.internal.transport.Domain;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
@@ -13,6 +14,7 @@ import java.util.Collections;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
 import java.util.UUID;
@@ -55,6 +57,7 @@ final class TransportChoice {
 
     private final class Search {
         private final int rail;
+        private final @Nullable Ability needed;
         private final List<Domain> order;
         private final Resolution resolution;
         private final List<String> passedOver = new ArrayList<>();
@@ -62,6 +65,7 @@ final class TransportChoice {
 
         Search(int rail, Resolution resolution) {
             this.rail = rail;
+            this.needed = Ability.ofRail(rail);
             this.order = candidates.forRail(rail);
             this.resolution = resolution;
         }
@@ -103,8 +107,9 @@ final class TransportChoice {
         private List<UUID> sort(Domain domain, OutboundChannel channel, List<UUID> ids, Map<UUID, Refusal> refusals) {
             List<UUID> left = new ArrayList<>();
             for (UUID id : ids) {
-                Refusal refusal = refusals.get(id);
                 Route route = channel.route(id);
+                Refusal refusal =
+                        route == null || needed == null || route.can(needed) ? refusals.get(id) : inability(needed);
                 if (refusal != null && refusal.isFinal()) {
                     resolution.failures().put(id, refusal.cause());
                 } else if (refusal != null) {
@@ -120,6 +125,11 @@ final class TransportChoice {
                 }
             }
             return left;
+        }
+
+        private static Refusal inability(Ability ability) {
+            String work = ability.name().toLowerCase(Locale.ROOT);
+            return new Refusal(new ViceroyException(Kind.REFUSED, "it carries no " + work + " to that memory"), false);
         }
 
         private void passOver(Domain domain, ViceroyException why) {
@@ -144,7 +154,10 @@ final class TransportChoice {
         }
 
         private CompletableFuture<@Nullable Void> giveUp(List<UUID> ids) {
-            unusable.clear();
+            // Signals have another way, and would otherwise try a broken transport again at each call.
+            if (needed == null || needed == Ability.WRITES) {
+                unusable.clear();
+            }
             ViceroyException failure = new ViceroyException(lastKind, "no transport reaches it; " + whyNot());
             ids.forEach(id -> resolution.failures().put(id, failure));
             return CompletableFuture.completedFuture(null);

@@ -74,6 +74,7 @@ final class ExportKeys implements RegistrationJob {
         }
         if (exposure == null) {
             exposure = domain.expose(bytes.region(), bytes.offset(), bytes.length(), bytes.access());
+            exposure.passNotificationsTo(bytes.notifier());
         }
         return exposure;
     }

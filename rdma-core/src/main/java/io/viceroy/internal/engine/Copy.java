@@ -5,6 +5,7 @@ import io.viceroy.internal.memory.LocalTensor;
 import io.viceroy.internal.memory.WriteLease;
 import io.viceroy.internal.memory.geometry.Pieces;
 import io.viceroy.internal.memory.region.Region;
+import io.viceroy.internal.signal.SignalBody;
 import io.viceroy.internal.transport.Direction;
 import io.viceroy.wire.Access;
 import io.viceroy.wire.DType;
@@ -27,6 +28,7 @@ public final class Copy {
     private @Nullable RemoteTensor handle;
     private @Nullable WriteLease lease;
     private @Nullable CastRead cast;
+    private @Nullable SignalBody signal;
 
     /** Sets and checks the copy. Each side is a whole view, or some of its rows. */
     public Copy set(
@@ -62,6 +64,25 @@ public final class Copy {
         }
         cast = casts ? new CastRead(handle, rowsOf(remote), tensor, rowsOf(local)) : null;
         return this;
+    }
+
+    /** Makes this a signal for good, and returns its body for the caller to set. */
+    SignalBody setSignal(RemoteTensor handle, long offset, Region standIn) {
+        this.direction = Direction.WRITE;
+        this.region = standIn;
+        this.handle = handle;
+        byteSize = Long.BYTES;
+        local.setRun(0, Long.BYTES);
+        remote.setRun(offset, Long.BYTES);
+        if (signal == null) {
+            signal = new SignalBody();
+        }
+        return signal;
+    }
+
+    @Nullable
+    SignalBody signal() {
+        return signal;
     }
 
     /** Returns the indexes as they were checked. */

@@ -1,12 +1,14 @@
 package io.viceroy.internal.engine;
 
 import io.viceroy.internal.transport.Domain;
+import java.util.UUID;
 
 /** Drives the lanes that have work and no blocked caller to do it: a progress thread, or a simulation. */
 public interface Driver {
     /** A node's drivers. */
     interface Pool extends AutoCloseable {
-        Driver assign(Domain domain);
+        /** @param owner the incarnation that the lane leads to */
+        Driver assign(Domain domain, UUID owner);
 
         @Override
         default void close() {}
@@ -19,5 +21,5 @@ public interface Driver {
     void wake();
 
     /** Says that a lane which was assigned to this driver has closed. */
-    default void laneClosed() {}
+    default void laneClosed(UUID owner) {}
 }

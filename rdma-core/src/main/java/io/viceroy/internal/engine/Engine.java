@@ -20,7 +20,6 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.atomic.AtomicReferenceArray;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -33,11 +32,12 @@ import org.slf4j.LoggerFactory;
  */
 public final class Engine implements AutoCloseable {
     private static final Logger log = LoggerFactory.getLogger(Engine.class);
-    private static final int SPARE_PLACES = 64;
-    private static final int REFERENCES_PER_CACHE_LINE = 16;
-
     /** A transfer that runs in the background. Its completion's dependents run on Viceroy's threads. */
-    public record Submitted(Abortable operation, CompletableFuture<@Nullable Void> completion) {}
+    public record Submitted(Abortable operation, CompletableFuture<@Nullable Void> completion) {
+        static Submitted done() {
+            return new Submitted(_ -> {}, CompletableFuture.completedFuture(null));
+        }
+    }
 
     private final Environment environment;
     private final Settings settings;
@@ -50,8 +50,9 @@ public final class Engine implements AutoCloseable {
     private final Router router;
     private final DirectCopy directCopy;
     private final Casts casts;
-    private final AtomicReferenceArray<@Nullable Waiter> spares =
-            new AtomicReferenceArray<>(SPARE_PLACES * REFERENCES_PER_CACHE_LINE);
+    private final DataSignals signals;
+    private final SpareWaiters singles = new SpareWaiters(() -> newWaiter(Plan.of(new Copy())));
+    private final SpareWaiters pairs = new SpareWaiters(() -> newWaiter(Plan.of(new Copy(), new Copy())));
     private final RegistrationCache registrations;
     private final Set<Lane> lanes = new LinkedHashSet<>();
     private Overlaps.OwnExports ownExports = Overlaps.OwnExports.NONE;
@@ -71,6 +72,7 @@ public final class Engine implements AutoCloseable {
         this.router = new Router(environment, resolver, routes, unfenced);
         this.directCopy = new DirectCopy(router, environment.counters());
         this.casts = new Casts(this, memory);
+        this.signals = new DataSignals(this, memory, router);
         Causes.load();
         memory.onClosingInUse(pending::abortUsersOf);
     }
@@ -96,7 +98,7 @@ public final class Engine implements AutoCloseable {
             if (Overlaps.arePossible(tensor.region(), ownExports.memoryOf(handle))) {
                 checkOverlaps(Plan.of(new Copy().set(direction, tensor, null, handle, remoteRows)));
             }
-            if (remoteRows != null || !mayCopyDirectly(deadline) || !directCopy.tryRun(direction, tensor, handle)) {
+            if (remoteRows != null || !mayStartAtOnce(deadline) || !directCopy.tryRun(direction, tensor, handle)) {
                 runOnLane(direction, tensor, handle, remoteRows, deadline);
             }
         } catch (ViceroyException e) {
@@ -106,6 +108,45 @@ public final class Engine implements AutoCloseable {
         stopwatch.stop(start, Work.of(direction), null);
     }
 
+    /**
+     * Reads as {@link #run} does. Where the channel keeps requests in order, it then reads a word of the same owner's in
+     * the same round trip.
+     *
+     * @return whether the word has been read, and after the last of the other bytes
+     */
+    public boolean readAndThenWord(
+            LocalTensor tensor,
+            RemoteTensor handle,
+            long @Nullable [] remoteRows,
+            LocalTensor word,
+            RemoteTensor wordHandle,
+            @Nullable Duration deadline) {
+        Route route = router.cachedRoute(handle, 0);
+        if (route == null
+                || !route.lane.isStream()
+                || tensor.castsFrom(handle.dtype())
+                || ownExports.memoryOf(handle) != null) {
+            run(Direction.READ, tensor, handle, remoteRows, deadline);
+            return false;
+        }
+        long start = stopwatch.start();
+        Waiter waiter = pairs.take();
+        Operation operation = waiter.operation();
+        try {
+            Copy bytes = operation.copy(0).set(Direction.READ, tensor, null, handle, remoteRows);
+            operation.copy(1).set(Direction.READ, word, null, wordHandle, null);
+            run(waiter, bytes.pieceCount(), deadline);
+        } catch (ViceroyException e) {
+            stopwatch.stop(start, Work.READ, e);
+            throw e;
+        }
+        stopwatch.stop(start, Work.READ, null);
+        boolean wasInOrder =
+                operation.isOnOneLane() && operation.firstJob.lane().isStream();
+        pairs.giveBack(waiter);
+        return wasInOrder;
+    }
+
     private void checkOverlaps(Plan plan) {
         if (!plan.isChecked) {
             Overlaps.refuse(plan.copies, plan.isBatch, ownExports);
@@ -113,7 +154,7 @@ public final class Engine implements AutoCloseable {
         }
     }
 
-    private boolean mayCopyDirectly(@Nullable Duration deadline) {
+    boolean mayStartAtOnce(@Nullable Duration deadline) {
         return (deadline == null || deadline.isPositive())
                 && !pending.isClosed()
                 && !Thread.currentThread().isInterrupted();
@@ -125,17 +166,10 @@ public final class Engine implements AutoCloseable {
             RemoteTensor handle,
             long @Nullable [] remoteRows,
             @Nullable Duration deadline) {
-        int place = (int) (Thread.currentThread().threadId() % SPARE_PLACES) * REFERENCES_PER_CACHE_LINE;
-        Waiter waiter = spares.getAndSet(place, null);
-        if (waiter == null) {
-            waiter = newWaiter(List.of(new Copy()), false);
-        }
+        Waiter waiter = singles.take();
         Copy copy = waiter.operation().firstCopy().set(direction, tensor, null, handle, remoteRows);
         run(waiter, copy.pieceCount(), deadline);
-        if (waiter.operation().isReusable()) {
-            copy.clear();
-            spares.setRelease(place, waiter);
-        }
+        singles.giveBack(waiter);
     }
 
     public void run(Plan plan, @Nullable Duration deadline) {
@@ -150,7 +184,7 @@ public final class Engine implements AutoCloseable {
         }
         Waiter waiter = plan.spare.getAndSet(null);
         if (waiter == null) {
-            waiter = newWaiter(plan.copies, plan.isBatch);
+            waiter = newWaiter(plan);
         }
         long start = stopwatch.start();
         try {
@@ -171,15 +205,15 @@ public final class Engine implements AutoCloseable {
         try {
             admit(0, deadline);
         } catch (ViceroyException e) {
-            throw new Operation(plan.copies, plan.isBatch, null).failureBeforeStart(e);
+            throw new Operation(plan, null).failureBeforeStart(e);
         }
     }
 
-    private Waiter newWaiter(List<Copy> copies, boolean isBatch) {
-        return new Waiter(environment, pending, new Operation(copies, isBatch, null));
+    Waiter newWaiter(Plan plan) {
+        return new Waiter(environment, pending, new Operation(plan, null));
     }
 
-    private void run(Waiter waiter, long pieces, @Nullable Duration deadline) {
+    void run(Waiter waiter, long pieces, @Nullable Duration deadline) {
         Operation operation = waiter.operation();
         if (Thread.currentThread().isInterrupted()) {
             throw operation.failureBeforeStart(operation.firstCopy().withPeerAndBuffer(Failures.interrupted()));
@@ -199,14 +233,14 @@ public final class Engine implements AutoCloseable {
             return casts.submit(plan, deadline);
         }
         CompletableFuture<@Nullable Void> end = new CompletableFuture<>();
-        Operation operation = new Operation(plan.copies, plan.isBatch, end);
+        Operation operation = new Operation(plan, end);
         Submitted submitted = new Submitted(operation, new CompletableFuture<>());
         if (plan.copies.isEmpty()) {
             admit(0, deadline);
             submitted.completion.complete(null);
             return submitted;
         }
-        long start = stopwatch.start();
+        long start = plan.isSignal() ? TransferTimer.UNTIMED : stopwatch.start();
         DeadlineTimer timer = new DeadlineTimer(environment, operation);
         Futures.insistOnEnd(end, (_, _) -> finish(operation, submitted.completion, timer, start, Work.of(plan)));
         Part first;
@@ -288,12 +322,12 @@ public final class Engine implements AutoCloseable {
             throw Failures.nodeClosed();
         }
         Domain domain = connection.domain();
-        Driver driver = drivers.assign(domain);
+        Driver driver = drivers.assign(domain, connection.incarnation());
         Lane lane = new Lane(connection, this, driver, registrations.of(domain));
         lanes.add(lane);
         environment.counters().add(Counter.CHANNELS, 1);
         Futures.onEnd(lane.closure(), (_, _) -> {
-            driver.laneClosed();
+            driver.laneClosed(connection.incarnation());
             forget(lane);
         });
         return lane;
@@ -306,6 +340,10 @@ public final class Engine implements AutoCloseable {
 
     public TransferTimer stopwatch() {
         return stopwatch;
+    }
+
+    public DataSignals signals() {
+        return signals;
     }
 
     public UnfencedChannels unfenced() {

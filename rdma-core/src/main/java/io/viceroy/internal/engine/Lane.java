@@ -166,8 +166,11 @@ public final class Lane {
 
     /** Returns whether a short transfer would have to wait here for a long one, even one that has been aborted. */
     boolean isClogged() {
-        return (longParts.get() > 0 || traffic.abandonedBytes() > Operation.SHORT_BYTES)
-                && connection.channel().isStream();
+        return (longParts.get() > 0 || traffic.abandonedBytes() > Operation.SHORT_BYTES) && isStream();
+    }
+
+    boolean isStream() {
+        return connection.channel().isStream();
     }
 
     /** Returns false for a while after a bypass of this lane was refused or slow to connect. */

@@ -29,8 +29,11 @@ public class Operation implements Abortable {
     /** A transfer of more bytes than this holds up those behind it noticeably. */
     static final long SHORT_BYTES = 256 << 10;
 
-    /** The job for the first lane, kept here so that the usual transfer allocates nothing. */
+    /** The job for the first lane, which a blocking caller drives. */
     final Job firstJob = new Job();
+
+    /** What the router keeps from the first routing of one run for that of the next. */
+    Router.@Nullable Groups groups;
 
     // Guarded by the node's pending operations, whose list these link.
     boolean isPending;
@@ -49,7 +52,11 @@ public class Operation implements Abortable {
     private final @Nullable ViceroyException[] causes;
     private final boolean[] outcomesUnknown;
     private final List<Runnable> abortHooks = new ArrayList<>(0);
+
+    // The jobs besides the first. Those past the count are kept for a later run, so that it allocates nothing.
     private final List<Job> otherJobs = new ArrayList<>(0);
+    private volatile int otherJobCount;
+
     private volatile @Nullable ViceroyException abortCause;
     private volatile @Nullable Thread waiter;
     private volatile boolean isAbortDelivered;
@@ -65,14 +72,15 @@ public class Operation implements Abortable {
     private long progressSeen;
 
     /** @param end completes normally when the operation ends, however it has ended */
-    Operation(List<Copy> copies, boolean isBatch, @Nullable CompletableFuture<@Nullable Void> end) {
-        this.isBatch = isBatch;
+    Operation(Plan plan, @Nullable CompletableFuture<@Nullable Void> end) {
+        List<Copy> copies = plan.copies;
+        this.isBatch = plan.isBatch;
         this.end = end;
         causes = new ViceroyException[copies.size()];
         outcomesUnknown = new boolean[copies.size()];
         parts = new Part[copies.size()];
         for (int index = 0; index < parts.length; index++) {
-            parts[index] = new Part(this, copies.get(index), index);
+            parts[index] = new Part(this, copies.get(index), index, plan.shares[index]);
         }
     }
 
@@ -101,6 +109,9 @@ public class Operation implements Abortable {
         this.slides = slides;
         clockRuns = false;
         firstJob.lane = null;
+        if (otherJobCount > 0) {
+            otherJobCount = 0;
+        }
         openParts.setRelease(parts.length);
         return parts[0];
     }
@@ -119,6 +130,16 @@ public class Operation implements Abortable {
 
     Copy firstCopy() {
         return parts[0].copy;
+    }
+
+    Copy copy(int index) {
+        return parts[index].copy;
+    }
+
+    void clearCopies() {
+        for (Part part : parts) {
+            part.copy.clear();
+        }
     }
 
     boolean isDone() {
@@ -163,8 +184,9 @@ public class Operation implements Abortable {
         shared = true;
     }
 
-    boolean isShared() {
-        return shared;
+    /** Returns whether all parts went straight to the first job, and have stayed there. */
+    boolean isOnOneLane() {
+        return !shared && otherJobCount == 0;
     }
 
     boolean isReusable() {
@@ -248,6 +270,11 @@ public class Operation implements Abortable {
         if (lane != null) {
             lane.abort(firstJob);
         }
+        // A job that is added from now on is turned away by its lane.
+        for (int index = 0; index < otherJobCount; index++) {
+            Job job = otherJob(index);
+            job.lane().abort(job);
+        }
         // No hook is added once there is a cause.
         for (int index = 0; index < abortHooks.size(); index++) {
             abortHooks.get(index).run();
@@ -272,23 +299,27 @@ public class Operation implements Abortable {
         hook.run();
     }
 
-    /** Notes a job besides the first, before it is sent. */
-    void add(Job job) {
-        synchronized (this) {
-            otherJobs.add(job);
+    /** Returns an empty job besides the first. */
+    synchronized Job addJob(Lane lane) {
+        int count = otherJobCount;
+        if (count == otherJobs.size()) {
+            otherJobs.add(new Job());
         }
-        onAbort(() -> job.lane().abort(job));
+        Job job = otherJobs.get(count);
+        job.lane = lane;
+        otherJobCount = count + 1;
+        return job;
+    }
+
+    private synchronized Job otherJob(int index) {
+        return otherJobs.get(index);
     }
 
     /** Returns a number that changes with progress. Waiting behind requests that move is progress. */
     private long progress() {
         long progress = bytesMoved.getOpaque() + firstJob.laneProgress();
-        if (shared) {
-            synchronized (this) {
-                for (Job job : otherJobs) {
-                    progress += job.laneProgress();
-                }
-            }
+        for (int index = 0; index < otherJobCount; index++) {
+            progress += otherJob(index).laneProgress();
         }
         return progress;
     }

@@ -5,7 +5,9 @@ import io.viceroy.internal.memory.region.Region;
 import io.viceroy.internal.runtime.failure.Faults;
 import io.viceroy.internal.runtime.metrics.Counter;
 import io.viceroy.internal.runtime.metrics.Counters;
+import io.viceroy.internal.topology.Place;
 import io.viceroy.internal.topology.Rails;
+import io.viceroy.internal.transport.Ability;
 import io.viceroy.internal.transport.Direction;
 import io.viceroy.internal.transport.Registration;
 import io.viceroy.wire.ViceroyException;
@@ -21,9 +23,17 @@ final class Part {
     /** A part that gets nowhere on this many channels in a row fails. */
     private static final int MAX_ATTEMPTS = 8;
 
+    static final float NO_SHARE = -1;
+
     final Operation operation;
     final Copy copy;
     private final int index;
+
+    /** Where the part lies among a large batch's bytes for its owner, from 0 up to 1, or else {@link #NO_SHARE}. */
+    private final float share;
+
+    /** The next stripe of the same copy, kept so that a later run need not allocate it. */
+    private @Nullable Part nextStripe;
 
     @Nullable
     Part next;
@@ -56,10 +66,11 @@ final class Part {
     private int attempts;
     private int railsPassed;
 
-    Part(Operation operation, Copy copy, int index) {
+    Part(Operation operation, Copy copy, int index, float share) {
         this.operation = operation;
         this.copy = copy;
         this.index = index;
+        this.share = share;
     }
 
     void reset(@Nullable Part next) {
@@ -107,22 +118,33 @@ final class Part {
     }
 
     boolean isPlaced(Rails rails) {
-        return placed || !rails.spansCards();
+        return placed || !(rails.spansCards() || (share != NO_SHARE && rails.count() > 1));
     }
 
-    /** Moves to the NIC nearest to the local memory, once. Returns whether that is another rail. */
+    /** Moves to a rail of the NIC nearest to the local memory, once. Returns whether that is another rail. */
     boolean place(Rails rails) {
         if (isPlaced(rails)) {
             return false;
         }
         placed = true;
         Region region = copy.region();
-        rail = rails.nearest(region.place(), region.hashCode());
+        Place place = rails.spansCards() ? region.place() : Place.UNKNOWN;
+        rail = share == NO_SHARE ? rails.nearest(place, region.hashCode()) : rails.spread(place, share);
         return rail != 0;
     }
 
+    /** Moves to the rail of an ability that the part's route lacks. */
+    void divertTo(Ability ability) {
+        placed = true;
+        rail = ability.rail();
+    }
+
+    boolean isDiverted() {
+        return Ability.ofRail(rail) != null;
+    }
+
     boolean mayBypass() {
-        return bypassed == null && !operation.isLong();
+        return bypassed == null && !operation.isLong() && !isDiverted();
     }
 
     /** Takes the bypass rail in place of a clogged lane. */
@@ -155,19 +177,23 @@ final class Part {
         return true;
     }
 
-    /** Keeps the first of several equal stripes, and links a new part for each of the others behind itself. */
+    /** Keeps the first of several equal stripes, and links a part for each of the others behind itself. */
     void stripe(int rails) {
-        if (striped || position > 0) {
+        if (striped || position > 0 || isDiverted()) {
             return;
         }
         striped = true;
         long stripeBytes = Math.ceilDiv(end, rails);
+        Part stripe = this;
         for (int other = rails - 1; other > 0; other--) {
-            Part stripe = new Part(operation, copy, index);
+            if (stripe.nextStripe == null) {
+                stripe.nextStripe = new Part(operation, copy, index, NO_SHARE);
+            }
+            stripe = stripe.nextStripe;
             if (!copy.tryRetain()) {
                 return;
             }
-            stripe.next = next;
+            stripe.reset(next);
             stripe.striped = true;
             stripe.placed = true;
             stripe.rail = (rail + other) % rails;

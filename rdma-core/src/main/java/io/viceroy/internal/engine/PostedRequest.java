@@ -2,6 +2,7 @@ package io.viceroy.internal.engine;
 
 import io.viceroy.internal.memory.accelerator.DeviceMemory;
 import io.viceroy.internal.memory.geometry.Pieces;
+import io.viceroy.internal.signal.SignalBody;
 import io.viceroy.internal.transport.Direction;
 import io.viceroy.internal.transport.Registration;
 import io.viceroy.internal.transport.RemoteRegion;
@@ -62,6 +63,11 @@ final class PostedRequest implements Request {
     @Override
     public int pieces() {
         return pieces;
+    }
+
+    @Override
+    public @Nullable SignalBody signal() {
+        return part == null ? null : part.copy.signal();
     }
 
     @Override

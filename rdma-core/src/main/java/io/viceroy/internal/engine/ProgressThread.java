@@ -11,6 +11,9 @@ import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
+import java.util.UUID;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
@@ -28,6 +31,7 @@ final class ProgressThread implements Driver {
     private final Consumer<Lane> arrive = this::arrive;
     private final AtomicBoolean sleeping = new AtomicBoolean();
     private final AtomicInteger assignedLanes = new AtomicInteger();
+    private final Map<UUID, Integer> lanesByOwner = new ConcurrentHashMap<>();
     private volatile boolean hasArrivals;
     private volatile boolean closed;
 
@@ -48,12 +52,18 @@ final class ProgressThread implements Driver {
         return assignedLanes.get();
     }
 
-    void laneAssigned() {
+    int lanesTo(UUID owner) {
+        return lanesByOwner.getOrDefault(owner, 0);
+    }
+
+    void laneAssigned(UUID owner) {
+        lanesByOwner.merge(owner, 1, Integer::sum);
         assignedLanes.incrementAndGet();
     }
 
     @Override
-    public void laneClosed() {
+    public void laneClosed(UUID owner) {
+        lanesByOwner.computeIfPresent(owner, (_, count) -> count == 1 ? null : count - 1);
         assignedLanes.decrementAndGet();
     }
 

@@ -8,9 +8,13 @@ import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.UUID;
 import java.util.function.Function;
 
-/** A few progress threads for each domain, started as lanes need them. A new lane goes to the one with the fewest. */
+/**
+ * A few progress threads for each domain, started as lanes need them. A new lane goes to the one with the fewest
+ * lanes to its owner, so that stripes run side by side.
+ */
 public final class ProgressThreads implements Driver.Pool {
     private final Function<Domain, Environment> environments;
     private final Map<Domain, List<ProgressThread>> byDomain = new HashMap<>();
@@ -21,15 +25,18 @@ public final class ProgressThreads implements Driver.Pool {
     }
 
     @Override
-    public synchronized Driver assign(Domain domain) {
+    public synchronized Driver assign(Domain domain, UUID owner) {
         Environment environment = environments.apply(domain);
         List<ProgressThread> threads = byDomain.computeIfAbsent(domain, _ -> new ArrayList<>());
         if (threads.size() < environment.settings().progressThreads()
                 && threads.stream().allMatch(each -> each.assignedLanes() > 0)) {
             threads.add(new ProgressThread(domain, environment));
         }
-        ProgressThread thread = Collections.min(threads, Comparator.comparingInt(ProgressThread::assignedLanes));
-        thread.laneAssigned();
+        ProgressThread thread = Collections.min(
+                threads,
+                Comparator.<ProgressThread>comparingInt(each -> each.lanesTo(owner))
+                        .thenComparingInt(ProgressThread::assignedLanes));
+        thread.laneAssigned(owner);
         return thread;
     }
 

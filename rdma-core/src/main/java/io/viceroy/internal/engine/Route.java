@@ -3,6 +3,7 @@ package io.viceroy.internal.engine;
 import io.viceroy.internal.memory.accelerator.DeviceMemory;
 import io.viceroy.internal.memory.region.Region;
 import io.viceroy.internal.protocol.Grant;
+import io.viceroy.internal.transport.Ability;
 import io.viceroy.internal.transport.DirectAccess;
 import io.viceroy.internal.transport.RemoteRegion;
 import io.viceroy.wire.Access;
@@ -59,6 +60,10 @@ public final class Route {
         } finally {
             local.release();
         }
+    }
+
+    public boolean can(Ability ability) {
+        return target.can(ability);
     }
 
     public boolean isUsable() {

@@ -2,7 +2,9 @@ package io.viceroy.internal.engine;
 
 import io.viceroy.internal.engine.WaitingParts.Destination;
 import io.viceroy.internal.runtime.Environment;
+import io.viceroy.internal.signal.SignalBody;
 import io.viceroy.internal.topology.Rails;
+import io.viceroy.internal.transport.Ability;
 import io.viceroy.internal.transport.Direction;
 import io.viceroy.wire.Access;
 import io.viceroy.wire.RemoteTensor;
@@ -10,8 +12,10 @@ import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -23,7 +27,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class Router {
     /** Below this, a transfer is over before parallel streams would pay. */
-    private static final long STRIPE_FROM_BYTES = 8 << 20;
+    static final long STRIPE_FROM_BYTES = 8 << 20;
 
     private final Environment environment;
     private final Resolver resolver;
@@ -57,10 +61,10 @@ final class Router {
                         own.lane = part.route().lane;
                         job = own;
                     } else if (isReady) {
-                        groups = groups == null ? new Groups() : groups;
+                        groups = groups == null ? groupsFor(operation, own) : groups;
                         job = groups.jobFor(part);
-                    } else if (part.mayGoOn()) {
-                        groups = groups == null ? new Groups() : groups;
+                    } else if (part.mayGoOn() && part.copy.signal() == null) {
+                        groups = groups == null ? groupsFor(operation, own) : groups;
                         groups.waitingFor(part).add(part);
                         waits = true;
                     }
@@ -83,6 +87,17 @@ final class Router {
         }
     }
 
+    /** A run's first routing has the operation to itself. Later ones may run side by side. */
+    private Groups groupsFor(Operation operation, @Nullable Job own) {
+        if (own == null) {
+            return new Groups();
+        }
+        if (operation.groups == null) {
+            operation.groups = new Groups();
+        }
+        return operation.groups.clear();
+    }
+
     /** Routes linked parts of one operation that have been routed before. */
     void reroute(Part first) {
         first.operation.share();
@@ -103,8 +118,20 @@ final class Router {
     }
 
     private boolean tryRoute(Part part) {
+        SignalBody signal = part.copy.signal();
+        if (signal != null) {
+            // One that finds no route ends unapplied, and goes on by the control link.
+            Route route = routeOfSignal(part.copy.handle(), DataSignals.abilityFor(signal.kind()));
+            boolean isCarried = route != null && route.direct == null;
+            part.take(isCarried ? route : null);
+            return isCarried;
+        }
         Route route = cachedRoute(part);
-        if (route != null && (part.place(route.lane.rails()) || tryBypass(part, route.lane))) {
+        if (route != null
+                && (tryDivert(part, route) || part.place(route.lane.rails()) || tryBypass(part, route.lane))) {
+            route = cachedRoute(part);
+        }
+        if (route != null && tryDivert(part, route)) {
             route = cachedRoute(part);
         }
         if (route == null || !isAllowed(part, route) || !route.lane.reaches(part)) {
@@ -115,6 +142,34 @@ final class Router {
             part.stripe(route.lane.rails().count());
         }
         return true;
+    }
+
+    /** Returns a cached route on which a signal neither fails nor waits for a long transfer. */
+    @Nullable
+    Route routeOfSignal(RemoteTensor handle, Ability ability) {
+        Route usual = cachedRoute(handle, 0);
+        return usual != null && usual.can(ability) && !usual.lane.isClogged()
+                ? usual
+                : cachedRoute(handle, ability.rail());
+    }
+
+    /** Asks for a route on an ability's rail, unless a signal has one already. Does not wait for the answer. */
+    void prepare(RemoteTensor handle, Ability ability) {
+        if (routeOfSignal(handle, ability) == null) {
+            CompletableFuture<?> _ = resolver.resolve(handle.owner(), ability.rail(), List.of(handle))
+                    .thenAccept(found -> found.routes().values().forEach(route -> routes.add(route, ability.rail())));
+        }
+    }
+
+    /** Moves a write off a route that can only read. Returns whether the part has moved. */
+    private static boolean tryDivert(Part part, Route route) {
+        boolean diverts = part.copy.direction == Direction.WRITE
+                && route.access == Access.READ_WRITE
+                && !route.can(Ability.WRITES);
+        if (diverts) {
+            part.divertTo(Ability.WRITES);
+        }
+        return diverts;
     }
 
     /** Moves a short transfer out of the way of long ones, once. Returns whether the part has moved. */
@@ -145,20 +200,27 @@ final class Router {
     }
 
     /** The parts of one operation by where they go next. The lists can be walked without allocating. */
-    private final class Groups {
+    final class Groups {
         private final List<Job> jobs = new ArrayList<>();
-        private final Map<Lane, Job> jobsByLane = new HashMap<>();
+        private final IdentityHashMap<Lane, Job> jobsByLane = new IdentityHashMap<>();
         private final List<WaitingParts> waiting = new ArrayList<>();
         private final Map<Destination, WaitingParts> waitingByDestination = new HashMap<>();
 
+        Groups clear() {
+            jobs.clear();
+            jobsByLane.clear();
+            return this;
+        }
+
         Job jobFor(Part part) {
-            return jobsByLane.computeIfAbsent(part.route().lane, lane -> {
-                Job job = new Job();
-                job.lane = lane;
-                part.operation.add(job);
+            Lane lane = part.route().lane;
+            Job job = jobsByLane.get(lane);
+            if (job == null) {
+                job = part.operation.addJob(lane);
                 jobs.add(job);
-                return job;
-            });
+                jobsByLane.put(lane, job);
+            }
+            return job;
         }
 
         WaitingParts waitingFor(Part part) {

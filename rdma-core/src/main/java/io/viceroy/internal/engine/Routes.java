@@ -1,6 +1,6 @@
 package io.viceroy.internal.engine;
 
-import io.viceroy.internal.topology.Rails;
+import io.viceroy.internal.transport.Ability;
 import java.util.List;
 import java.util.UUID;
 import java.util.concurrent.ConcurrentHashMap;
@@ -12,7 +12,7 @@ import org.jspecify.annotations.Nullable;
 final class Routes {
     private final List<ConcurrentMap<UUID, Route>> byRail = Stream.<ConcurrentMap<UUID, Route>>generate(
                     ConcurrentHashMap::new)
-            .limit(Rails.BYPASS + 1)
+            .limit(Ability.RAILS)
             .toList();
 
     @Nullable

@@ -212,7 +212,9 @@ final class Traffic implements Channel.Completions {
         }
         requestSize.succeeded(request);
         part.moved(request.length);
-        counters.add(isRead ? Counter.BYTES_READ : Counter.BYTES_WRITTEN, request.length);
+        if (part.copy.signal() == null) {
+            counters.add(isRead ? Counter.BYTES_READ : Counter.BYTES_WRITTEN, request.length);
+        }
     }
 
     private void failed(PostedRequest request, Part part, Outcome outcome) {

@@ -9,7 +9,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Times transfers for whoever listens. While nobody does, it does not read the clock. Thread-safe. */
 public final class TransferTimer {
-    private static final long UNTIMED = Long.MIN_VALUE;
+    static final long UNTIMED = Long.MIN_VALUE;
 
     public enum Work {
         READ,

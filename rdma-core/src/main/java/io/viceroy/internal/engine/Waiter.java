@@ -34,7 +34,7 @@ final class Waiter {
     void await() {
         try {
             // While this thread drives one lane, it would not notice a close that stops only its parts elsewhere.
-            if (operation.isShared()) {
+            if (!operation.isOnOneLane()) {
                 joinPending();
             }
             handOver();

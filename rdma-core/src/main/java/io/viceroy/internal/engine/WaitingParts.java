@@ -64,6 +64,7 @@ final class WaitingParts {
     /** Asks for the routes, and then registers the local memory. Neither blocks nor throws. */
     void resolveWith(Resolver resolver) {
         try {
+            operation.share();
             CompletableFuture<Resolution> answer = ask(resolver);
             operation.onAbort(() -> resume(null, null));
             if (destination.bypassed != null) {
@@ -155,7 +156,7 @@ final class WaitingParts {
         ViceroyException denied = resolution.failures().get(part.copy.handle().id());
         ViceroyException unregistered = unreachable.get(part.copy.region());
         Route route = router.cachedRoute(part);
-        if (denied != null && part.rail > 0) {
+        if (denied != null && part.rail > 0 && !part.isDiverted()) {
             // The part can do without a channel of its own.
             part.rail = 0;
         } else if (denied != null) {

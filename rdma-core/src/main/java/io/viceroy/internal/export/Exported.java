@@ -9,12 +9,15 @@ import io.viceroy.internal.runtime.Environment;
 import io.viceroy.internal.runtime.concurrent.Futures;
 import io.viceroy.internal.runtime.time.Alarm;
 import io.viceroy.internal.signal.Notifications;
+import io.viceroy.wire.Access;
 import io.viceroy.wire.RemoteTensor;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.util.List;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Function;
+import java.util.function.LongPredicate;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -41,13 +44,13 @@ public final class Exported implements Region.Holder {
             RemoteTensor handle,
             @Nullable String name,
             Region region,
-            ExportedBytes bytes) {
+            Function<LongPredicate, ExportedBytes> bytesWithNotifier) {
         this.environment = environment;
         this.exporter = exporter;
         this.handle = handle;
         this.name = name;
         this.region = region;
-        this.bytes = bytes;
+        this.bytes = bytesWithNotifier.apply(this::offerNotification);
         this.memory = new RegionSlice(
                 bytes.region(), bytes.region().segment().asSlice(bytes.offset(), handle.exportByteSize()));
     }
@@ -105,6 +108,12 @@ public final class Exported implements Region.Holder {
             }
         }
         return notifications;
+    }
+
+    private boolean offerNotification(long tag) {
+        return handle.access() == Access.READ_WRITE
+                && !isDropped
+                && notifications().offer(tag);
     }
 
     synchronized void endNotifications() {

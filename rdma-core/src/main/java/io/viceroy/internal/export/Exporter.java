@@ -91,11 +91,13 @@ public final class Exporter implements AutoCloseable {
         UUID id = UUID.randomUUID();
         RemoteTensor handle = new RemoteTensor(
                 owner, incarnation, id, name, length, access, Layout.of(tensor.dtype(), tensor.shape()));
-        // No device registers an empty range, and yet an empty tensor's handle must work and go stale like any other.
-        ExportedBytes bytes = length == 0
-                ? new ExportedBytes(id, placeholder(), 0, 1, Access.READ)
-                : new ExportedBytes(id, tensor.region(), tensor.byteOffset(), length, access);
-        Exported export = new Exported(environment, this, handle, name, tensor.region(), bytes);
+        Exported export = new Exported(environment, this, handle, name, tensor.region(), notifier -> {
+            // No device registers an empty range, and yet an empty tensor's handle must work and go stale like any
+            // other.
+            return length == 0
+                    ? new ExportedBytes(id, placeholder(), 0, 1, Access.READ, notifier)
+                    : new ExportedBytes(id, tensor.region(), tensor.byteOffset(), length, access, notifier);
+        });
         open(export, tensor.region());
         if (lease != null) {
             lease.dropAtEnd(export::drop);

@@ -8,25 +8,26 @@ import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.lang.invoke.VarHandle;
 import java.nio.ByteOrder;
-import java.util.function.ToLongFunction;
 
 /** An operation on a little-endian 64-bit integer, by the processor's own atomic instructions. */
-public final class Atomic {
+public record Atomic(SignalKind kind, long operand, long desired) {
     private static final VarHandle WORD =
             ValueLayout.JAVA_LONG.withOrder(ByteOrder.LITTLE_ENDIAN).varHandle();
 
-    private final ToLongFunction<MemorySegment> operation;
-
-    private Atomic(ToLongFunction<MemorySegment> operation) {
-        this.operation = operation;
+    /** @param desired what a compare-and-swap stores */
+    public static long apply(SignalKind kind, MemorySegment memory, long offset, long operand, long desired) {
+        return kind == SignalKind.FETCH_AND_ADD
+                ? (long) WORD.getAndAdd(memory, offset, operand)
+                : (long) WORD.compareAndExchange(memory, offset, operand, desired);
     }
 
-    public static Atomic fetchAndAdd(long addend) {
-        return new Atomic(word -> (long) WORD.getAndAdd(word, 0L, addend));
-    }
-
-    public static Atomic compareAndSwap(long expected, long desired) {
-        return new Atomic(word -> (long) WORD.compareAndExchange(word, 0L, expected, desired));
+    /** Returns whether the word at an offset lies within memory that takes atomics, and is aligned. */
+    public static boolean fits(MemorySegment memory, long offset) {
+        return offset >= 0
+                && offset <= memory.byteSize() - Long.BYTES
+                && !memory.isMapped()
+                && (memory.address() + offset) % Long.BYTES == 0
+                && (memory.isNative() || memory.maxByteAlignment() >= Long.BYTES);
     }
 
     /** Returns what the integer was. The caller holds a use of the region. */
@@ -43,7 +44,7 @@ public final class Atomic {
             throw misuse("an atomic cannot be applied to a mapped file, which may be cut short under it");
         }
         try {
-            return operation.applyAsLong(word);
+            return apply(kind, word, 0, operand, desired);
         } catch (IllegalStateException arenaClosed) {
             throw Failures.dropped();
         }

@@ -52,12 +52,23 @@ public final class Notifications {
     }
 
     public synchronized void arrived(long tag) {
+        if (!offer(tag)) {
+            throw ended
+                    ? Failures.dropped()
+                    : Failures.overLimit(
+                            "tags whose notifications the owner has not taken", "pending-transfers", limit());
+        }
+    }
+
+    /** Counts a notification, unless the export has been dropped or there is no room for its tag. */
+    public synchronized boolean offer(long tag) {
         // A tag that is waited for always has room, so that forgotten ones cannot starve it.
-        if (counts.size() >= limit() && !counts.containsKey(tag) && !waits.containsKey(tag)) {
-            throw Failures.overLimit("tags whose notifications the owner has not taken", "pending-transfers", limit());
+        if (ended || (counts.size() >= limit() && !counts.containsKey(tag) && !waits.containsKey(tag))) {
+            return false;
         }
         counts.merge(tag, 1L, Long::sum);
         serve(tag);
+        return true;
     }
 
     public synchronized Wait take(long tag, long count, Duration deadline) {

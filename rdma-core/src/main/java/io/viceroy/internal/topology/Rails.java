@@ -46,26 +46,45 @@ public final class Rails {
     }
 
     /**
+     * Returns the rail for one of the parts of a large batch, without allocating. They share out the rails of the nearest
+     * NICs.
+     *
+     * @param share where the part lies among the bytes for its owner, from 0 up to 1
+     */
+    public int spread(Place place, double share) {
+        int streams = count / nics.size();
+        int turn = (int) (share * ties(place) * streams);
+        return nearest(place, turn / streams) + turn % streams * nics.size();
+    }
+
+    /**
      * Returns the rail for some memory, without allocating.
      *
      * @param salt picks among equally near NICs, so that many tensors use them all and each tensor one
      */
     public int nearest(Place place, int salt) {
-        int size = nics.size();
-        int shortest = Integer.MAX_VALUE;
-        int ties = 0;
-        for (int nic = 0; nic < size; nic++) {
-            int distance = nics.get(nic).distanceTo(place);
-            if (distance < shortest) {
-                shortest = distance;
-                ties = 0;
-            }
-            ties += distance == shortest ? 1 : 0;
-        }
-        for (int nic = 0, skip = Math.floorMod(salt, ties); ; nic++) {
+        int shortest = shortestDistanceTo(place);
+        for (int nic = 0, skip = Math.floorMod(salt, ties(place)); ; nic++) {
             if (nics.get(nic).distanceTo(place) == shortest && skip-- == 0) {
                 return nic;
             }
         }
+    }
+
+    private int ties(Place place) {
+        int shortest = shortestDistanceTo(place);
+        int ties = 0;
+        for (int nic = 0; nic < nics.size(); nic++) {
+            ties += nics.get(nic).distanceTo(place) == shortest ? 1 : 0;
+        }
+        return ties;
+    }
+
+    private int shortestDistanceTo(Place place) {
+        int shortest = Integer.MAX_VALUE;
+        for (int nic = 0; nic < nics.size(); nic++) {
+            shortest = Math.min(shortest, nics.get(nic).distanceTo(place));
+        }
+        return shortest;
     }
 }

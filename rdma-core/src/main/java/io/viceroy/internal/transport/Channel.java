@@ -29,6 +29,9 @@ public interface Channel extends AutoCloseable {
 
     ConnectionInfo info();
 
+    /** Begins, in the background, those steps of {@link #connect} that can overlap the wait for the owner's end. */
+    default void beginConnecting() {}
+
     /** Connects to the owner's end, and proves within the node's timeout that the path works. */
     void connect(ConnectionInfo owner) throws IOException;
 

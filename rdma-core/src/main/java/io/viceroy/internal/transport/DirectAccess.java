@@ -1,5 +1,7 @@
 package io.viceroy.internal.transport;
 
+import io.viceroy.internal.signal.SignalDeclined;
+import io.viceroy.internal.signal.SignalKind;
 import java.lang.foreign.MemorySegment;
 
 /**
@@ -16,4 +18,11 @@ public interface DirectAccess {
      *     will
      */
     Outcome copy(Direction direction, MemorySegment memory, long localAt, long remoteAt, long bytes);
+
+    /**
+     * Applies an atomic, without waiting or allocating, and returns what it found.
+     *
+     * @throws io.viceroy.wire.ViceroyException if the owner ended meanwhile
+     */
+    long applyAtomic(SignalKind kind, long offset, long operand, long desired) throws SignalDeclined;
 }

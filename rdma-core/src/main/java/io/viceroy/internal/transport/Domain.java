@@ -52,6 +52,11 @@ public interface Domain extends AutoCloseable {
         return false;
     }
 
+    /** Returns whether any of this domain's keys {@linkplain RemoteRegion#can can} do something. */
+    default boolean can(Ability ability) {
+        return ability == Ability.WRITES;
+    }
+
     /** Returns over how many channels a large transfer to that owner should be spread. */
     default int streams(InetSocketAddress owner) {
         return 1;

@@ -1,11 +1,15 @@
 package io.viceroy.internal.transport;
 
 import io.viceroy.internal.protocol.RemoteKey;
+import java.util.function.LongPredicate;
 import org.jspecify.annotations.Nullable;
 
 /** A range of memory that peers can reach through one domain. */
 public interface Exposure extends AutoCloseable {
     RemoteKey key();
+
+    /** Says who takes the tags of the notifications that come with this key, before the key is given out. */
+    default void passNotificationsTo(LongPredicate notifier) {}
 
     /** Returns the key to give one channel, where that is not the same for all. May block. */
     default RemoteKey keyFor(Responder responder) {

@@ -8,6 +8,11 @@ public interface RemoteRegion extends AutoCloseable {
         return null;
     }
 
+    /** A key that can send signals does so in requests, unless it has {@link #directAccess}. */
+    default boolean can(Ability ability) {
+        return ability == Ability.WRITES;
+    }
+
     /** Called when no request uses the key any more. May block. */
     @Override
     default void close() {}

@@ -2,6 +2,7 @@ package io.viceroy.internal.transport;
 
 import io.viceroy.internal.memory.accelerator.DeviceMemory;
 import io.viceroy.internal.memory.geometry.Pieces;
+import io.viceroy.internal.signal.SignalBody;
 import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
@@ -23,6 +24,14 @@ public interface Request {
      */
     default boolean isAbandoned() {
         return false;
+    }
+
+    /**
+     * Returns the signal that this request carries, in place of a write of its 8 bytes. The request is {@linkplain
+     * Outcome#DONE done} once the owner has answered, even if that has declined it.
+     */
+    default @Nullable SignalBody signal() {
+        return null;
     }
 
     /** Returns the memory that the local pieces' offsets count from. */

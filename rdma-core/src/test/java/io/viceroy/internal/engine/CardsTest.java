@@ -4,6 +4,7 @@ import static io.viceroy.internal.engine.EngineTest.standIn;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.viceroy.internal.engine.Resolver.Resolution;
+import io.viceroy.internal.memory.LocalTensor;
 import io.viceroy.internal.memory.Memory;
 import io.viceroy.internal.protocol.Grant;
 import io.viceroy.internal.protocol.RemoteKey;
@@ -33,6 +34,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -50,8 +53,8 @@ class CardsTest implements Driver {
             new RemoteTensor("owner:1", UUID.randomUUID(), UUID.randomUUID(), "t", BYTES, Access.READ, LAYOUT);
     private final Environment environment = new Environment(TestSettings.DEFAULT, Runnable::run);
     private final Memory memory = new Memory(environment);
-    private final Engine engine =
-            new Engine(environment, memory, (_, rail, _) -> resolve(rail), _ -> this, TestSettings::registerAtOnce);
+    private final Engine engine = new Engine(
+            environment, memory, (_, rail, _) -> resolve(rail), (_, _) -> this, TestSettings::registerAtOnce);
     private final List<Lane> lanes = new ArrayList<>();
     private final ArrayDeque<Lane> driven = new ArrayDeque<>();
     private final List<Moved> moved = new ArrayList<>();
@@ -78,7 +81,9 @@ class CardsTest implements Driver {
         Lane lane = engine.open(new Lane.Connection(UUID.randomUUID(), handle.incarnation(), domain, channel, RAILS));
         lanes.add(lane);
         Route route = lane.attach(
-                new Grant.Granted(handle.id(), new RemoteKey.Tcp(0, 0), BYTES, Access.READ), new RemoteRegion() {}, "");
+                new Grant.Granted(handle.id(), new RemoteKey.Tcp(0, 0, false), BYTES, Access.READ),
+                new RemoteRegion() {},
+                "");
         return CompletableFuture.completedFuture(new Resolution(Map.of(handle.id(), route), Map.of()));
     }
 
@@ -146,6 +151,29 @@ class CardsTest implements Driver {
         assertThat(read()).isCompleted();
         assertEachByteMovedOnce();
         assertThat(moved).map(Moved::card).containsOnly(0, 1, 2);
+    }
+
+    @Test
+    void theShortPartsOfALargeBatchAreSharedEvenlyByAllCards() {
+        int partBytes = BYTES / 18;
+        LocalTensor all = memory.allocate(LAYOUT);
+        List<Copy> copies = IntStream.range(0, 18)
+                .mapToObj(part -> new Copy()
+                        .set(
+                                Direction.READ,
+                                LocalTensor.of(all.bytes((long) part * partBytes, partBytes), memory),
+                                null,
+                                handle.bytes((long) part * partBytes, partBytes),
+                                null))
+                .toList();
+
+        CompletableFuture<Void> transfer =
+                engine.submit(Plan.ofBatch(copies), null).completion();
+        runOut();
+
+        assertThat(transfer).isCompleted();
+        assertThat(moved.stream().collect(Collectors.groupingBy(Moved::card, Collectors.summingLong(Moved::length))))
+                .isEqualTo(Map.of(0, 6L * partBytes, 1, 6L * partBytes, 2, 6L * partBytes));
     }
 
     @ParameterizedTest

@@ -57,7 +57,7 @@ class EngineTest implements Clock, Driver {
     private final Environment environment = new Environment(TestSettings.DEFAULT, Runnable::run, Runnable::run, this);
     private final Memory memory = new Memory(environment);
     private final Engine engine =
-            new Engine(environment, memory, (_, _, _) -> resolve(), _ -> this, TestSettings::registerAtOnce);
+            new Engine(environment, memory, (_, _, _) -> resolve(), (_, _) -> this, TestSettings::registerAtOnce);
     private final ArrayDeque<Request> posted = new ArrayDeque<>();
     private final List<Runnable> timers = new ArrayList<>();
     private Domain.Reach reach = Domain.Reach.DIRECT;
@@ -87,7 +87,7 @@ class EngineTest implements Clock, Driver {
         Route route = engine.open(
                         new Lane.Connection(UUID.randomUUID(), handle.incarnation(), domain, channel, Rails.ONE))
                 .attach(
-                        new Grant.Granted(handle.id(), new RemoteKey.Tcp(0, 0), 4096, Access.READ_WRITE),
+                        new Grant.Granted(handle.id(), new RemoteKey.Tcp(0, 0, false), 4096, Access.READ_WRITE),
                         new RemoteRegion() {},
                         "");
         return CompletableFuture.completedFuture(new Resolution(Map.of(handle.id(), route), Map.of()));

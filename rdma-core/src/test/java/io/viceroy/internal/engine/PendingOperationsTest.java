@@ -23,7 +23,7 @@ class PendingOperationsTest {
     /** Counts how often an operation is asked which memory it uses. */
     private final class Watched extends Operation {
         Watched(Copy copy) {
-            super(List.of(copy), false, null);
+            super(Plan.of(copy), null);
         }
 
         @Override

@@ -51,8 +51,8 @@ final class SteppedEngine implements Clock, Driver, AutoCloseable {
             Layout.of(DType.U8, EXPORT_BYTES));
     final Environment environment = new Environment(TestSettings.DEFAULT, Runnable::run, Runnable::run, this);
     final Memory memory = new Memory(environment);
-    final Engine engine =
-            new Engine(environment, memory, (_, rail, _) -> resolve(rail), _ -> this, TestSettings::registerAtOnce);
+    final Engine engine = new Engine(
+            environment, memory, (_, rail, _) -> resolve(rail), (_, _) -> this, TestSettings::registerAtOnce);
 
     /** The rails that the engine has asked for, in order. */
     final List<Integer> dialed = new ArrayList<>();
@@ -105,7 +105,7 @@ final class SteppedEngine implements Clock, Driver, AutoCloseable {
                 engine.open(new Lane.Connection(UUID.randomUUID(), handle.incarnation(), domain, channel, Rails.ONE));
         lanes.add(lane);
         Route route = lane.attach(
-                new Grant.Granted(handle.id(), new RemoteKey.Tcp(0, 0), EXPORT_BYTES, Access.READ_WRITE),
+                new Grant.Granted(handle.id(), new RemoteKey.Tcp(0, 0, false), EXPORT_BYTES, Access.READ_WRITE),
                 new RemoteRegion() {},
                 "");
         return CompletableFuture.completedFuture(new Resolution(Map.of(handle.id(), route), Map.of()));

@@ -17,6 +17,9 @@ public final class Protocol {
     /** The capability to answer {@link Message.GetDeltas}. */
     public static final String DELTAS = "deltas";
 
+    /** The capability to understand {@link RemoteKey.ProcessMemory}. */
+    public static final String PROCESS_MEMORY = "process-memory";
+
     /** The capability to encrypt the data connections of {@code tcp}. */
     public static final String TLS_DATA = "tls-data";
 

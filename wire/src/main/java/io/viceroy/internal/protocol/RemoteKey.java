@@ -1,8 +1,11 @@
 package io.viceroy.internal.protocol;
 
+import com.fasterxml.jackson.annotation.JsonInclude;
 import com.fasterxml.jackson.annotation.JsonProperty;
+import com.fasterxml.jackson.annotation.JsonSetter;
 import com.fasterxml.jackson.annotation.JsonSubTypes;
 import com.fasterxml.jackson.annotation.JsonTypeInfo;
+import com.fasterxml.jackson.annotation.Nulls;
 import io.viceroy.wire.Access;
 import java.util.UUID;
 
@@ -10,6 +13,7 @@ import java.util.UUID;
 @JsonTypeInfo(use = JsonTypeInfo.Id.NAME, property = "transport")
 @JsonSubTypes({
     @JsonSubTypes.Type(value = RemoteKey.Shm.class, name = "shm"),
+    @JsonSubTypes.Type(value = RemoteKey.ProcessMemory.class, name = "process-memory"),
     @JsonSubTypes.Type(value = RemoteKey.Ipc.class, name = "ipc"),
     @JsonSubTypes.Type(value = RemoteKey.Verbs.class, name = "verbs"),
     @JsonSubTypes.Type(value = RemoteKey.Fabric.class, name = "fabric"),
@@ -29,6 +33,9 @@ public sealed interface RemoteKey {
             Checks.range("offset", offset, 0, Long.MAX_VALUE);
         }
     }
+
+    /** Memory that a channel of shm reads through the kernel, at its address in the owner's process. */
+    record ProcessMemory(long address) implements RemoteKey {}
 
     /** A memory region: the address of its first byte as the NIC knows it, and its unsigned 32-bit key. */
     record Verbs(long address, long rkey) implements RemoteKey {
@@ -56,8 +63,18 @@ public sealed interface RemoteKey {
         }
     }
 
-    /** An index into the owner's table of keys, and the random number that opens it. */
-    record Tcp(@JsonProperty("slot") int index, long secret) implements RemoteKey {
+    /**
+     * An index into the owner's table of keys, and the random number that opens it.
+     *
+     * @param signals whether the owner takes notifications and atomics on the data connection
+     */
+    record Tcp(
+            @JsonProperty("slot") int index,
+            long secret,
+
+            @JsonSetter(nulls = Nulls.AS_EMPTY) @JsonInclude(JsonInclude.Include.NON_DEFAULT)
+            boolean signals)
+            implements RemoteKey {
         public Tcp {
             Checks.range("slot", index, 0, Integer.MAX_VALUE);
         }

@@ -52,7 +52,9 @@ final class Examples {
                 new Message.Connect(4, CHANNEL, new ConnectionInfo.Ucx(SECRET, true, "192.0.2.1", "00decade")));
         all.put("connected-ucx", new Message.Connected(4, new ConnectionInfo.Ucx(SECRET, true, "", "00c0ffee")));
         all.put("attach", new Message.Attach(5, CHANNEL, List.of(ID)));
-        all.put("attached-tcp", granted(new RemoteKey.Tcp(7, -2)));
+        all.put("attached-tcp", granted(new RemoteKey.Tcp(7, -2, false)));
+        all.put("attached-tcp-signals", granted(new RemoteKey.Tcp(7, -2, true)));
+        all.put("attached-process-memory", granted(new RemoteKey.ProcessMemory(0x7F00_0000_1000L)));
         all.put("attached-shm", granted(new RemoteKey.Shm(18, SECRET, 4096, Access.READ)));
         all.put("attached-verbs", granted(new RemoteKey.Verbs(0x7F00_0000_1000L, 0xFFFF_FF01L)));
         all.put("attached-fabric", granted(new RemoteKey.Fabric(0, -4, 1L << 33, Access.READ_WRITE)));

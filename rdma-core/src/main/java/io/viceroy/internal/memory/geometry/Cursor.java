@@ -83,19 +83,60 @@ public final class Cursor {
     /** Copies the next bytes of the walk out of its memory, into one run. */
     public void gather(MemorySegment memory, MemorySegment destination, long at, long bytes) {
         for (long end = at + bytes, step; at < end; at += step) {
-            step = Math.min(span, end - at);
-            MemorySegment.copy(memory, offset, destination, at, step);
-            advance(step);
+            int runs = wholeRunsIn(end - at);
+            if (runs > 0) {
+                long runBytes = pieces.runBytes;
+                for (int run = 0; run < runs; run++) {
+                    MemorySegment.copy(memory, offsetOfRun(run), destination, at + run * runBytes, runBytes);
+                }
+                step = skipRuns(runs);
+            } else {
+                step = Math.min(span, end - at);
+                MemorySegment.copy(memory, offset, destination, at, step);
+                advance(step);
+            }
         }
     }
 
     /** Copies one run into the next bytes of the walk. */
     public void scatter(MemorySegment source, long at, MemorySegment memory, long bytes) {
         for (long end = at + bytes, step; at < end; at += step) {
-            step = Math.min(span, end - at);
-            MemorySegment.copy(source, at, memory, offset, step);
-            advance(step);
+            int runs = wholeRunsIn(end - at);
+            if (runs > 0) {
+                long runBytes = pieces.runBytes;
+                for (int run = 0; run < runs; run++) {
+                    MemorySegment.copy(source, at + run * runBytes, memory, offsetOfRun(run), runBytes);
+                }
+                step = skipRuns(runs);
+            } else {
+                step = Math.min(span, end - at);
+                MemorySegment.copy(source, at, memory, offset, step);
+                advance(step);
+            }
         }
+    }
+
+    /**
+     * Returns how many runs of a single dimension lie whole in the next bytes, short of the walk's last. A loop over those
+     * is so tight that the processor fetches several at once.
+     */
+    private int wholeRunsIn(long bytes) {
+        return pieces.rank == 1 && span == pieces.runBytes
+                ? (int) Math.min(Integer.MAX_VALUE, Math.min(bytes, remaining - 1) / span)
+                : 0;
+    }
+
+    private long offsetOfRun(int ahead) {
+        long index = position[0] + ahead;
+        return pieces.base + (pieces.indexed ? pieces.rows[(int) index] : index) * pieces.strides[0];
+    }
+
+    private long skipRuns(int runs) {
+        long bytes = runs * pieces.runBytes;
+        position[0] += runs;
+        remaining -= bytes;
+        load(0);
+        return bytes;
     }
 
     /** Copies the next bytes of one walk into the next of another. */

@@ -46,6 +46,9 @@ final class Copier {
         }
         here.start(local, request.localFrom(), request.length());
         there.start(remote, request.remoteFrom(), request.length());
+        if (local.rank() == 0 && remote.runBytes() < LONG_SPAN_BYTES) {
+            return copyShortRuns(direction, memory, export);
+        }
         while (here.remaining() > 0) {
             long bytes = Math.min(here.span(), there.span());
             if (!span(direction, memory, here.offset(), export, there.offset(), bytes)) {
@@ -57,6 +60,24 @@ final class Copier {
             there.advance(bytes);
         }
         return true;
+    }
+
+    private boolean copyShortRuns(Direction direction, MemorySegment memory, MemorySegment export) {
+        try {
+            // In steps, as neighbouring rows can merge into a long span.
+            for (long step; here.remaining() > 0; here.advance(step)) {
+                step = Math.min(here.remaining(), Cursor.STEP_BYTES);
+                if (direction == Direction.READ) {
+                    there.gather(export, memory, here.offset(), step);
+                } else {
+                    there.scatter(memory, here.offset(), export, step);
+                }
+            }
+            return true;
+        } catch (IndexOutOfBoundsException outsideTheExport) {
+            there.clear();
+            return false;
+        }
     }
 
     /**

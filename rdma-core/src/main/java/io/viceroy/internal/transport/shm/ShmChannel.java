@@ -1,6 +1,9 @@
 package io.viceroy.internal.transport.shm;
 
+import static java.util.Objects.requireNonNull;
+
 import io.viceroy.internal.device.Devices;
+import io.viceroy.internal.linux.NativeException;
 import io.viceroy.internal.memory.accelerator.DeviceMemory;
 import io.viceroy.internal.memory.allocator.SharedPlace;
 import io.viceroy.internal.protocol.ConnectionInfo;
@@ -48,6 +51,7 @@ final class ShmChannel implements Channel {
     private final Set<ShmTarget> targets = ConcurrentHashMap.newKeySet();
     private volatile @Nullable PeerFlag fenced;
     private volatile @Nullable ShmPoller watcher;
+    private volatile @Nullable ProcessReader processReader;
     /** Whether the request at the head of the queue was a write that had begun when the channel broke. */
     private boolean headIsLost;
 
@@ -92,6 +96,9 @@ final class ShmChannel implements Channel {
             return keep(
                     new ShmTarget(busy, owner, device.segment(), device, shared.access(), device::free, this::forget));
         }
+        if (key instanceof RemoteKey.ProcessMemory(long address)) {
+            return importProcessMemory(owner, new ProcessTarget((int) owner.pid(), address, length));
+        }
         if (!(key instanceof RemoteKey.Shm place)) {
             throw new ViceroyException(Kind.REFUSED, "the owner's key is not for shm");
         }
@@ -115,6 +122,24 @@ final class ShmChannel implements Channel {
         }
         MemorySegment export = slab.segment().asSlice(place.offset(), length);
         return keep(new ShmTarget(busy, owner, export, null, place.access(), slab::close, this::forget));
+    }
+
+    private ProcessTarget importProcessMemory(PeerFlag owner, ProcessTarget target) throws IOException {
+        try {
+            ProcessReader.probe(target);
+        } catch (NativeException e) {
+            if (!owner.isLowered()) {
+                throw ownerEnded(owner);
+            }
+            throw new ViceroyException(
+                    Kind.REFUSED,
+                    "the memory is not shared, and Linux does not let this process read it (%s). Check kernel.yama.ptrace_scope and seccomp"
+                            .formatted(e.getMessage()));
+        }
+        if (processReader == null) {
+            processReader = new ProcessReader();
+        }
+        return target;
     }
 
     private ShmTarget keep(ShmTarget target) {
@@ -149,9 +174,8 @@ final class ShmChannel implements Channel {
     /** If this throws, the request stays at the head of the queue for {@link #stop} to report. */
     private Outcome perform(Request request) throws IOException {
         PeerFlag owner = owner();
-        ShmTarget target = (ShmTarget) request.target();
         boolean writes = request.direction() == Direction.WRITE;
-        if (writes && !target.writable) {
+        if (writes && !(request.target() instanceof ShmTarget mapped && mapped.writable)) {
             return Outcome.REFUSED;
         }
         if (stopped || !busy.raise(FlagFile.Flag.MAIN)) {
@@ -162,12 +186,11 @@ final class ShmChannel implements Channel {
                 throw ownerEnded(owner);
             }
             headIsLost = writes;
-            boolean inBounds = (request.device() == null && target.device == null)
-                    ? copier.copy(request, target.memory)
-                    : copier.copyWithDevice(request, target);
+            boolean inBounds = copy(request);
             // An owner that has only fenced waits for this copy. One that is gone may have freed the memory under it.
             VarHandle.acquireFence();
-            if (owner.isGone()) {
+            // Private memory is its user's to free, who may have done so when a drop timed out.
+            if (request.target() instanceof ProcessTarget ? !owner.isLowered() : owner.isGone()) {
                 throw ownerEnded(owner);
             }
             headIsLost = false;
@@ -177,6 +200,16 @@ final class ShmChannel implements Channel {
         } finally {
             busy.lower(FlagFile.Flag.MAIN);
         }
+    }
+
+    private boolean copy(Request request) {
+        if (request.target() instanceof ProcessTarget target) {
+            return requireNonNull(processReader).read(request, target);
+        }
+        ShmTarget target = (ShmTarget) request.target();
+        return (request.device() == null && target.device == null)
+                ? copier.copy(request, target.memory)
+                : copier.copyWithDevice(request, target);
     }
 
     private PeerFlag owner() throws ClosedChannelException {
@@ -222,6 +255,10 @@ final class ShmChannel implements Channel {
         busy.raiseAll();
         busy.remove();
         targets.forEach(ShmTarget::close);
+        ProcessReader reader = processReader;
+        if (reader != null) {
+            reader.close();
+        }
         PeerFlag owner = fenced;
         if (owner != null) {
             owner.close();

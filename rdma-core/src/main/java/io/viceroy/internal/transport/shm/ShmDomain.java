@@ -6,6 +6,7 @@ import io.viceroy.internal.memory.region.Region;
 import io.viceroy.internal.protocol.ConnectionInfo;
 import io.viceroy.internal.protocol.RemoteKey;
 import io.viceroy.internal.runtime.failure.Failures;
+import io.viceroy.internal.transport.Ability;
 import io.viceroy.internal.transport.Channel;
 import io.viceroy.internal.transport.Domain;
 import io.viceroy.internal.transport.Exposure;
@@ -29,12 +30,14 @@ final class ShmDomain implements Domain {
     }
 
     private final FlagFile flagFile;
+    private final int threads;
     private final PeerFiles files = new PeerFiles();
     private final Set<ShmChannel> channels = ConcurrentHashMap.newKeySet();
     private final Set<ShmResponder> responders = ConcurrentHashMap.newKeySet();
     private boolean closed;
 
-    ShmDomain(FlagFile flagFile) {
+    ShmDomain(FlagFile flagFile, int threads) {
+        this.threads = threads;
         this.flagFile = flagFile;
     }
 
@@ -56,6 +59,17 @@ final class ShmDomain implements Domain {
     @Override
     public boolean isCooperative() {
         return true;
+    }
+
+    @Override
+    public boolean can(Ability ability) {
+        return ability != Ability.NOTIFICATIONS;
+    }
+
+    /** One core cannot copy as fast as the memory could. */
+    @Override
+    public int streams(InetSocketAddress owner) {
+        return threads;
     }
 
     @Override
@@ -102,7 +116,15 @@ final class ShmDomain implements Domain {
         }
         SharedPlace place = region.sharedPlace();
         if (place == null) {
-            throw new ViceroyException(Kind.REFUSED, "the owner cannot share that memory, as " + region.whyUnshared());
+            if (!region.segment().isNative() || region.isFile()) {
+                throw new ViceroyException(
+                        Kind.REFUSED,
+                        "the owner cannot share that memory, as it is "
+                                + (region.isFile() ? "a mapped file" : "an array"));
+            }
+            return new Shared(
+                    new RemoteKey.ProcessMemory(region.segment().address() + offset),
+                    "memory is read through the kernel, and written by the next transport, as " + region.whyUnshared());
         }
         return new Shared(new RemoteKey.Shm(place.descriptor(), place.slab(), place.offset() + offset, access), null);
     }

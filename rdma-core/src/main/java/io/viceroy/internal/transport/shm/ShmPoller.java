@@ -2,12 +2,15 @@ package io.viceroy.internal.transport.shm;
 
 import io.viceroy.internal.transport.Channel;
 import io.viceroy.internal.transport.Poller;
-import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.locks.LockSupport;
+import org.jspecify.annotations.Nullable;
 
 /** A channel never waits for its owner, so the only event is that another thread has left it work. */
 final class ShmPoller implements Poller {
-    private final Semaphore wakes = new Semaphore(0);
+    private final AtomicBoolean isWoken = new AtomicBoolean();
+    private volatile @Nullable Thread sleeper;
 
     @Override
     public void watch(Channel channel) {
@@ -16,19 +19,19 @@ final class ShmPoller implements Poller {
 
     @Override
     public void sleep(long timeoutMillis) {
-        try {
-            if (wakes.tryAcquire(timeoutMillis, TimeUnit.MILLISECONDS)) {
-                wakes.drainPermits();
-            }
-        } catch (InterruptedException e) {
-            Thread.currentThread().interrupt();
+        sleeper = Thread.currentThread();
+        long endNanos = System.nanoTime() + TimeUnit.MILLISECONDS.toNanos(timeoutMillis);
+        while (!isWoken.getAndSet(false)
+                && endNanos - System.nanoTime() > 0
+                && !Thread.currentThread().isInterrupted()) {
+            LockSupport.parkNanos(this, endNanos - System.nanoTime());
         }
     }
 
     @Override
     public void wake() {
-        if (wakes.availablePermits() == 0) {
-            wakes.release();
+        if (!isWoken.getAndSet(true)) {
+            LockSupport.unpark(sleeper);
         }
     }
 

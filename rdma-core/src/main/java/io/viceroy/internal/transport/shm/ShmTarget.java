@@ -1,11 +1,18 @@
 package io.viceroy.internal.transport.shm;
 
+import io.viceroy.internal.error.FailureDetails;
 import io.viceroy.internal.memory.accelerator.DeviceMemory;
+import io.viceroy.internal.signal.Atomic;
+import io.viceroy.internal.signal.SignalDeclined;
+import io.viceroy.internal.signal.SignalKind;
+import io.viceroy.internal.transport.Ability;
 import io.viceroy.internal.transport.DirectAccess;
 import io.viceroy.internal.transport.Direction;
 import io.viceroy.internal.transport.Outcome;
 import io.viceroy.internal.transport.RemoteRegion;
 import io.viceroy.wire.Access;
+import io.viceroy.wire.ViceroyException;
+import io.viceroy.wire.ViceroyException.Kind;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
 import java.util.function.Consumer;
@@ -73,6 +80,32 @@ final class ShmTarget implements RemoteRegion, DirectAccess {
             return owner.isGone() ? cutShort(writes) : Outcome.DONE;
         } catch (IllegalStateException wrappedArenaClosed) {
             return cutShort(writes);
+        } finally {
+            busy.lower(word);
+        }
+    }
+
+    @Override
+    public boolean can(Ability ability) {
+        return ability == Ability.WRITES || (ability == Ability.ATOMICS && device == null);
+    }
+
+    @Override
+    public long applyAtomic(SignalKind kind, long offset, long operand, long desired) throws SignalDeclined {
+        int word = writable && Atomic.fits(memory, offset) ? raise() : FlagFile.Flag.MAIN;
+        if (word == FlagFile.Flag.MAIN) {
+            throw new SignalDeclined();
+        }
+        try {
+            if (closed || !owner.isLowered()) {
+                throw new SignalDeclined();
+            }
+            long found = Atomic.apply(kind, memory, offset, operand, desired);
+            if (owner.isGone()) {
+                throw FailureDetails.withUnknownOutcome(
+                        new ViceroyException(Kind.PEER_LOST, "the owner has stopped or died"));
+            }
+            return found;
         } finally {
             busy.lower(word);
         }

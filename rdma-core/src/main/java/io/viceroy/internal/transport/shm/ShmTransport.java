@@ -48,12 +48,12 @@ public final class ShmTransport implements Transport {
     @Override
     public List<Domain> open(Settings settings, @Nullable Port port, Opener opener) {
         NativeAccess.require(NAME);
-        return List.of(opener.open(_ -> openDomain()));
+        return List.of(opener.open(_ -> openDomain(settings.progressThreads())));
     }
 
-    private static Domain openDomain() {
+    private static Domain openDomain(int threads) {
         try {
-            return new ShmDomain(new FlagFile());
+            return new ShmDomain(new FlagFile(), threads);
         } catch (IOException e) {
             throw new ViceroyException(
                     Kind.REFUSED, "shm needs memory files, robust mutexes and /proc: " + Failures.words(e), e);

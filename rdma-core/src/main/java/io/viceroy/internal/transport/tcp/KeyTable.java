@@ -3,6 +3,9 @@ package io.viceroy.internal.transport.tcp;
 import io.viceroy.internal.memory.accelerator.DeviceMemory;
 import io.viceroy.internal.protocol.RemoteKey;
 import io.viceroy.internal.runtime.metrics.Leaks;
+import io.viceroy.internal.signal.Atomic;
+import io.viceroy.internal.signal.SignalBody;
+import io.viceroy.internal.signal.SignalKind;
 import io.viceroy.internal.transport.Exposure;
 import io.viceroy.internal.transport.serving.OwnerStaging;
 import io.viceroy.wire.Access;
@@ -11,6 +14,7 @@ import java.security.SecureRandom;
 import java.util.ArrayDeque;
 import java.util.concurrent.atomic.AtomicReferenceArray;
 import java.util.concurrent.locks.StampedLock;
+import java.util.function.LongPredicate;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -33,10 +37,11 @@ final class KeyTable {
         private final StampedLock users = new StampedLock();
         private final Leaks.Tracked tracked = Leaks.track("a tcp key");
         private volatile boolean revoked;
+        private volatile LongPredicate notifier = _ -> false;
 
         private Key(int index, MemorySegment memory, @Nullable DeviceMemory device, Access access) {
             this.device = device;
-            this.key = new RemoteKey.Tcp(index, RANDOM.nextLong());
+            this.key = new RemoteKey.Tcp(index, RANDOM.nextLong(), true);
             this.memory = memory;
             this.access = access;
         }
@@ -48,6 +53,22 @@ final class KeyTable {
 
         void leave(long stamp) {
             users.unlockRead(stamp);
+        }
+
+        /** Applies a signal whose sender may write, between {@link #enter} and {@link #leave}, unless it is wrong in any way. */
+        void apply(SignalBody signal, long offset) {
+            if (signal.kind() == SignalKind.NOTIFICATION) {
+                if (notifier.test(signal.operand())) {
+                    signal.markApplied(0);
+                }
+            } else if (access == Access.READ_WRITE && device == null && Atomic.fits(memory, offset)) {
+                signal.markApplied(Atomic.apply(signal.kind(), memory, offset, signal.operand(), signal.desired()));
+            }
+        }
+
+        @Override
+        public void passNotificationsTo(LongPredicate taker) {
+            notifier = taker;
         }
 
         @Override

@@ -1,6 +1,7 @@
 package io.viceroy.internal.transport.tcp;
 
 import io.viceroy.internal.memory.geometry.Cursor;
+import io.viceroy.internal.signal.SignalBody;
 import io.viceroy.internal.transport.Channel.Completions;
 import io.viceroy.internal.transport.Direction;
 import io.viceroy.internal.transport.Outcome;
@@ -22,6 +23,9 @@ final class Pipeline {
         SECOND_STATUS
     }
 
+    /** Less than a round trip, in which a connection can die unseen in any case. */
+    private static final long IDLE_NANOS = 5_000;
+
     private final BufferedSocket pipe;
     private final ArrayDeque<Request> unsent = new ArrayDeque<>();
     private final ArrayDeque<Request> unanswered = new ArrayDeque<>();
@@ -30,6 +34,7 @@ final class Pipeline {
     private @Nullable Request writing;
     private Expecting expecting = Expecting.STATUS;
     private long bytesToCome;
+    private long lastWrittenNanos = System.nanoTime() - IDLE_NANOS;
     private volatile boolean stopped;
 
     Pipeline(BufferedSocket pipe) {
@@ -53,10 +58,12 @@ final class Pipeline {
             throw new ClosedChannelException();
         }
         // A connection that died while idle is found before the write is sent, when its outcome is still known.
-        if (unanswered.isEmpty() && !unsent.isEmpty() && unsent.getFirst().direction() == Direction.WRITE) {
-            if (pipe.fill(1, 0)) {
-                throw new ProtocolException("the owner sent bytes while no request was under way");
-            }
+        if (unanswered.isEmpty()
+                && !unsent.isEmpty()
+                && unsent.getFirst().direction() == Direction.WRITE
+                && System.nanoTime() - lastWrittenNanos > IDLE_NANOS
+                && pipe.fill(1, 0)) {
+            throw new ProtocolException("the owner sent bytes while no request was under way");
         }
         while (writing == null || pipe.send(outgoing, writing.memory())) {
             writing = null;
@@ -68,7 +75,7 @@ final class Pipeline {
             }
             Frame.encode(request, (TcpChannel.Key) request.target(), pipe.out());
             unanswered.addLast(unsent.removeFirst());
-            if (request.direction() == Direction.WRITE) {
+            if (request.direction() == Direction.WRITE && request.signal() == null) {
                 writing = request;
                 outgoing.start(request.local(), request.localFrom(), request.length());
             }
@@ -88,6 +95,9 @@ final class Pipeline {
                 break;
             }
             ended = true;
+            if (unanswered.size() == 1 && unanswered.getFirst().direction() == Direction.WRITE) {
+                lastWrittenNanos = System.nanoTime();
+            }
             completions.ended(unanswered.removeFirst(), outcome);
             if (!pipe.in().hasRemaining() || pipe.bytesMoved() - before >= Frame.MAX_LENGTH) {
                 // The engine refills the window before the next system call.
@@ -98,9 +108,15 @@ final class Pipeline {
     }
 
     private @Nullable Outcome receive(Request request) throws IOException {
+        SignalBody signal = request.signal();
+        if (signal != null) {
+            return receiveAnswer(signal);
+        }
         boolean isRead = request.direction() == Direction.READ;
         // Reading ahead would draw bulk bytes through the buffer.
-        boolean bulk = isRead && request.length() >= (long) request.pieces() * BufferedSocket.BULK_BYTES;
+        boolean bulk = isRead
+                && !request.isAbandoned()
+                && Math.min(request.length(), request.local().runBytes()) >= BufferedSocket.BULK_BYTES;
         int statusBytes = Frame.statusBytes(request.direction(), request.length());
         if (expecting == Expecting.STATUS) {
             if (!pipe.fill(statusBytes, bulk ? 0 : Integer.MAX_VALUE)) {
@@ -128,6 +144,18 @@ final class Pipeline {
         }
         expecting = Expecting.STATUS;
         return status(statusBytes);
+    }
+
+    private @Nullable Outcome receiveAnswer(SignalBody signal) throws IOException {
+        if (!pipe.fill(Frame.SIGNAL_ANSWER_BYTES, Integer.MAX_VALUE)) {
+            return null;
+        }
+        boolean isApplied = status(1) == Outcome.DONE;
+        long found = pipe.in().getLong();
+        if (isApplied) {
+            signal.markApplied(found);
+        }
+        return Outcome.DONE;
     }
 
     private boolean receiveBytes(Request request) throws IOException {

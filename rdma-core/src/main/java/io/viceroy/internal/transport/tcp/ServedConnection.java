@@ -104,6 +104,10 @@ final class ServedConnection {
         if (stage == Stage.FRAME && !begin()) {
             return false;
         }
+        if (frame.isSignal) {
+            answerSignal();
+            return true;
+        }
         if (stage == Stage.BYTES) {
             needsInput = frame.direction == Direction.WRITE;
             if (!moveBytes()) {
@@ -137,6 +141,9 @@ final class ServedConnection {
             return false;
         }
         frame.decode(pipe.in());
+        if (frame.isSignal) {
+            return true;
+        }
         boolean isWrite = frame.direction == Direction.WRITE;
         expectsBulk = isWrite && Math.min(frame.length, frame.pieces.runBytes()) >= BufferedSocket.BULK_BYTES;
         key = keyThatAllows(isWrite);
@@ -151,6 +158,22 @@ final class ServedConnection {
         }
         stage = key != null || isWrite ? Stage.BYTES : Stage.STATUS;
         return true;
+    }
+
+    /** {@link #begin} has made room for the answer, so a signal is applied and answered in one step. */
+    private void answerSignal() {
+        KeyTable.Key shown = mostAccess == Access.READ_WRITE ? keys.find(frame.index, frame.secret) : null;
+        long stamp = shown == null ? 0 : shown.enter();
+        if (shown == null || stamp == 0) {
+            counters.add(Counter.REQUESTS_REFUSED, 1);
+        } else {
+            try {
+                shown.apply(frame.signal, frame.pieces.base());
+            } finally {
+                shown.leave(stamp);
+            }
+        }
+        frame.putSignalAnswer(pipe.out());
     }
 
     /** Points the cursor at the staging buffer, which a read fills now. Returns null to refuse the request. */

@@ -6,6 +6,7 @@ import io.viceroy.internal.protocol.ConnectionInfo;
 import io.viceroy.internal.runtime.Environment;
 import io.viceroy.internal.runtime.Settings;
 import io.viceroy.internal.runtime.failure.Failures;
+import io.viceroy.internal.transport.Ability;
 import io.viceroy.internal.transport.Channel;
 import io.viceroy.internal.transport.Domain;
 import io.viceroy.internal.transport.Exposure;
@@ -30,7 +31,7 @@ import org.jspecify.annotations.Nullable;
 
 /** A node's data connections, as a client and as an owner, and the keys of its exports. */
 final class TcpDomain implements Domain {
-    /** Clouds cap a single flow well below the link's speed. Loopback has no such cap. */
+    /** Clouds cap a single flow well below the link's speed. On loopback the limit is the threads. */
     private static final int STREAMS_OVER_A_NETWORK = 4;
 
     private final Environment environment;
@@ -77,12 +78,19 @@ final class TcpDomain implements Domain {
     }
 
     @Override
+    public boolean can(Ability ability) {
+        return true;
+    }
+
+    @Override
     public int streams(InetSocketAddress owner) {
         int configured = environment.settings().tcpStreams();
         if (configured > 0) {
             return configured;
         }
-        return owner.getAddress().isLoopbackAddress() ? 1 : STREAMS_OVER_A_NETWORK;
+        return owner.getAddress().isLoopbackAddress()
+                ? environment.settings().progressThreads()
+                : STREAMS_OVER_A_NETWORK;
     }
 
     @Override
@@ -97,8 +105,7 @@ final class TcpDomain implements Domain {
 
     private synchronized Channel open(InetSocketAddress owner, @Nullable DataTls encryption) {
         checkOpen();
-        TcpChannel channel =
-                new TcpChannel(owner, encryption, environment.settings().timeout(), channels::remove);
+        TcpChannel channel = new TcpChannel(owner, encryption, environment, channels::remove);
         channels.add(channel);
         return channel;
     }

@@ -8,6 +8,7 @@ import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import io.viceroy.internal.memory.geometry.Pieces;
 import io.viceroy.internal.memory.region.Region;
+import io.viceroy.internal.transport.Ability;
 import io.viceroy.internal.transport.Channel;
 import io.viceroy.internal.transport.Direction;
 import io.viceroy.internal.transport.Domain;
@@ -144,6 +145,13 @@ public interface Copies {
             Bytes.scramble(memory);
             try {
                 Exposed exposed = rig().expose(rig().owner().wrap(memory), 5, 70_000, Access.READ_WRITE);
+                try (RemoteRegion target = link.attach(exposed)) {
+                    if (direction == Direction.WRITE && !target.can(Ability.WRITES)) {
+                        assertThat(link.driver().run(Part.of(direction, rig().buffer(8), target, 0, 8)))
+                                .isEqualTo(Outcome.REFUSED);
+                        continue;
+                    }
+                }
                 rig().assertCopies(link, direction, exposed);
             } catch (ViceroyException e) {
                 assertThat(e.kind()).isEqualTo(ViceroyException.Kind.REFUSED);

@@ -6,9 +6,14 @@ import static org.junit.jupiter.api.Assertions.assertDoesNotThrow;
 import static org.junit.jupiter.api.Assertions.assertTimeoutPreemptively;
 
 import com.sun.management.ThreadMXBean;
+import io.viceroy.internal.memory.geometry.Pieces;
+import io.viceroy.internal.memory.region.Region;
 import io.viceroy.internal.protocol.ConnectionInfo;
 import io.viceroy.internal.protocol.RemoteKey;
+import io.viceroy.internal.signal.SignalDeclined;
+import io.viceroy.internal.signal.SignalKind;
 import io.viceroy.internal.transport.Channel;
+import io.viceroy.internal.transport.DirectAccess;
 import io.viceroy.internal.transport.Direction;
 import io.viceroy.internal.transport.Outcome;
 import io.viceroy.internal.transport.Registration;
@@ -28,6 +33,7 @@ import io.viceroy.wire.ViceroyException.Kind;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
 import java.lang.management.ManagementFactory;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -199,6 +205,94 @@ class ShmContractTest extends TransportContract {
                     }
                     return threads.getCurrentThreadAllocatedBytes() == before;
                 }));
+    }
+
+    private Exposed privateMemory(long bytes) {
+        MemorySegment memory = Arena.ofAuto().allocate(bytes + 16);
+        Bytes.scramble(memory);
+        return rig().expose(rig().owner().wrap(memory), 8, bytes, Access.READ);
+    }
+
+    @Test
+    void readsPrivateMemoryInAnyShapeIntoNativeMemoryOrAnArray() throws IOException {
+        // More spans than one system call takes, and more bytes than the buffer that stands in for an array.
+        List<Pieces> shapes = List.of(
+                Bytes.run(7, 600_000),
+                Bytes.grid(3, 200, 3000, 231),
+                Bytes.grid(690_000, 120, 5000, -130),
+                Bytes.rows(Bytes.run(0, 150_000), 160_000, 3, 0, 1, 2));
+        Link link = rig().connect();
+        Exposed exposed = privateMemory(700_000);
+        for (MemorySegment memory :
+                List.of(Arena.ofAuto().allocate(700_000), MemorySegment.ofArray(new byte[700_000]))) {
+            for (Pieces local : shapes) {
+                for (Pieces remote : shapes) {
+                    Bytes.scramble(memory);
+                    rig().assertCopies(
+                                    link,
+                                    Direction.READ,
+                                    rig().buffer(rig().client().wrap(memory)),
+                                    local,
+                                    exposed,
+                                    remote,
+                                    500_001);
+                }
+            }
+        }
+    }
+
+    @Test
+    void aReadOfPrivateMemoryKeepsToItsBoundsAndDoesNotOutlastAFence() throws IOException {
+        Link link = rig().connect();
+        RemoteRegion target = link.attach(privateMemory(8));
+        for (long offset : new long[] {-1, 1}) {
+            assertThat(link.driver().run(Part.of(Direction.READ, rig().buffer(8), target, offset, 8)))
+                    .isEqualTo(Outcome.REFUSED);
+        }
+
+        assertThat(MidCopy.run(
+                        link.driver().channel(),
+                        Part.of(Direction.READ, rig().buffer(8), target, 0, 8),
+                        () -> assertThat(link.responder().fence()).isFalse()))
+                .isEqualTo(Outcome.UNSENT);
+    }
+
+    @Test
+    void privateMemoryThatTheKernelWillNotReadIsRefusedWithItsReason() throws IOException {
+        Channel channel = rig().connect().driver().channel();
+
+        assertThatThrownBy(() -> channel.importKey(new RemoteKey.ProcessMemory(8), 8))
+                .isInstanceOfSatisfying(
+                        ViceroyException.class, e -> assertThat(e.kind()).isEqualTo(Kind.REFUSED))
+                .hasMessageContaining("Bad address");
+    }
+
+    @Test
+    void aDirectAtomicKeepsToBoundsRightsKeysAndFences() throws Exception {
+        Link link = rig().connect();
+        Region words = rig().owner().allocate(24);
+        RemoteRegion dropped = link.attach(rig().expose(words, 8, 8, Access.READ_WRITE));
+        DirectAccess writable =
+                link.attach(rig().expose(words, 8, 12, Access.READ_WRITE)).directAccess();
+        DirectAccess readOnly =
+                link.attach(rig().expose(words, 8, 8, Access.READ)).directAccess();
+        dropped.close();
+
+        assertThat(writable.applyAtomic(SignalKind.FETCH_AND_ADD, 0, 5, 0)).isZero();
+        assertThat(writable.applyAtomic(SignalKind.COMPARE_AND_SWAP, 0, 5, 7)).isEqualTo(5);
+        for (long offset : new long[] {-8, 4, 8}) {
+            assertDeclines(writable, offset);
+        }
+        assertDeclines(readOnly, 0);
+        assertDeclines(dropped.directAccess(), 0);
+        link.fenceAtOwner();
+        assertDeclines(writable, 0);
+        assertThat(words.segment().toArray(ValueLayout.JAVA_LONG)).containsExactly(0, 7, 0);
+    }
+
+    private static void assertDeclines(DirectAccess export, long offset) {
+        assertThatThrownBy(() -> export.applyAtomic(SignalKind.FETCH_AND_ADD, offset, 1, 0))
+                .isInstanceOf(SignalDeclined.class);
     }
 
     private Part small(Direction direction, Link link) throws IOException {

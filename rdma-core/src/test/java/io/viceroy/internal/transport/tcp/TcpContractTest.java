@@ -18,6 +18,6 @@ class TcpContractTest extends TransportContract {
     @Override
     public RemoteKey forge(RemoteKey key) {
         RemoteKey.Tcp real = (RemoteKey.Tcp) key;
-        return new RemoteKey.Tcp(real.index(), real.secret() + 1);
+        return new RemoteKey.Tcp(real.index(), real.secret() + 1, false);
     }
 }
