@@ -83,7 +83,7 @@ class Node:
 
     @translating
     def empty(self, shape: int | Sequence[int], dtype: object = "float32") -> Tensor:
-        """Returns a host tensor of zeros that peers on this host reach by shared memory, as they do any view of it.
+        """Returns a host tensor of zeros that peers on this host map, which is the fastest way to reach it.
 
         Example:
             >>> weights = torch.from_dlpack(node.empty((8192, 4096), torch.bfloat16))
