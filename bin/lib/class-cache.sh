@@ -24,7 +24,7 @@ make_class_cache() (
 find_users_class_cache() {
     local folder=${VICEROY_CLASS_CACHE:-${XDG_CACHE_HOME:-${HOME:-.}/.cache}/viceroy/classes} digest cache
     [[ $folder == /* ]] && digest=$(describe_classes | cksum) || return 0
-    cache=$folder/cli-${digest%% *}.aot
+    cache=$folder/viceroy-cli-${digest%% *}.aot
     if [[ -f $cache ]]; then
         # A cache holds code.
         if is_private "$folder" "$cache"; then
@@ -70,7 +70,9 @@ make_users_class_cache() {
         ((++seconds < 600)) && sleep 1 || return
     done
     # Commands start together, and a try may fail. One of them makes the cache, and at most once an hour.
-    find "$folder"/cli-* -prune \( ! -name '*.aot' -mmin +60 -o -mtime +30 \) -exec rm -rf {} +
+    # The folder may hold the user's own files too.
+    local own=$folder/viceroy-cli-
+    find "$own"[0-9]*.{aot,tried,aot.making.??????} -prune \( ! -name '*.aot' -mmin +60 -o -mtime +30 \) -exec rm -rf {} +
     (set -C && echo >"${cache%.aot}.tried") || return
     sh -c 'renice -n 19 -p $PPID'
     make_class_cache "$cache"

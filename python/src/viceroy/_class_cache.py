@@ -18,6 +18,8 @@ from pathlib import Path
 
 from viceroy import _runtime
 
+# The folder may hold the user's own files too.
+_PREFIX = "viceroy-python-"
 _RETRY_SECONDS = 3600
 _UNUSED_SECONDS = 30 * 24 * 3600
 _MAKING_SECONDS = 600
@@ -51,7 +53,7 @@ def _location(home: Path, class_path: list[str]) -> Path | None:
         return None
     identity = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     digest = hashlib.sha256(repr((identity, _runtime.user_options())).encode()).hexdigest()
-    return Path(folder, f"{digest[:24]}.aot")
+    return Path(folder, f"{_PREFIX}{digest[:24]}.aot")
 
 
 def _claim(cache: Path) -> bool:
@@ -114,7 +116,7 @@ def make() -> None:
         (scratch / "classes.aot").replace(cache)
     finally:
         shutil.rmtree(scratch)
-    for file in (*cache.parent.glob("*.aot"), *cache.parent.glob("*.tried")):
+    for file in (*cache.parent.glob(f"{_PREFIX}*.aot"), *cache.parent.glob(f"{_PREFIX}*.tried")):
         if time.time() - file.stat().st_mtime > _UNUSED_SECONDS:
             file.unlink(missing_ok=True)
 

@@ -15,6 +15,7 @@ import io.viceroy.wire.Access;
 import io.viceroy.wire.DType;
 import io.viceroy.wire.RemoteTensor;
 import io.viceroy.wire.ViceroyException;
+import java.lang.foreign.Arena;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
@@ -49,6 +50,9 @@ public final class MixedReleases {
         table.setLong(7, 1, 5);
         Export export = owner.publish("table", table, Access.READ_WRITE);
         Export inbox = owner.publish("inbox", owner.allocate(0), Access.READ_WRITE);
+        Tensor wrapped = owner.wrap(Arena.global().allocate(8, 8), DType.I64);
+        wrapped.setLong(5);
+        owner.publish("wrapped", wrapped);
         Versions versions = owner.versions("weights").tensor("w", DType.I64).open();
         ShardedVersions shards = ShardedVersions.open(owner, "shards", MODEL);
         try (ShardedDraft draft = shards.begin(4)) {
@@ -79,6 +83,8 @@ public final class MixedReleases {
                 "the value before the atomic",
                 client.fetchAndAdd(table.select(0, 2).select(0, 5), 3),
                 7);
+
+        check("the wrapped value", client.read(owner.lookup("wrapped")).getLong(), 5);
 
         LocalShards mine = LocalShards.allocate(client, MODEL.rows(1, 2));
         check(

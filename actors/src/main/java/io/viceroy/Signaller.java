@@ -39,7 +39,9 @@ final class Signaller {
             return dataPath.run(kind, handle, offset, operand, desired, Deadline.timeForCall(limit));
         } catch (SignalDeclined _) {
             Signal signal = new Signal(kind, handle, operand, desired);
-            sendOnLink(signal, orTimeout(Deadline.timeLeft(deadline)));
+            if (!failsIfInterrupted(signal)) {
+                sendOnLink(signal, orTimeout(Deadline.timeLeft(deadline)));
+            }
             asTransfer(List.of(signal)).await();
             return signal.outcome().resultNow();
         }
@@ -52,8 +54,18 @@ final class Signaller {
 
     Signal start(Signal signal, @Nullable Duration limit) {
         Deadline deadline = Deadline.in(orTimeout(limit));
-        signal.tryDataPath(dataPath, orTimeout(limit), () -> sendOnLink(signal, deadline.remaining()));
+        if (!failsIfInterrupted(signal)) {
+            signal.tryDataPath(dataPath, orTimeout(limit), () -> sendOnLink(signal, deadline.remaining()));
+        }
         return signal;
+    }
+
+    private static boolean failsIfInterrupted(Signal signal) {
+        boolean isInterrupted = Thread.currentThread().isInterrupted();
+        if (isInterrupted) {
+            signal.fail(Failures.interrupted());
+        }
+        return isInterrupted;
     }
 
     private Duration orTimeout(@Nullable Duration limit) {
@@ -61,10 +73,6 @@ final class Signaller {
     }
 
     private void sendOnLink(Signal signal, Duration deadline) {
-        if (Thread.currentThread().isInterrupted()) {
-            signal.fail(Failures.interrupted());
-            return;
-        }
         if (deadline.isZero()) {
             signal.fail(Failures.deadlinePassed());
             return;

@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.viceroy.internal.protocol.Codec;
 import io.viceroy.internal.protocol.Message;
+import io.viceroy.internal.session.Signal;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.Access;
 import io.viceroy.wire.DType;
@@ -165,6 +166,28 @@ class SignalsTest {
             assertThat(words()).containsOnly(0);
             assertThat(export.takeNotifications(1)).isEqualTo(1);
             assertThat(warm.stats()).containsEntry("bytes_written", 0L);
+        }
+    }
+
+    @Test
+    void aSignalThatIsCancelledAsItEndsTellsTheTruth() {
+        try (Viceroy warm = Viceroy.builder().token("writer").transport("tcp").start()) {
+            RemoteTensor word = handle.select(0, 0);
+            Tensor seen = warm.read(word);
+            ViceroyException cancelled = new ViceroyException(Kind.CANCELLED, "cancelled");
+            for (int round = 0; round < 2000; round++) {
+                long before = seen.getLong();
+                Signal signal = warm.send(Signal.fetchAndAdd(word, 1));
+                while (!signal.outcome().isDone()) {
+                    signal.fail(cancelled);
+                }
+                warm.read(word, seen);
+                if (!signal.outcome().isCompletedExceptionally()) {
+                    assertThat(seen.getLong()).isEqualTo(before + 1);
+                } else if (!((ViceroyException) signal.outcome().exceptionNow()).outcomeUnknown()) {
+                    assertThat(seen.getLong()).isEqualTo(before);
+                }
+            }
         }
     }
 

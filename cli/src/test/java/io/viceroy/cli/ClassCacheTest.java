@@ -6,6 +6,7 @@ import io.viceroy.testing.Needs;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.attribute.FileTime;
 import java.nio.file.attribute.PosixFilePermissions;
 import java.util.ArrayList;
 import java.util.List;
@@ -65,6 +66,25 @@ class ClassCacheTest {
         assertThat(options()).contains(USES_CACHE);
         write("jdk/lib/modules", "another runtime");
         assertThat(options()).doesNotContain(USES_CACHE);
+    }
+
+    @Test
+    void makingACacheRemovesOnlyCachesThatNobodyUses() throws Exception {
+        List<String> others = List.of("cli-notes.md", "viceroy-cli-0.1.0.tar.gz", "viceroy-cli-tools");
+        for (String name : Stream.concat(others.stream(), Stream.of("viceroy-cli-17.tried"))
+                .toList()) {
+            write(caches.resolve(name).toString(), "");
+            Files.setLastModifiedTime(caches.resolve(name), FileTime.fromMillis(0));
+        }
+        permit(caches, "rwx------");
+
+        try (Run run = start("ls")) {
+            run.finish(0);
+        }
+        awaitCache();
+
+        assertThat(others).allMatch(name -> Files.exists(caches.resolve(name)));
+        assertThat(caches.resolve("viceroy-cli-17.tried")).doesNotExist();
     }
 
     @Test

@@ -70,6 +70,19 @@ abstract class Sharing extends Stage {
     }
 
     @Test
+    void aLargeReadOfAFrozenOwnerDoesWithoutItsOtherStripesChannel() {
+        NodeProcess owner = owner();
+        Viceroy client = node(Setup.of("progress-threads", 2).and(Setup.of("timeout", "8s")));
+        RemoteTensor handle = owner.publish("w", bulkBytes(), FIRST);
+        client.read(handle.bytes(0, PAGE)).close();
+        owner.jvm().freeze();
+
+        assertReads(client, handle, FIRST);
+
+        owner.jvm().thaw();
+    }
+
+    @Test
     void aFrozenOwnersWordIsAddedTo() {
         NodeProcess owner = owner();
         Viceroy client = client();

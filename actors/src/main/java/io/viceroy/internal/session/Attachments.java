@@ -127,9 +127,8 @@ final class Attachments {
             return new Imported(grant, channel.importKey(grant.key(), grant.length()));
         } catch (IOException | ViceroyException e) {
             ViceroyException cause = Failures.typed(e, Kind.PEER_LOST);
-            // This process may lack the room to map the memory, the right to read it, or the owner's accelerator or its
-            // driver, and still
-            // read over the next transport.
+            // This process may lack the room to map the memory, the right to read it, or the owner's accelerator,
+            // and still read over the next transport.
             if (cause.kind() == Kind.OUT_OF_RESOURCES) {
                 return new Refusal(cause, false);
             }

@@ -110,11 +110,12 @@ public final class Signal {
             transfer = submitted.transfer().operation();
         }
         Futures.onEnd(submitted.transfer().completion(), (_, failure) -> {
-            ViceroyException aborted = leaveDataPath();
+            ViceroyException aborted =
+                    leaveDataPath(failure != null || submitted.body().isApplied());
             if (failure != null) {
-                fail(Failures.typed(failure, Kind.PEER_LOST));
+                completeWith(Failures.typed(failure, Kind.PEER_LOST));
             } else if (submitted.body().isApplied()) {
-                succeed(submitted.body().found());
+                outcome.complete(submitted.body().found());
             } else if (aborted != null) {
                 fail(aborted);
             } else {
@@ -123,8 +124,10 @@ public final class Signal {
         });
     }
 
-    private synchronized @Nullable ViceroyException leaveDataPath() {
+    /** Ends the signal in the same step, or a cancellation in between would say that it has had no effect. */
+    private synchronized @Nullable ViceroyException leaveDataPath(boolean isOver) {
         transfer = null;
+        ended = isOver;
         return abortCause;
     }
 
@@ -159,19 +162,17 @@ public final class Signal {
 
     void answered(Message.Reply reply) {
         switch (reply) {
-            case Message.Applied(var _, long previous) -> succeed(previous);
+            case Message.Applied(var _, long previous) -> {
+                if (end()) {
+                    outcome.complete(previous);
+                }
+            }
             case Message.Failed failed -> {
                 if (end()) {
                     completeWith(failed.problem().toException());
                 }
             }
             default -> fail(new ViceroyException(Kind.REFUSED, "the owner's reply does not fit the request"));
-        }
-    }
-
-    private void succeed(long found) {
-        if (end()) {
-            outcome.complete(found);
         }
     }
 

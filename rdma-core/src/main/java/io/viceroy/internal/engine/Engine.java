@@ -32,6 +32,7 @@ import org.slf4j.LoggerFactory;
  */
 public final class Engine implements AutoCloseable {
     private static final Logger log = LoggerFactory.getLogger(Engine.class);
+
     /** A transfer that runs in the background. Its completion's dependents run on Viceroy's threads. */
     public record Submitted(Abortable operation, CompletableFuture<@Nullable Void> completion) {
         static Submitted done() {

@@ -206,6 +206,7 @@ final class Router {
         private final List<WaitingParts> waiting = new ArrayList<>();
         private final Map<Destination, WaitingParts> waitingByDestination = new HashMap<>();
 
+        /** An operation whose parts have waited is never run again, so only its jobs are here. */
         Groups clear() {
             jobs.clear();
             jobsByLane.clear();

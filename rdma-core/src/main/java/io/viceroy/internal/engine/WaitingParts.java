@@ -7,6 +7,7 @@ import io.viceroy.internal.runtime.Environment;
 import io.viceroy.internal.runtime.concurrent.Futures;
 import io.viceroy.internal.runtime.failure.Failures;
 import io.viceroy.internal.runtime.time.Alarm;
+import io.viceroy.internal.transport.Ability;
 import io.viceroy.wire.RemoteTensor;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
@@ -23,14 +24,14 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Parts of one operation that wait for their routes, or for their local memory to be registered. They go back to the
- * router exactly once: when that work has ended, when the operation is aborted, or when a bypass takes too long.
+ * router exactly once: when that work has ended, when the operation is aborted, or when an extra rail takes too long.
  */
 final class WaitingParts {
     /** @param bypassed the clogged lane that the parts want to pass, if the rail is the bypass */
     record Destination(String owner, int rail, @Nullable Lane bypassed) {}
 
-    /** A bypass that is not ready within this fraction of the node's timeout is not waited for. */
-    private static final int BYPASS_WAITS_PER_TIMEOUT = 8;
+    /** An extra rail that is not ready within this fraction of the node's timeout is not waited for. */
+    private static final int RAIL_WAITS_PER_TIMEOUT = 8;
 
     private final Environment environment;
     private final Router router;
@@ -39,6 +40,7 @@ final class WaitingParts {
     private final Destination destination;
     private final List<Part> parts = new ArrayList<>();
     private final Map<Region, ViceroyException> unreachable = new ConcurrentHashMap<>();
+    private volatile boolean isRailLate;
     private final AtomicBoolean hasResumed = new AtomicBoolean();
 
     /** New registrations are kept from eviction until this completes. */
@@ -67,6 +69,9 @@ final class WaitingParts {
             operation.share();
             CompletableFuture<Resolution> answer = ask(resolver);
             operation.onAbort(() -> resume(null, null));
+            if (destination.rail > 0 && Ability.ofRail(destination.rail) == null) {
+                limitTheWait(answer);
+            }
             if (destination.bypassed != null) {
                 watchBypass(destination.bypassed, answer);
             }
@@ -89,18 +94,25 @@ final class WaitingParts {
                 : resolver.resolve(destination.owner, destination.rail, List.copyOf(unknown.values()));
     }
 
-    /** Limits the wait for a bypass, and tells the clogged lane whether later transfers should ask for one. */
-    private void watchBypass(Lane clogged, CompletableFuture<Resolution> answer) {
-        Duration ofNode = environment.settings().timeout().dividedBy(BYPASS_WAITS_PER_TIMEOUT);
+    /** Only the owner's actors can open another rail, whereas the first may work even while the owner is frozen. */
+    private void limitTheWait(CompletableFuture<Resolution> answer) {
+        Duration ofNode = environment.settings().timeout().dividedBy(RAIL_WAITS_PER_TIMEOUT);
         Duration ofTransfer = operation.timeout().dividedBy(2);
         Alarm late = environment.after(ofNode.compareTo(ofTransfer) < 0 ? ofNode : ofTransfer, () -> {
             if (!answer.isDone()) {
-                clogged.noteBypass(false);
+                isRailLate = true;
+                if (destination.bypassed != null) {
+                    destination.bypassed.noteBypass(false);
+                }
                 resume(Resolution.empty(), null);
             }
         });
+        Futures.onEnd(answer, (_, _) -> late.cancel());
+    }
+
+    /** Tells the clogged lane whether later transfers should ask for a bypass. */
+    private static void watchBypass(Lane clogged, CompletableFuture<Resolution> answer) {
         Futures.onEnd(answer, (resolution, failure) -> {
-            late.cancel();
             // A dropped export says nothing about the channel.
             clogged.noteBypass(failure == null
                     && resolution.failures().values().stream().allMatch(cause -> cause.kind() == Kind.STALE_HANDLE));
@@ -156,7 +168,7 @@ final class WaitingParts {
         ViceroyException denied = resolution.failures().get(part.copy.handle().id());
         ViceroyException unregistered = unreachable.get(part.copy.region());
         Route route = router.cachedRoute(part);
-        if (denied != null && part.rail > 0 && !part.isDiverted()) {
+        if ((denied != null || isRailLate) && part.rail > 0 && !part.isDiverted()) {
             // The part can do without a channel of its own.
             part.rail = 0;
         } else if (denied != null) {

@@ -16,8 +16,6 @@ import io.viceroy.wire.ViceroyException.Kind;
 import java.util.List;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
-import java.util.function.Function;
-import java.util.function.LongPredicate;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -38,19 +36,28 @@ public final class Exported implements Region.Holder {
     private volatile List<InboundChannel> awaitedHolders = List.of();
     private @Nullable Notifications notifications;
 
+    /** @param exposed the tensor's own region or, if the tensor is empty, a byte that stands in for it */
     Exported(
             Environment environment,
             Exporter exporter,
             RemoteTensor handle,
             @Nullable String name,
             Region region,
-            Function<LongPredicate, ExportedBytes> bytesWithNotifier) {
+            Region exposed,
+            long offset) {
         this.environment = environment;
         this.exporter = exporter;
         this.handle = handle;
         this.name = name;
         this.region = region;
-        this.bytes = bytesWithNotifier.apply(this::offerNotification);
+        long length = handle.exportByteSize();
+        this.bytes = new ExportedBytes(
+                handle.id(),
+                exposed,
+                offset,
+                Math.max(1, length),
+                length == 0 ? Access.READ : handle.access(),
+                this::offerNotification);
         this.memory = new RegionSlice(
                 bytes.region(), bytes.region().segment().asSlice(bytes.offset(), handle.exportByteSize()));
     }

@@ -2,7 +2,6 @@ package io.viceroy.internal.export;
 
 import static io.viceroy.internal.runtime.failure.Failures.misuse;
 
-import io.viceroy.internal.domain.ExportedBytes;
 import io.viceroy.internal.memory.LocalTensor;
 import io.viceroy.internal.memory.Memory;
 import io.viceroy.internal.memory.WriteLease;
@@ -91,13 +90,10 @@ public final class Exporter implements AutoCloseable {
         UUID id = UUID.randomUUID();
         RemoteTensor handle = new RemoteTensor(
                 owner, incarnation, id, name, length, access, Layout.of(tensor.dtype(), tensor.shape()));
-        Exported export = new Exported(environment, this, handle, name, tensor.region(), notifier -> {
-            // No device registers an empty range, and yet an empty tensor's handle must work and go stale like any
-            // other.
-            return length == 0
-                    ? new ExportedBytes(id, placeholder(), 0, 1, Access.READ, notifier)
-                    : new ExportedBytes(id, tensor.region(), tensor.byteOffset(), length, access, notifier);
-        });
+        // No device registers an empty range, and yet an empty tensor's handle must work and go stale like any other.
+        Exported export = length == 0
+                ? new Exported(environment, this, handle, name, tensor.region(), placeholder(), 0)
+                : new Exported(environment, this, handle, name, tensor.region(), tensor.region(), tensor.byteOffset());
         open(export, tensor.region());
         if (lease != null) {
             lease.dropAtEnd(export::drop);
