@@ -24,7 +24,7 @@ class AddressSpaceTest {
                 .with(Command.java(Command.JVM_FLAGS, Cramped.class).words())
                 .run();
 
-        assertThat(log).contains("is passed over: shm cannot map", "Peers cannot reach a tensor");
+        assertThat(log).contains("is passed over: shm cannot map", "Peers cannot map a tensor");
     }
 
     static final class Cramped {
@@ -43,8 +43,9 @@ class AddressSpaceTest {
                 RemoteTensor unshared = owner.export(owner.allocate(1 << 20)).handle();
 
                 assertThat(client.read(shared).getLong()).isEqualTo(42);
+                assertThat(client.explain(shared).transport()).isEqualTo("tcp");
+                assertThat(client.explain(unshared).reason()).contains("through the kernel");
                 for (RemoteTensor handle : List.of(shared, unshared)) {
-                    assertThat(client.explain(handle).transport()).isEqualTo("tcp");
                     assertThat(client.explain(handle).reason()).contains("ulimit -v");
                 }
                 Expect.failure(Kind.OUT_OF_RESOURCES, "ulimit -v", () -> shmOnly.read(shared));

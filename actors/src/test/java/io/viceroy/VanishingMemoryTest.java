@@ -30,6 +30,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.function.Executable;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** A mapped file that is cut short, or an arena that is closed too early, fails transfers and never ends a process. */
 class VanishingMemoryTest {
@@ -40,6 +41,45 @@ class VanishingMemoryTest {
     void onTheAutomaticTransports() throws IOException {
         Needs.linux();
         Trial.main(new String[] {"auto"});
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {512, 1 << 20})
+    @SuppressWarnings("MustBeClosedChecker") // It is closed too early on purpose.
+    void anArenaThatClosesUnderTcpCostsOnlyItsOwnExport(int runBytes) {
+        Viceroy.Builder builder = Viceroy.builder().transport("tcp").set("release-grace", "1m");
+        try (Viceroy client = builder.start();
+                Viceroy owner = builder.listen("127.0.0.1:0").start()) {
+            long rows = (2 << 20) / runBytes;
+            Tensor local = client.allocate(DType.U8, rows, runBytes);
+            for (int round = 0; round < 20; round++) {
+                Arena arena = Arena.ofShared();
+                RemoteTensor half = owner.export(
+                                owner.wrap(arena.allocate(4 << 20), DType.U8, rows, 2L * runBytes), Access.READ_WRITE)
+                        .handle()
+                        .slice(1, 0, runBytes);
+                client.read(half, local);
+                Batch batch = client.batch();
+                for (int part = 0; part < 10_000; part++) {
+                    batch = round % 2 == 0 ? batch.read(half, local) : batch.write(local, half);
+                }
+                Transfer endless = batch.submit();
+
+                Expect.eventually("a moment between system calls", () -> closes(arena));
+
+                Expect.failure(Kind.STALE_HANDLE, "", endless::await);
+            }
+            assertThat(client.stats()).containsEntry("channels_broken", 0L);
+        }
+    }
+
+    private static boolean closes(Arena arena) {
+        try {
+            arena.close();
+            return true;
+        } catch (IllegalStateException inUse) {
+            return false;
+        }
     }
 
     @Tag("lab")

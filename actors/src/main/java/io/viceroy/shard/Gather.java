@@ -249,7 +249,10 @@ final class Gather {
             }
         }
         return route(RowSource::isUp).isPresent()
-                ? "the ranks were too slow" + because(Optional.ofNullable(lastFailure))
+                ? (overtakings > OVERTAKINGS_BEFORE_PINNING
+                                ? "the ranks overwrote each version too soon, so give them more patience or slots"
+                                : "the ranks were too slow")
+                        + because(Optional.ofNullable(lastFailure))
                 : "the ranks that hold them have no version %d or later in common, or only one that a restart has split"
                         .formatted(returned.leastIn(router.routing()));
     }

@@ -37,8 +37,8 @@ public record Atomic(SignalKind kind, long operand, long desired) {
             throw misuse("an atomic is applied by the processor, which cannot touch " + region.device());
         }
         if (word.maxByteAlignment() < Long.BYTES) {
-            throw misuse(
-                    "an atomic needs an address that is a multiple of 8, which among arrays only long[] and double[] have");
+            throw misuse("an atomic needs an address that is a multiple of 8"
+                    + (word.isNative() ? "" : ", which among arrays only long[] and double[] have"));
         }
         if (region.isFile()) {
             throw misuse("an atomic cannot be applied to a mapped file, which may be cut short under it");

@@ -79,7 +79,7 @@ public final class SlabAllocator implements Allocator {
     private Block unshared(long bytes, String why) {
         Block block = new ArenaAllocator(why).allocate(bytes);
         if (!hasWarned.getAndSet(true)) {
-            log.warn("Peers cannot reach a tensor of {} bytes over shm, as {}", bytes, why);
+            log.warn("Peers cannot map a tensor of {} bytes, as {}", bytes, why);
         }
         return block;
     }

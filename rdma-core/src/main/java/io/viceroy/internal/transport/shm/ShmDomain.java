@@ -124,7 +124,10 @@ final class ShmDomain implements Domain {
             }
             return new Shared(
                     new RemoteKey.ProcessMemory(region.segment().address() + offset),
-                    "memory is read through the kernel, and written by the next transport, as " + region.whyUnshared());
+                    "memory is read through the kernel%s, as %s"
+                            .formatted(
+                                    access == Access.READ ? "" : " and written by the next transport",
+                                    region.whyUnshared()));
         }
         return new Shared(new RemoteKey.Shm(place.descriptor(), place.slab(), place.offset() + offset, access), null);
     }

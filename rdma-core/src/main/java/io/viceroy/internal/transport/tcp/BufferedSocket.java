@@ -19,7 +19,8 @@ import org.jspecify.annotations.Nullable;
  * A non-blocking socket with a buffer each way. Long spans go straight between the socket and their memory. Short ones
  * go through the buffers, since a copy in cache costs less than a system call, or than NIO's work for an I/O vector.
  *
- * <p>Nothing here waits: a method that returns false is called again later. Not thread-safe.
+ * <p>Nothing here waits: a method that returns false is called again later. If the arena of a cursor's
+ * memory is closed under a call, the cursor still says how many bytes are left to cross the socket. Not thread-safe.
  */
 final class BufferedSocket implements AutoCloseable {
     /** A span of this size is worth a system call of its own. */
@@ -104,14 +105,22 @@ final class BufferedSocket implements AutoCloseable {
         while (cursor.remaining() > 0) {
             if (!in.hasRemaining() && isBulk(cursor, memory)) {
                 ByteBuffer span = receiveView.of(memory, cursor.offset(), (int) cursor.span());
-                cursor.advance(read(span));
+                int start = span.position();
+                try {
+                    read(span);
+                } finally {
+                    cursor.advance(span.position() - start);
+                }
                 if (span.hasRemaining()) {
                     return false;
                 }
             } else if (fill(1, Integer.MAX_VALUE)) {
-                int bytes = (int) Math.min(in.remaining(), cursor.remaining());
-                cursor.scatter(inMemory, in.position(), memory, bytes);
-                in.position(in.position() + bytes);
+                long before = cursor.remaining();
+                try {
+                    cursor.scatter(inMemory, in.position(), memory, Math.min(in.remaining(), before));
+                } finally {
+                    in.position(in.position() + (int) (before - cursor.remaining()));
+                }
             } else {
                 return false;
             }
@@ -155,14 +164,22 @@ final class BufferedSocket implements AutoCloseable {
                     return false;
                 }
                 ByteBuffer span = sendView.of(memory, cursor.offset(), (int) cursor.span());
-                cursor.advance(write(span));
+                int start = span.position();
+                try {
+                    write(span);
+                } finally {
+                    cursor.advance(span.position() - start);
+                }
                 if (span.hasRemaining()) {
                     return false;
                 }
             } else if (reserve(1)) {
-                int bytes = (int) Math.min(out.remaining(), cursor.remaining());
-                cursor.gather(memory, outMemory, out.position(), bytes);
-                out.position(out.position() + bytes);
+                long before = cursor.remaining();
+                try {
+                    cursor.gather(memory, outMemory, out.position(), Math.min(out.remaining(), before));
+                } finally {
+                    out.position(out.position() + (int) (before - cursor.remaining()));
+                }
             } else {
                 return false;
             }
@@ -206,14 +223,13 @@ final class BufferedSocket implements AutoCloseable {
         return cursor.span() >= BULK_BYTES && memory.isNative();
     }
 
-    private int read(ByteBuffer into) throws IOException {
+    private void read(ByteBuffer into) throws IOException {
         int bytes = stream.read(into);
         if (bytes < 0) {
             throw new EOFException();
         }
         bytesMoved += bytes;
         bytesCrossed += bytes;
-        return bytes;
     }
 
     private int write(ByteBuffer from) throws IOException {

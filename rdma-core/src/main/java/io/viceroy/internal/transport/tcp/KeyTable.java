@@ -66,6 +66,13 @@ final class KeyTable {
             }
         }
 
+        /** Throws a fault, unless the user has closed the memory's arena. That refuses one request, and spares the others. */
+        void requireArenaClosed(IllegalStateException fault) {
+            if (memory.scope().isAlive()) {
+                throw fault;
+            }
+        }
+
         @Override
         public void passNotificationsTo(LongPredicate taker) {
             notifier = taker;

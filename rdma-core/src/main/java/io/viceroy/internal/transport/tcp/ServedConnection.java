@@ -93,7 +93,7 @@ final class ServedConnection {
             close();
             log.debug("A data connection ended: {}", Failures.words(e));
         } catch (RuntimeException | Error e) {
-            // Such as an arena that was closed too early, a mapped file that was cut short, or a full heap.
+            // Such as a mapped file that was cut short, or a full heap.
             close();
             Faults.report(e);
         }
@@ -169,6 +169,8 @@ final class ServedConnection {
         } else {
             try {
                 shown.apply(frame.signal, frame.pieces.base());
+            } catch (IllegalStateException e) {
+                shown.requireArenaClosed(e);
             } finally {
                 shown.leave(stamp);
             }
@@ -242,6 +244,8 @@ final class ServedConnection {
                 // Otherwise a copy that passed the end of a mapped file could be answered as a success.
                 FileFaults.surface();
                 return whole;
+            } catch (IllegalStateException e) {
+                held.requireArenaClosed(e);
             } finally {
                 held.leave(stamp);
                 bytesLeft = cursor.remaining();
