@@ -50,7 +50,7 @@ class VanishingMemoryTest {
         Viceroy.Builder builder = Viceroy.builder().transport("tcp").set("release-grace", "1m");
         try (Viceroy client = builder.start();
                 Viceroy owner = builder.listen("127.0.0.1:0").start()) {
-            long rows = (2 << 20) / runBytes;
+            long rows = (2L << 20) / runBytes;
             Tensor local = client.allocate(DType.U8, rows, runBytes);
             for (int round = 0; round < 20; round++) {
                 Arena arena = Arena.ofShared();
