@@ -23,7 +23,7 @@ abstract class Enforced extends Stage {
     @Test
     void aDropDoesNotWaitForAFrozenWriterWhoLandsNothingLater() {
         NodeProcess owner = owner();
-        NodeProcess writer = process(Setup.of("tcp.streams", 1));
+        NodeProcess writer = process(Setup.DEFAULTS);
         RemoteTensor handle = owner.publish("w", bulkBytes(), FIRST);
         CompletableFuture<Void> writing = frozenWhileWriting(writer, handle);
 

@@ -23,6 +23,8 @@ record Medium(String transport, String encryption, int queueDepth, long requestB
         String name = transport;
         return Setup.of("silence", "3m")
                 .and(Setup.of("encryption", encryption))
+                // A fault must know which connection it strikes, on any number of processors.
+                .and(Setup.of("tcp.streams", 1))
                 .and(builder -> builder.transport(name).timeout(Duration.ofMinutes(1)));
     }
 
