@@ -11,9 +11,10 @@ import viceroy
 
 TOKEN = "a-token-of-the-python-tests"
 
+# Over shm, a frozen owner could still be read.
 OWNER = f"""
 import sys, numpy, viceroy
-with viceroy.start(listen="127.0.0.1:0", token={TOKEN!r}) as node:
+with viceroy.start(listen="127.0.0.1:0", transport="tcp", token={TOKEN!r}) as node:
     print(node.export(numpy.arange(1024), writable=True).handle.to_json(), flush=True)
     sys.stdin.read()
 """
