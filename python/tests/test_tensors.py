@@ -150,7 +150,7 @@ def test_what_cannot_be_exported_is_refused(node, tensor, words):
     assert node.stats()["open_tensors"] == before
 
 
-def test_any_view_of_empty_goes_by_shm(node, client):
+def test_any_view_of_empty_is_mapped_by_shm(node, client):
     values = np.asarray(node.empty((64, 1024), np.int32))
     assert not values.any()
     values[:] = np.arange(values.size).reshape(values.shape)
@@ -159,7 +159,8 @@ def test_any_view_of_empty_goes_by_shm(node, client):
     np.testing.assert_array_equal(client.read(handle), values[3:9])
     client.write(np.full(1024, -1, np.int32), handle[5])
     assert (values == -1).nonzero()[0].tolist() == [8] * 1024
-    assert client.explain(node.export(values.copy()).handle).transport != "shm"
+    assert "through the kernel" not in client.explain(handle).reason
+    assert "through the kernel" in client.explain(node.export(values.copy()).handle).reason
 
 
 def test_empty_refuses_what_cannot_be(node):
