@@ -21,7 +21,7 @@ record Pace(Duration slice, Duration warmUp, Duration firstWarmUp) {
         return new Pace(slice, slice.multipliedBy(3));
     }
 
-    /** The JIT compiler is emulated too, and shares two cores with the kernel's card. */
+    /** The JIT compiler is emulated too, and shares one processor with the kernel's card. */
     static Pace emulated(Duration slice) {
         return new Pace(slice.multipliedBy(3), slice.multipliedBy(40));
     }

@@ -123,7 +123,7 @@ final class Rows {
                                 "read of 256 MiB, on %d streams and threads".formatted(Nodes.STREAMS),
                                 bandwidth(LARGE_BYTES),
                                 nodes.job(Path.TLS_STREAMS, MEAN, "read", LARGE_BYTES))
-                        .beside(nodes.job(Path.TLS, MEAN, "read", LARGE_BYTES).named("one stream")),
+                        .beside(nodes.job(Path.TLS, MEAN, "read", LARGE_BYTES).named("the default streams")),
                 transferGarbage(TLS, Path.TLS));
     }
 
