@@ -28,7 +28,8 @@ class AddressSpaceTest {
     }
 
     static final class Cramped {
-        private static final long ROOM_KIB = 800 << 10;
+        /** Less than a slab, and enough for three peers' files of flags, of 256 MiB each, beside any threads' stacks. */
+        private static final long ROOM_KIB = 950 << 10;
 
         private Cramped() {}
 
