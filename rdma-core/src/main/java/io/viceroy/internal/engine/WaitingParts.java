@@ -66,7 +66,6 @@ final class WaitingParts {
     /** Asks for the routes, and then registers the local memory. Neither blocks nor throws. */
     void resolveWith(Resolver resolver) {
         try {
-            operation.share();
             CompletableFuture<Resolution> answer = ask(resolver);
             operation.onAbort(() -> resume(null, null));
             if (destination.rail > 0 && Ability.ofRail(destination.rail) == null) {

@@ -6,20 +6,17 @@ import io.viceroy.internal.mesh.protocol.CallOutcome;
 import io.viceroy.internal.mesh.protocol.Envelope;
 import io.viceroy.internal.mesh.protocol.Order;
 import java.nio.ByteBuffer;
-import java.util.Objects;
 import java.util.UUID;
 import org.apache.pekko.actor.ExtendedActorSystem;
 import org.apache.pekko.actor.typed.ActorRef;
 import org.apache.pekko.actor.typed.ActorRefResolver;
-import org.apache.pekko.actor.typed.javadsl.Adapter;
-import org.apache.pekko.serialization.JSerializer;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Writes the envelopes of calls and broadcasts field by field, as every member costs the caller two of them. The rare
  * requests and the failures are left to the {@link ValueCodec}.
  */
-public final class CallSerializer extends JSerializer {
+public final class CallSerializer extends ValueSerializer {
     private static final int IDENTIFIER = 0x56_43_52_43;
 
     // The first byte. The codec's output begins with a CBOR map, which is none of these.
@@ -29,20 +26,13 @@ public final class CallSerializer extends JSerializer {
 
     private static final int HEADER_BYTES = 1 + Long.BYTES + Integer.BYTES;
 
-    private final ExtendedActorSystem classic;
-
     public CallSerializer(ExtendedActorSystem system) {
-        this.classic = system;
+        super(system);
     }
 
     @Override
     public int identifier() {
         return IDENTIFIER;
-    }
-
-    @Override
-    public boolean includeManifest() {
-        return false;
     }
 
     @Override
@@ -58,7 +48,7 @@ public final class CallSerializer extends JSerializer {
                 header(ANSWER, call, outcome.position(), outcome.value().length)
                         .put(outcome.value())
                         .array();
-            default -> codec().encode(envelope);
+            default -> super.toBinary(envelope);
         };
     }
 
@@ -87,7 +77,7 @@ public final class CallSerializer extends JSerializer {
         ByteBuffer in = ByteBuffer.wrap(bytes);
         byte kind = in.get();
         if (kind != ASK && kind != TELL && kind != ANSWER) {
-            return Objects.requireNonNull(codec().unpack(bytes, null));
+            return super.fromBinaryJava(bytes, manifest);
         }
         long call = in.getLong();
         int position = in.getInt();
@@ -108,12 +98,7 @@ public final class CallSerializer extends JSerializer {
         return bytes;
     }
 
-    /** Serializers are made before the system is whole, so its extensions cannot be looked up sooner. */
-    private ValueCodec codec() {
-        return MeshSystem.of(Adapter.toTyped(classic)).codec();
-    }
-
     private ActorRefResolver resolver() {
-        return ActorRefResolver.get(Adapter.toTyped(classic));
+        return ActorRefResolver.get(system());
     }
 }

@@ -2,12 +2,13 @@ package io.viceroy.internal.mesh.messaging;
 
 import java.util.Objects;
 import org.apache.pekko.actor.ExtendedActorSystem;
+import org.apache.pekko.actor.typed.ActorSystem;
 import org.apache.pekko.actor.typed.javadsl.Adapter;
 import org.apache.pekko.serialization.JSerializer;
 import org.jspecify.annotations.Nullable;
 
 /** Lets Pekko send what the {@link ValueCodec} can: the mesh's envelopes, and what users tell remote actors themselves. */
-public final class ValueSerializer extends JSerializer {
+public sealed class ValueSerializer extends JSerializer permits CallSerializer {
     private static final int IDENTIFIER = 0x56_43_52_59;
 
     private final ExtendedActorSystem classic;
@@ -36,8 +37,12 @@ public final class ValueSerializer extends JSerializer {
         return Objects.requireNonNull(codec().unpack(bytes, null));
     }
 
-    /** Serializers are made before the system is whole, so this cannot be looked up sooner. */
     private ValueCodec codec() {
-        return MeshSystem.of(Adapter.toTyped(classic)).codec();
+        return MeshSystem.of(system()).codec();
+    }
+
+    /** Serializers are made before the system is whole, so its extensions cannot be looked up sooner. */
+    final ActorSystem<?> system() {
+        return Adapter.toTyped(classic);
     }
 }
