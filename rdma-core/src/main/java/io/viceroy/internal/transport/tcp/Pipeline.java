@@ -23,9 +23,6 @@ final class Pipeline {
         SECOND_STATUS
     }
 
-    /** Less than a round trip, in which a connection can die unseen in any case. */
-    private static final long IDLE_NANOS = 5_000;
-
     private final BufferedSocket pipe;
     private final ArrayDeque<Request> unsent = new ArrayDeque<>();
     private final ArrayDeque<Request> unanswered = new ArrayDeque<>();
@@ -34,7 +31,6 @@ final class Pipeline {
     private @Nullable Request writing;
     private Expecting expecting = Expecting.STATUS;
     private long bytesToCome;
-    private long lastWrittenNanos = System.nanoTime() - IDLE_NANOS;
     private volatile boolean stopped;
 
     Pipeline(BufferedSocket pipe) {
@@ -61,7 +57,6 @@ final class Pipeline {
         if (unanswered.isEmpty()
                 && !unsent.isEmpty()
                 && unsent.getFirst().direction() == Direction.WRITE
-                && System.nanoTime() - lastWrittenNanos > IDLE_NANOS
                 && pipe.fill(1, 0)) {
             throw new ProtocolException("the owner sent bytes while no request was under way");
         }
@@ -95,9 +90,6 @@ final class Pipeline {
                 break;
             }
             ended = true;
-            if (unanswered.size() == 1 && unanswered.getFirst().direction() == Direction.WRITE) {
-                lastWrittenNanos = System.nanoTime();
-            }
             completions.ended(unanswered.removeFirst(), outcome);
             if (!pipe.in().hasRemaining() || pipe.bytesMoved() - before >= Frame.MAX_LENGTH) {
                 // The engine refills the window before the next system call.
