@@ -239,7 +239,7 @@ class VersionsTest {
         versions.begin().close();
 
         failure(Kind.OVERTAKEN, "the destination is undefined", () -> slow.read("rows"));
-        assertThat(owner.stats()).containsEntry("readers_overtaken", 1L);
+        assertThat(owner.stats()).containsEntry("readers_overtaken", 1L).containsEntry("open_snapshots", 0L);
         CompletableFuture<Snapshot> latest = CompletableFuture.supplyAsync(remote::latest, Thread::startVirtualThread);
         commit(versions, 2);
         assertThat(latest.join().number()).isEqualTo(2);

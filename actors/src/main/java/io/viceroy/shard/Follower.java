@@ -155,6 +155,14 @@ public final class Follower implements AutoCloseable {
         return since.isEmpty() ? Duration.ZERO : Duration.ofNanos(System.nanoTime() - since.getAsLong());
     }
 
+    String name() {
+        return reader.name();
+    }
+
+    Optional<Long> number() {
+        return Optional.ofNullable(current).map(copy -> copy.arrival().number());
+    }
+
     private void follow() {
         boolean looksAtOnce = true;
         while (!closed.isDone() && (trouble == null || trouble.kind() != Kind.CLOSED)) {

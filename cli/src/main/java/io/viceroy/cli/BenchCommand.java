@@ -1,6 +1,7 @@
 package io.viceroy.cli;
 
 import io.viceroy.Viceroy;
+import io.viceroy.internal.runtime.metrics.Counter;
 import io.viceroy.internal.text.Address;
 import io.viceroy.tensor.Device;
 import io.viceroy.wire.Access;
@@ -93,6 +94,8 @@ final class BenchCommand implements Callable<Integer> {
             return ServingProcess.run(
                     options,
                     listening,
+                    new ServiceOptions(),
+                    Counter.INBOUND_CHANNELS,
                     node -> node.publish(BUFFER, node.allocate(device, DType.U8, bytes), Access.READ_WRITE));
         }
         Workload.Plan plan = plan();

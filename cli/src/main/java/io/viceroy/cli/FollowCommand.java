@@ -1,9 +1,13 @@
 package io.viceroy.cli;
 
+import static java.util.Objects.requireNonNull;
+
 import com.fasterxml.jackson.annotation.JsonProperty;
 import io.viceroy.Viceroy;
+import io.viceroy.internal.runtime.metrics.Counter;
 import io.viceroy.internal.text.Address;
 import io.viceroy.shard.Follower;
+import io.viceroy.shard.FollowerMetrics;
 import io.viceroy.shard.LocalVersion;
 import io.viceroy.wire.ViceroyException;
 import java.io.IOException;
@@ -71,13 +75,19 @@ final class FollowCommand implements Callable<Integer> {
     Address advertise;
 
     @Mixin
+    ServiceOptions scheduling = new ServiceOptions();
+
+    @Mixin
     NodeOptions options = new NodeOptions();
 
     @Spec
     @SuppressWarnings("NullAway.Init") // picocli sets it.
     CommandSpec spec;
 
-    private volatile @Nullable Viceroy started;
+    private record Started(Viceroy node, Follower follower) {}
+
+    private volatile @Nullable Started started;
+    private volatile @Nullable LocalVersion printed;
     private volatile boolean isStopping;
 
     @Override
@@ -86,15 +96,18 @@ final class FollowCommand implements Callable<Integer> {
             throw new ParameterException(spec.commandLine(), "--advertise needs --listen");
         }
         FollowedFile output = file == null ? null : new FollowedFile(file);
-        try (ExitHook _ = new ExitHook(() -> stop(output))) {
+        try (Service service = scheduling.start();
+                ExitHook _ = new ExitHook(() -> stop(service, output))) {
             if (output != null) {
                 output.checkWritable();
             }
             try (Viceroy node = builder().start();
                     Follower follower =
                             Follower.of(node, name, owner.toString()).start()) {
-                started = node;
-                follow(follower, output);
+                started = new Started(node, follower);
+                service.measure(node);
+                service.registry().ifPresent(registry -> new FollowerMetrics(follower).bindTo(registry));
+                follow(follower, service, output);
             }
         } catch (IOException | ViceroyException e) {
             if (!isStopping) {
@@ -115,18 +128,19 @@ final class FollowCommand implements Callable<Integer> {
         return builder;
     }
 
-    private void follow(Follower follower, @Nullable FollowedFile output) throws IOException {
-        for (LocalVersion last = null; !isStopping; ) {
-            try (LocalVersion version = next(follower, last)) {
+    private void follow(Follower follower, Service service, @Nullable FollowedFile output) throws IOException {
+        while (!isStopping) {
+            try (LocalVersion version = next(follower, printed)) {
                 if (output != null) {
                     output.replaceWith(version);
                 }
+                service.setReady(true);
                 print(new Line(
                         version.number(),
                         version.transferTime().toNanos() / 1e9,
                         version.bytesReceived(),
                         Math.max(0, version.sharding().byteSize() - version.bytesReceived())));
-                last = version;
+                printed = version;
             }
         }
     }
@@ -158,12 +172,29 @@ final class FollowCommand implements Callable<Integer> {
         Output.checkWritten();
     }
 
-    private void stop(@Nullable FollowedFile output) throws IOException {
+    /** Returns whether peers use the relay, or a version is still arriving or being written. */
+    private boolean isBusy() {
+        Started running = requireNonNull(started);
+        LocalVersion last = printed;
+        if (last == null
+                || Service.has(running.node, Counter.INBOUND_CHANNELS)
+                || running.follower.lag().isPositive()) {
+            return true;
+        }
+        try (LocalVersion _ = running.follower.after(last, Duration.ZERO)) {
+            return true;
+        } catch (ViceroyException _) {
+            return false;
+        }
+    }
+
+    private void stop(Service service, @Nullable FollowedFile output) throws IOException {
+        service.drain(this::isBusy);
         isStopping = true;
         if (output != null) {
             output.close();
         }
-        Viceroy node = started;
-        ServingProcess.stop(node == null ? () -> {} : node::close);
+        Started running = started;
+        ServingProcess.stop(running == null ? () -> {} : running.node::close);
     }
 }

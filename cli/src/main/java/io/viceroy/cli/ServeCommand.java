@@ -1,7 +1,7 @@
 package io.viceroy.cli;
 
 import io.viceroy.Viceroy;
-import io.viceroy.internal.text.Address;
+import io.viceroy.internal.runtime.metrics.Counter;
 import io.viceroy.tensor.Device;
 import io.viceroy.wire.Access;
 import io.viceroy.wire.DType;
@@ -62,12 +62,8 @@ final class ServeCommand implements Callable<Integer> {
     @Option(names = "--device", paramLabel = "cuda:N", description = "Keep the tensors on this GPU (default: host).")
     Device device = Device.HOST;
 
-    @Option(
-            names = "--metrics",
-            paramLabel = "HOST:PORT",
-            description = "Serve Prometheus metrics at this address, with no token. Port 0 picks a free port.")
-    @Nullable
-    Address metrics;
+    @Mixin
+    ServiceOptions service = new ServiceOptions();
 
     @Mixin
     ListenOptions listening = new ListenOptions();
@@ -101,10 +97,9 @@ final class ServeCommand implements Callable<Integer> {
         }
         ModelFiles model = new ModelFiles(List.of(paths), variant);
         Access access = writable ? Access.READ_WRITE : Access.READ;
-        return ServingProcess.run(options, listening, node -> {
-            if (metrics != null) {
-                System.err.println("metrics " + MetricsEndpoint.start(node, metrics));
-            }
+        // An owner cannot see one-sided transfers. But a reader of versions holds a snapshot while it reads.
+        Counter work = versions != null ? Counter.OPEN_SNAPSHOTS : Counter.INBOUND_CHANNELS;
+        return ServingProcess.run(options, listening, service, work, node -> {
             String name = versions;
             if (name != null) {
                 NamedTensors.whileLoading(node, _ -> publishVersions(node, name, model));

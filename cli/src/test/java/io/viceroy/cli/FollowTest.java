@@ -18,6 +18,8 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Runs {@code serve --watch} and {@code follow} in processes of their own. */
 class FollowTest {
@@ -88,11 +90,13 @@ class FollowTest {
         }
     }
 
-    @Test
-    void aSignalDuringAWriteLeavesOnlyAWholeFile() throws Exception {
+    @ParameterizedTest
+    @ValueSource(strings = {"0", "1h"})
+    void aSignalDuringAWriteLeavesOnlyAWholeFile(String drain) throws Exception {
         save(4, "small");
         try (Run owner = serve("127.0.0.1:0");
-                Run follower = Run.start(folder, "follow", owner.address(), "policy", "-o", COPY, "--json")) {
+                Run follower = Run.start(
+                        folder, "follow", owner.address(), "policy", "-o", COPY, "--json", "--drain=" + drain)) {
             assertArrives(follower, 0, 16);
             save(16 << 20, "large");
             while (Folders.entries(folder, ".viceroy-*").isEmpty() && Files.size(folder.resolve(COPY)) < 1024) {
@@ -101,8 +105,13 @@ class FollowTest {
 
             follower.handle().destroy();
 
-            follower.finish(0);
+            String lines = follower.finish(0);
             assertThat(follower.errors()).isEmpty();
+            if (!drain.equals("0")) {
+                assertThat(lines).startsWith("{\"version\":1,");
+                assertThat(Files.mismatch(folder.resolve(COPY), folder.resolve(MODEL)))
+                        .isNegative();
+            }
         }
         assertThat(folder.toFile().list()).containsOnly(MODEL, COPY);
         assertThat(Checkpoint.files(null, folder.resolve(COPY))).hasSize(1);

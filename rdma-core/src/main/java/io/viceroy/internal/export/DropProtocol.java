@@ -114,12 +114,17 @@ final class DropProtocol {
         InboundChannel channel = admit.channel();
         Holder known = holdersByChannel.putIfAbsent(channel.id(), new Holder(channel));
         if (known == null) {
-            environment.counters().add(Counter.CHANNELS, 1);
+            countChannel(1);
         } else if (!known.channel.equals(channel)) {
             askToFence(channel);
             throw Failures.misuse("that channel's identity is in use");
         }
         admit.reply().complete(channel);
+    }
+
+    private void countChannel(int change) {
+        environment.counters().add(Counter.CHANNELS, change);
+        environment.counters().add(Counter.INBOUND_CHANNELS, change);
     }
 
     private void attach(Attach attach) {
@@ -245,7 +250,7 @@ final class DropProtocol {
         } else if (holder != null) {
             List.copyOf(holder.held.keySet()).forEach(id -> release(holder, id));
             holdersByChannel.remove(channel.id());
-            environment.counters().add(Counter.CHANNELS, -1);
+            countChannel(-1);
             holder.fenced.complete(null);
         }
     }

@@ -164,7 +164,7 @@ final class Slots {
             return;
         }
         environment.counters().add(Counter.READERS_OVERTAKEN, slot.pins.size());
-        slot.pins.clear();
+        clearPins(slot);
         slot.stamp = stamp;
         slot.number = NO_VERSION;
         draft = begin;
@@ -239,7 +239,9 @@ final class Slots {
                 .max(Comparator.comparingLong(slot -> slot.number))
                 .orElse(null);
         if (newest != null) {
-            newest.pins.add(pin);
+            if (newest.pins.add(pin)) {
+                countPins(1);
+            }
             pin.reply().complete(new Message.Pinned(request.request(), newest.number, newest.index, newest.stamp));
         } else if (request.most() <= lastNumber) {
             pin.reply()
@@ -255,14 +257,28 @@ final class Slots {
             pin.reply().completeExceptionally(new ViceroyException(Kind.CANCELLED, "the reader has stopped waiting"));
             waitingPins.remove(pin);
         }
-        slots.forEach(slot -> slot.pins.remove(pin));
+        for (Slot slot : slots) {
+            if (slot.pins.remove(pin)) {
+                countPins(-1);
+            }
+        }
         Wait waiting = wait;
         if (waiting != null) {
             unreadSlot().ifPresent(slot -> take(waiting.begin, slot));
         }
     }
 
+    private void clearPins(Slot slot) {
+        countPins(-slot.pins.size());
+        slot.pins.clear();
+    }
+
+    private void countPins(int change) {
+        environment.counters().add(Counter.OPEN_SNAPSHOTS, change);
+    }
+
     void close() {
+        slots.forEach(this::clearPins);
         waitingPins.forEach(pin -> pin.reply().completeExceptionally(VersionedSet.gone()));
         waitingPins.clear();
         if (wait != null) {

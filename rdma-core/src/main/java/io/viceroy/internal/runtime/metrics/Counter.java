@@ -8,7 +8,11 @@ public enum Counter {
     PEERS,
     /** Data channels now open, at either end. */
     CHANNELS,
+    /** The part of those that peers have opened, to use this node's memory. */
+    INBOUND_CHANNELS,
     EXPORTS,
+    /** Snapshots of this node's versions that readers now hold. */
+    OPEN_SNAPSHOTS,
     /** Bytes now exported, plus local memory now registered with a device. */
     REGISTERED_BYTES,
     ALLOCATED_BYTES,
@@ -53,7 +57,15 @@ public enum Counter {
     /** Returns whether this says how much there is now, and so can fall. */
     public boolean isLevel() {
         return switch (this) {
-            case PEERS, CHANNELS, EXPORTS, REGISTERED_BYTES, ALLOCATED_BYTES, OPEN_TENSORS, DELTA_BYTES -> true;
+            case PEERS,
+                    CHANNELS,
+                    INBOUND_CHANNELS,
+                    EXPORTS,
+                    OPEN_SNAPSHOTS,
+                    REGISTERED_BYTES,
+                    ALLOCATED_BYTES,
+                    OPEN_TENSORS,
+                    DELTA_BYTES -> true;
             default -> false;
         };
     }

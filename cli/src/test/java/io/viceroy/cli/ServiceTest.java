@@ -1,0 +1,156 @@
+package io.viceroy.cli;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.viceroy.Deadline;
+import io.viceroy.RemoteVersions;
+import io.viceroy.Snapshot;
+import io.viceroy.Versions;
+import io.viceroy.Viceroy;
+import io.viceroy.file.TensorWriter;
+import io.viceroy.shard.Follower;
+import io.viceroy.shard.LocalVersion;
+import io.viceroy.tensor.Tensor;
+import io.viceroy.wire.DType;
+import io.viceroy.wire.RemoteTensor;
+import java.io.IOException;
+import java.io.InputStream;
+import java.net.HttpURLConnection;
+import java.net.Proxy;
+import java.net.URI;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.Map;
+import java.util.concurrent.Callable;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+/** The probes and the drain. A drain of an hour shows that a process ends because its work has, and not at the limit. */
+class ServiceTest {
+    private static final Duration PATIENCE = Duration.ofMinutes(1);
+    private static final String METRICS = "--metrics=127.0.0.1:0";
+
+    @AutoClose
+    private final Viceroy node = Viceroy.builder().listen("127.0.0.1:0").start();
+
+    private final Tensor weights = node.allocate(DType.F32, 4);
+
+    @TempDir
+    private Path folder;
+
+    @BeforeEach
+    void save() throws IOException {
+        weights.setDouble(42, 3);
+        TensorWriter.write(folder.resolve("w.npy"), Map.of("w", weights), Map.of());
+    }
+
+    @Test
+    void aDrainingOwnerServesItsClientsUntilTheyHaveLeft() throws Exception {
+        try (Run owner = serve("--drain=1h")) {
+            RemoteTensor remote = node.peer(owner.address()).lookup("w");
+            node.read(remote).close();
+            assertThat(get(owner, "/readyz")).isEqualTo("200 ready");
+            assertThat(get(owner, "/other")).startsWith("404");
+
+            beginDrain(owner);
+            assertThat(get(owner, "/livez")).isEqualTo("200 draining");
+            assertThat(get(owner, "/metrics").lines()).contains("viceroy_inbound_channels 1.0");
+            assertThat(node.read(remote).getDouble(3)).isEqualTo(42);
+
+            node.close();
+            owner.finish(0);
+            assertThat(owner.errors()).hasLineCount(1);
+        }
+    }
+
+    @Test
+    void aClientThatStaysHoldsAnOwnerOnlyUntilTheLimit() throws Exception {
+        try (Run owner = serve("--drain=200ms")) {
+            node.read(node.peer(owner.address()).lookup("w")).close();
+            owner.handle().destroy();
+            owner.finish(0);
+        }
+    }
+
+    @Test
+    void anOwnerOfVersionsWaitsForOpenSnapshotsButNotForIdleFollowers() throws Exception {
+        try (Run owner = serve("--drain=1h", "--versions=policy")) {
+            String address = owner.address();
+            RemoteVersions policy = node.peer(address).versions("policy");
+            try (Follower idle = Follower.of(node, "policy", address).start()) {
+                idle.latest(PATIENCE).close();
+                try (Snapshot snapshot = policy.latest();
+                        Tensor copy = node.allocate(DType.F32, 4)) {
+                    beginDrain(owner);
+                    snapshot.read(policy.tensor("w"), copy);
+                    assertThat(copy.getDouble(3)).isEqualTo(42);
+                }
+                owner.finish(0);
+            }
+        }
+    }
+
+    @Test
+    void aRelayIsReadyWithItsFirstVersionAndDrainsItsReaders() throws Exception {
+        String owner = node.address().orElseThrow();
+        try (Run relay = Run.start(folder, "follow", owner, "policy", "--listen=127.0.0.1:0", METRICS, "--drain=1h")) {
+            assertThat(get(relay, "/livez")).isEqualTo("200 starting");
+            assertThat(get(relay, "/readyz")).isEqualTo("503 starting");
+
+            Versions policy =
+                    node.versions("policy").tensorsLike(Map.of("w", weights)).open();
+            policy.publish(7, Map.of("w", weights));
+            assertThat(relay.nextLine()).startsWith("version 7");
+            assertThat(get(relay, "/readyz")).isEqualTo("200 ready");
+            assertThat(get(relay, "/metrics"))
+                    .contains("viceroy_follower_version{set=\"policy\"} 7.0", "viceroy_follower_age_seconds{");
+
+            await(() -> !node.peer(owner).sets().getFirst().relays().isEmpty());
+            String address = node.peer(owner).sets().getFirst().relays().getFirst();
+            try (Viceroy client = Viceroy.start();
+                    Follower reader = Follower.of(client, "policy", address).start();
+                    LocalVersion version = reader.latest(PATIENCE)) {
+                assertThat(version.number()).isEqualTo(7);
+                beginDrain(relay);
+                policy.publish(8, Map.of("w", weights));
+                assertThat(relay.nextLine()).startsWith("version 8");
+                assertThat(get(relay, "/readyz")).isEqualTo("503 draining");
+            }
+            relay.finish(0);
+        }
+    }
+
+    private Run serve(String... options) throws IOException {
+        return Run.start(
+                folder,
+                Stream.concat(Stream.of("serve", "w.npy", "--listen=127.0.0.1:0", METRICS), Stream.of(options))
+                        .toArray(String[]::new));
+    }
+
+    private static void beginDrain(Run run) throws Exception {
+        run.handle().destroy();
+        await(() -> get(run, "/readyz").equals("503 draining"));
+    }
+
+    /** Returns the status and the body. */
+    private static String get(Run run, String path) throws Exception {
+        await(() -> run.errors().contains("/metrics"));
+        URI metrics = URI.create(run.errors().lines().findFirst().orElseThrow().substring("metrics ".length()));
+        HttpURLConnection connection =
+                (HttpURLConnection) metrics.resolve(path).toURL().openConnection(Proxy.NO_PROXY);
+        int status = connection.getResponseCode();
+        try (InputStream body = status < 400 ? connection.getInputStream() : connection.getErrorStream()) {
+            return status + " " + new String(body.readAllBytes(), UTF_8).strip();
+        }
+    }
+
+    private static void await(Callable<Boolean> condition) throws Exception {
+        for (Deadline deadline = Deadline.in(PATIENCE); !condition.call(); Thread.sleep(10)) {
+            assertThat(deadline.remaining()).isPositive();
+        }
+    }
+}
