@@ -192,8 +192,12 @@ public record MeshConfig(
         return ConfigFactory.parseMap(addresses).withFallback(section).root().render(ConfigRenderOptions.concise());
     }
 
-    public Config forPekko() {
+    /** @param isController whether this process watches all members, where a worker watches a few neighbours */
+    public Config forPekko(boolean isController) {
         Map<String, Object> derived = new HashMap<>();
+        if (isController) {
+            derived.put("pekko.cluster.failure-detector.monitored-by-nr-of-members", Integer.MAX_VALUE);
+        }
         if (settings.getString("viceroy.listen").isEmpty()) {
             derived.put("viceroy.listen", anyPort(listen));
             if (settings.getString("viceroy.advertise").isEmpty()) {
@@ -213,11 +217,13 @@ public record MeshConfig(
                 ticks(UnreachableMembers.TICKS_BETWEEN_HEARTBEATS));
         derived.put(
                 "pekko.cluster.failure-detector.acceptable-heartbeat-pause", ticks(UnreachableMembers.TICKS_OF_PAUSE));
-        // The application's own Pekko settings are for its own system.
+        // The application's own Pekko settings are for its own system. The resolved reference would hold its -Dpekko
+        // ones.
         return ConfigFactory.parseMap(derived)
                 .withFallback(ConfigFactory.parseResources(loader, "io/viceroy/internal/mesh/config/mesh-system.conf"))
                 .withFallback(settings.withoutPath("pekko"))
-                .withFallback(ConfigFactory.defaultReference(loader));
+                .withFallback(ConfigFactory.defaultReferenceUnresolved(loader))
+                .resolve();
     }
 
     private String ticks(int count) {

@@ -1,6 +1,5 @@
 package io.viceroy.internal.mesh.controller;
 
-import io.viceroy.internal.mesh.detection.UnreachableMembers;
 import io.viceroy.internal.mesh.messaging.MeshSystem;
 import io.viceroy.internal.mesh.protocol.Envelope;
 import java.time.Duration;
@@ -23,7 +22,7 @@ final class ControllerActor {
     static Behavior<Object> create(MeshSystem meshSystem, WorkerPool pool, Map<UUID, Group> groups, Duration tick) {
         Cluster cluster = Cluster.get(meshSystem.system());
         cluster.manager().tell(Join.create(cluster.selfMember().address()));
-        UnreachableMembers unreachable = new UnreachableMembers(cluster, pool::excuses, tick);
+        FailureWatch watch = new FailureWatch(meshSystem.system(), pool, tick);
         return Behaviors.withTimers(timers -> {
             timers.startTimerWithFixedDelay(Tick.INSTANCE, tick);
             return Behaviors.receive(Object.class)
@@ -47,8 +46,12 @@ final class ControllerActor {
                         pool.heard(alias);
                         return Behaviors.same();
                     })
+                    .onMessage(Envelope.Complaint.class, complaint -> {
+                        watch.heard(complaint);
+                        return Behaviors.same();
+                    })
                     .onMessage(Tick.class, _ -> {
-                        unreachable.tick(UnreachableMembers.TICKS_OF_DOUBT).forEach(pool::fellSilent);
+                        watch.tick();
                         pool.resendRoutes();
                         return Behaviors.same();
                     })

@@ -67,7 +67,7 @@ public final class MeshOperations {
     }
 
     public static MeshOperations start(MeshConfig config) {
-        MeshOperations operations = new MeshOperations(MeshSystem.start(config), config);
+        MeshOperations operations = new MeshOperations(MeshSystem.start(config, true), config);
         ID.apply(operations.meshSystem.system()).operations = operations;
         operations.meshSystem.open(
                 ControllerActor.create(operations.meshSystem, operations.pool, operations.groups, config.tick()));

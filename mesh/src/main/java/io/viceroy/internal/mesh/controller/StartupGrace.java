@@ -6,7 +6,6 @@ import java.time.Duration;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
-import org.apache.pekko.cluster.Cluster;
 import org.apache.pekko.cluster.UniqueAddress;
 
 /**
@@ -15,13 +14,11 @@ import org.apache.pekko.cluster.UniqueAddress;
  * each other. Thread-safe.
  */
 final class StartupGrace {
-    private final Cluster cluster;
     private final Duration extension;
     private final Set<WorkerProcess> starting = new HashSet<>();
     private long overAtNanos = System.nanoTime();
 
-    StartupGrace(MeshSystem meshSystem, Duration tick) {
-        cluster = Cluster.get(meshSystem.system());
+    StartupGrace(Duration tick) {
         // No silence that begins after the start is noticed sooner than this anyway.
         extension = tick.multipliedBy(UnreachableMembers.TICKS_OF_PAUSE);
     }
@@ -38,12 +35,12 @@ final class StartupGrace {
         }
     }
 
-    /** Returns whether to overlook, for now, that the cluster finds a member unreachable. */
+    synchronized boolean isOver() {
+        return starting.isEmpty() && System.nanoTime() - overAtNanos >= 0;
+    }
+
+    /** Returns whether to overlook, for now, that a member is silent. */
     synchronized boolean excuses(UniqueAddress member) {
-        if (starting.isEmpty() && System.nanoTime() - overAtNanos >= 0) {
-            return false;
-        }
-        return starting.stream().anyMatch(worker -> worker.listensAt(MeshSystem.plain(member.address())))
-                || cluster.failureDetector().isAvailable(member.address());
+        return starting.stream().anyMatch(worker -> worker.listensAt(MeshSystem.plain(member.address())));
     }
 }

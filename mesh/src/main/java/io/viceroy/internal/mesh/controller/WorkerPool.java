@@ -65,7 +65,7 @@ final class WorkerPool {
         this.meshSystem = meshSystem;
         this.config = config;
         this.onLoss = onLoss;
-        this.startupGrace = new StartupGrace(meshSystem, config.tick());
+        this.startupGrace = new StartupGrace(config.tick());
     }
 
     /** Starts all of the processes, or else none, and throws the error for the position of the first that failed. */
@@ -235,17 +235,25 @@ final class WorkerPool {
         return Objects.requireNonNull(hosts.get(process));
     }
 
-    boolean excuses(UniqueAddress member) {
-        return startupGrace.excuses(member);
+    StartupGrace startupGrace() {
+        return startupGrace;
     }
 
-    synchronized void fellSilent(UniqueAddress member) {
+    /** Returns the workers that have joined the cluster and are still wanted, by their uids. */
+    synchronized Map<Long, UniqueAddress> members() {
+        return workers.values().stream()
+                .filter(WorkerProcess::isWanted)
+                .flatMap(worker -> Stream.ofNullable(worker.member))
+                .collect(Collectors.toMap(UniqueAddress::longUid, member -> member));
+    }
+
+    /** @param why what the member's process has done, such as "stopped answering" */
+    synchronized void expel(UniqueAddress member, String why) {
         // The member may match no worker, if it joined just as the controller gave up on it.
         down(member.address());
         workers.values().stream()
                 .filter(worker -> member.equals(worker.member))
-                .forEach(worker ->
-                        lose(worker, "its process at " + MeshSystem.plain(member.address()) + " stopped answering"));
+                .forEach(worker -> lose(worker, "its process at " + MeshSystem.plain(member.address()) + " " + why));
     }
 
     synchronized void saidFarewell(ActorRef<Envelope> inbox) {

@@ -5,16 +5,21 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Predicate;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
+import java.util.stream.StreamSupport;
+import org.apache.pekko.actor.typed.ActorSystem;
+import org.apache.pekko.cluster.Cluster;
+import org.apache.pekko.cluster.Member;
 import org.apache.pekko.cluster.MemberStatus;
 import org.apache.pekko.cluster.UniqueAddress;
-import org.apache.pekko.cluster.typed.Cluster;
 
 /**
  * The members that Pekko's failure detector has found unreachable for a while. Time is counted in ticks, so that a pause
  * of this process is not held against the others.
  */
 public final class UnreachableMembers {
-    /** The whole of {@code viceroy.mesh.detection-time}. The parts below leave a sixth of it for gossip and delays. */
+    /** The whole of {@code viceroy.mesh.detection-time}. The parts below leave a fifth of it for delays. */
     public static final int TICKS_TO_DETECT = 40;
 
     public static final int TICKS_BETWEEN_HEARTBEATS = 2;
@@ -24,14 +29,31 @@ public final class UnreachableMembers {
     public static final int TICKS_OF_DOUBT = 8;
 
     private final Cluster cluster;
-    private final Predicate<UniqueAddress> excused;
+    private final Supplier<Stream<Member>> suspects;
     private final PauseDetector pauses;
     private Map<UniqueAddress, Integer> ticks = Map.of();
 
-    public UnreachableMembers(Cluster cluster, Predicate<UniqueAddress> excused, Duration tick) {
-        this.pauses = new PauseDetector(tick, System.nanoTime());
-        this.excused = excused;
+    private UnreachableMembers(Cluster cluster, Supplier<Stream<Member>> suspects, Duration tick) {
         this.cluster = cluster;
+        this.suspects = suspects;
+        this.pauses = new PauseDetector(tick, System.nanoTime());
+    }
+
+    /** Counts what any member claims. A member that cannot receive accuses the healthy, so remove nobody for this. */
+    public static UnreachableMembers byGossip(ActorSystem<?> system, Duration tick) {
+        Cluster cluster = Cluster.get(system);
+        return new UnreachableMembers(cluster, () -> cluster.state().getUnreachable().stream(), tick);
+    }
+
+    /** Counts only the members that leave this process's own heartbeats unanswered. */
+    public static UnreachableMembers fromHere(ActorSystem<?> system, Predicate<UniqueAddress> excused, Duration tick) {
+        Cluster cluster = Cluster.get(system);
+        return new UnreachableMembers(
+                cluster,
+                () -> StreamSupport.stream(cluster.state().getMembers().spliterator(), false)
+                        .filter(member -> !cluster.failureDetector().isAvailable(member.address()))
+                        .filter(member -> !excused.test(member.uniqueAddress())),
+                tick);
     }
 
     /** Counts a tick, and returns the members that have been unreachable for at least {@code patience} ticks. */
@@ -41,10 +63,8 @@ public final class UnreachableMembers {
             return List.of();
         }
         Map<UniqueAddress, Integer> now = new HashMap<>();
-        for (org.apache.pekko.cluster.Member member : cluster.state().getUnreachable()) {
-            if (!member.status().equals(MemberStatus.down())
-                    && !member.equals(cluster.selfMember())
-                    && !excused.test(member.uniqueAddress())) {
+        for (Member member : suspects.get().toList()) {
+            if (!member.status().equals(MemberStatus.down()) && !member.equals(cluster.selfMember())) {
                 now.put(member.uniqueAddress(), ticks.getOrDefault(member.uniqueAddress(), 0) + 1);
             }
         }

@@ -26,7 +26,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Names a value's class wherever its declared type leaves that open, so that messages need no annotations. Only plain
- * data may be named: a name from the network never makes Jackson build any other class.
+ * data may be named. Jackson still builds the components of a named class by their declared types, whatever those are.
  */
 final class DataTypeResolver extends ObjectMapper.DefaultTypeResolverBuilder {
     private static final long serialVersionUID = 1;

@@ -72,7 +72,7 @@ public final class MeshSystem implements Extension {
     }
 
     /** Starts an actor system that listens, and its node. */
-    public static MeshSystem start(MeshConfig config) {
+    public static MeshSystem start(MeshConfig config, boolean isController) {
         // SLF4J warns if Pekko's threads race to start it.
         var _ = LoggerFactory.getILoggerFactory();
         config.checkPort();
@@ -83,7 +83,7 @@ public final class MeshSystem implements Extension {
                     Behaviors.empty(),
                     SYSTEM,
                     ActorSystemSetup.create(
-                            BootstrapSetup.create(config.forPekko()).withClassloader(config.loader()),
+                            BootstrapSetup.create(config.forPekko(isController)).withClassloader(config.loader()),
                             SSLEngineProviderSetup.create(_ -> tls),
                             new TlsSetup(tls)));
         } catch (RemoteTransportException e) {
@@ -142,11 +142,11 @@ public final class MeshSystem implements Extension {
         return "pekko://%s@%s/system/%s".formatted(SYSTEM, process, INBOX);
     }
 
-    /** Returns the address that others dial. */
     public Viceroy node() {
         return ViceroyExtension.get(system).node();
     }
 
+    /** Returns the address that others dial. */
     public Address address() {
         return plain(system.address());
     }

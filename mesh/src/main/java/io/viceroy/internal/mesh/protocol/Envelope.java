@@ -1,6 +1,7 @@
 package io.viceroy.internal.mesh.protocol;
 
 import io.viceroy.internal.text.Address;
+import java.util.List;
 import java.util.UUID;
 import org.apache.pekko.actor.typed.ActorRef;
 
@@ -29,6 +30,9 @@ public sealed interface Envelope {
 
     /** A process that was dialed by another spelling of its address tells the caller the address that it advertises. */
     record Alias(Address dialed, Address advertised) implements Envelope {}
+
+    /** A worker tells the controller, at each tick, which members leave its heartbeats unanswered. All go by their uids. */
+    record Complaint(long accuser, List<Long> accused) implements Envelope {}
 
     record Noted(long incarnation) implements Envelope {}
 

@@ -30,7 +30,7 @@ public final class Worker implements AutoCloseable {
     /** The time for which this worker serves one controller, with an actor system of its own. */
     record Term(MeshSystem meshSystem, Subprocesses subprocesses, CompletableFuture<String> end) {
         static Term start(MeshConfig config, Subprocesses subprocesses, boolean attached) {
-            Term term = new Term(MeshSystem.start(config), subprocesses, new CompletableFuture<>());
+            Term term = new Term(MeshSystem.start(config, false), subprocesses, new CompletableFuture<>());
             ActorSystem<?> system = term.meshSystem.system();
             ActorRef<Object> inbox = term.meshSystem.open(WorkerActor.create(term, config, attached));
             // The actors stop before the node closes.

@@ -13,6 +13,7 @@ import io.viceroy.internal.snapshot.ShardHook;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.time.Duration;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import org.apache.pekko.Done;
 import org.apache.pekko.actor.Address;
@@ -26,6 +27,7 @@ import org.apache.pekko.actor.typed.javadsl.ActorContext;
 import org.apache.pekko.actor.typed.javadsl.Behaviors;
 import org.apache.pekko.actor.typed.javadsl.Receive;
 import org.apache.pekko.cluster.ClusterEvent;
+import org.apache.pekko.cluster.UniqueAddress;
 import org.apache.pekko.cluster.typed.Cluster;
 import org.apache.pekko.cluster.typed.Join;
 import org.apache.pekko.cluster.typed.Subscribe;
@@ -51,6 +53,7 @@ final class WorkerActor extends AbstractBehavior<Object> {
     private final boolean attached;
     private final Cluster cluster;
     private final UnreachableMembers unreachable;
+    private final UnreachableMembers silentNeighbours;
     private final HostedActors members;
     private final RouteUpdates routeUpdates;
     private final ReservedPorts ports = new ReservedPorts();
@@ -72,7 +75,8 @@ final class WorkerActor extends AbstractBehavior<Object> {
         this.detectionTime = config.detectionTime();
         this.attached = attached;
         this.cluster = Cluster.get(context.getSystem());
-        this.unreachable = new UnreachableMembers(cluster, _ -> false, config.tick());
+        this.unreachable = UnreachableMembers.byGossip(context.getSystem(), config.tick());
+        this.silentNeighbours = UnreachableMembers.fromHere(context.getSystem(), _ -> false, config.tick());
         this.members = new HostedActors(context, meshSystem, term.subprocesses());
         this.routeUpdates = new RouteUpdates(meshSystem, config.tick());
         cluster.subscriptions().tell(Subscribe.create(context.getSelf().narrow(), ClusterEvent.MemberEvent.class));
@@ -222,8 +226,23 @@ final class WorkerActor extends AbstractBehavior<Object> {
             term.end().complete(DISMISSED);
         }
         unjoinedTicks = enlistment != null && !joined ? unjoinedTicks + 1 : 0;
-        if (attached && enlistment != null) {
-            watchController(enlistment.sender().path().address());
+        if (enlistment != null) {
+            complainTo(enlistment.sender());
+            if (attached) {
+                watchController(enlistment.sender().path().address());
+            }
+        }
+    }
+
+    /** Gossip says that a member is unreachable, and not from where. */
+    private void complainTo(ActorRef<Envelope> controller) {
+        List<Long> accused = silentNeighbours.tick(1).stream()
+                .filter(member -> !member.address().equals(controller.path().address()))
+                .map(UniqueAddress::longUid)
+                .toList();
+        if (!accused.isEmpty()) {
+            controller.tell(
+                    new Envelope.Complaint(cluster.selfMember().uniqueAddress().longUid(), accused));
         }
     }
 

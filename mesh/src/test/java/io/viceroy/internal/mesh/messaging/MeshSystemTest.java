@@ -4,18 +4,28 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.fasterxml.jackson.dataformat.cbor.databind.CBORMapper;
+import com.typesafe.config.Config;
+import com.typesafe.config.ConfigFactory;
 import io.viceroy.internal.mesh.config.MeshConfig;
 import io.viceroy.internal.mesh.controller.MeshOperations;
 import io.viceroy.internal.mesh.controller.Origin;
 import io.viceroy.internal.mesh.protocol.Envelope;
 import io.viceroy.internal.mesh.protocol.Order;
+import io.viceroy.mesh.MeshShape;
 import java.io.IOException;
+import java.time.Duration;
+import java.time.Instant;
 import java.util.List;
 import java.util.Map;
+import java.util.Random;
+import java.util.UUID;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
 import org.apache.pekko.actor.typed.javadsl.Behaviors;
+import org.apache.pekko.serialization.Serialization;
+import org.apache.pekko.serialization.SerializationExtension;
+import org.apache.pekko.serialization.Serializer;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
@@ -29,7 +39,7 @@ class MeshSystemTest {
 
     @BeforeAll
     static void start() {
-        meshSystem = MeshSystem.start(config(Map.of()));
+        meshSystem = MeshSystem.start(config(Map.of()), false);
     }
 
     @Test
@@ -45,6 +55,47 @@ class MeshSystemTest {
         var deployment = meshSystem.system().settings().config().getConfig("pekko.remote.deployment");
         assertThat(deployment.getBoolean("enable-allow-list")).isTrue();
         assertThat(deployment.getStringList("allowed-actor-classes")).isEmpty();
+    }
+
+    @Test
+    void pekkoCanSendWhateverACallCan() {
+        Serialization serialization = SerializationExtension.get(meshSystem.system());
+        for (Object value : List.of(
+                UUID.randomUUID(),
+                Duration.ofSeconds(1),
+                Instant.EPOCH,
+                (short) 1,
+                (byte) 1,
+                'c',
+                0.5,
+                new String[] {"a"},
+                new short[] {1},
+                new boolean[] {true},
+                new Size[] {new Size(1)},
+                MeshShape.of("gpus", 2))) {
+            Serializer serializer = serialization.findSerializerFor(value);
+            assertThat(serializer.fromBinary(serializer.toBinary(value))).isEqualTo(value);
+        }
+        assertThatThrownBy(() -> serialization.serialize(new Random()).get()).hasMessageContaining("is not a record");
+    }
+
+    @Test
+    void noReceptionistGossipsUnasked() {
+        assertThat(meshSystem.system().printTree()).contains("cluster").doesNotContainIgnoringCase("receptionist");
+    }
+
+    @Test
+    void theApplicationsPekkoPropertiesDoNotReachTheMesh() {
+        String seed = "pekko.cluster.seed-nodes.0";
+        System.setProperty(seed, "pekko://application@127.0.0.1:1");
+        ConfigFactory.invalidateCaches();
+        try {
+            Config pekko = config(Map.of()).forPekko(false).withFallback(ConfigFactory.defaultReference());
+            assertThat(pekko.getStringList("pekko.cluster.seed-nodes")).isEmpty();
+        } finally {
+            System.clearProperty(seed);
+            ConfigFactory.invalidateCaches();
+        }
     }
 
     @Test
