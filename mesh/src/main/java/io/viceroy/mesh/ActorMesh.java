@@ -116,7 +116,7 @@ public final class ActorMesh<M> extends Mesh<ActorMesh<M>> {
     public <R> Stream<Reply<R>> stream(Function<ActorRef<R>, ? extends M> request) {
         Question question = question(request);
         CallOutcomes outcomes =
-                meshSystem.router().send(members.processes(), _ -> question.order, Timeouts.forCaller(timeout));
+                meshSystem.router().multicast(members.processes(), question.order, Timeouts.forCaller(timeout));
         return IntStream.range(0, size()).mapToObj(_ -> {
             CallOutcome outcome = outcomes.next();
             return new Reply<R>(outcome.position(), value(question, outcome));
@@ -229,7 +229,7 @@ public final class ActorMesh<M> extends Mesh<ActorMesh<M>> {
     private CompletableFuture<List<CallOutcome>> sendToAll(Order order) {
         return meshSystem
                 .router()
-                .send(members.processes(), _ -> order, Timeouts.forCaller(timeout))
+                .multicast(members.processes(), order, Timeouts.forCaller(timeout))
                 .all(members::error);
     }
 

@@ -26,8 +26,8 @@ final class ControllerActor {
         return Behaviors.withTimers(timers -> {
             timers.startTimerWithFixedDelay(Tick.INSTANCE, tick);
             return Behaviors.receive(Object.class)
-                    .onMessage(Envelope.Answer.class, answer -> {
-                        meshSystem.router().answer(answer.call(), answer.outcome());
+                    .onMessage(Envelope.Response.class, response -> {
+                        meshSystem.router().receive(response);
                         return Behaviors.same();
                     })
                     .onMessage(Envelope.Ended.class, ended -> {

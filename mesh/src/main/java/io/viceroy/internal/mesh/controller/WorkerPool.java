@@ -156,7 +156,7 @@ final class WorkerPool {
         }
         worker.inbox = inbox;
         hosts.put(worker.process, MeshSystem.plain(inbox.path().address()).host());
-        meshSystem.router().reroute(new Order.Route(worker.process, inbox, null));
+        meshSystem.router().reroute(new Order.Route(worker.process, worker.generation, inbox, null));
         return Optional.of(meshSystem
                 .router()
                 .send(List.of(worker.process), _ -> order, Timeouts.forCaller(WorkerProcess.ATTEMPT)));
@@ -284,7 +284,7 @@ final class WorkerPool {
         if (worker.member != null) {
             down(worker.member.address());
         }
-        Order.Route lost = new Order.Route(worker.process, null, problem);
+        Order.Route lost = new Order.Route(worker.process, worker.generation, null, problem);
         meshSystem.router().reroute(lost);
         announce(serving(), List.of(lost));
         onLoss.accept(worker.process, problem);

@@ -18,6 +18,7 @@ import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.BiFunction;
 import java.util.function.Supplier;
 import org.apache.pekko.actor.typed.ActorRef;
@@ -34,6 +35,9 @@ final class WorkerProcess {
     private static final Duration SILENT_WAIT = Duration.ofSeconds(20);
     private static final Duration PAUSE = Duration.ofMillis(200);
 
+    private static final AtomicLong GENERATIONS = new AtomicLong();
+
+    final long generation = GENERATIONS.incrementAndGet();
     final int process;
     final Origin origin;
     final CompletableFuture<MeshProblem> end = new CompletableFuture<>();

@@ -6,6 +6,7 @@ import io.viceroy.internal.mesh.protocol.CallOutcome;
 import io.viceroy.internal.mesh.protocol.Envelope;
 import io.viceroy.internal.mesh.protocol.Order;
 import java.nio.ByteBuffer;
+import java.util.Arrays;
 import java.util.UUID;
 import org.apache.pekko.actor.ExtendedActorSystem;
 import org.apache.pekko.actor.typed.ActorRef;
@@ -25,6 +26,13 @@ public final class CallSerializer extends ValueSerializer {
     private static final byte ANSWER = 3;
 
     private static final int HEADER_BYTES = 1 + Long.BYTES + Integer.BYTES;
+
+    /** Every request that a process sends names that process's inbox. */
+    @SuppressWarnings("ArrayRecordComponent") // It is never compared.
+    private record Sender(ActorRef<Envelope> inbox, byte[] text) {}
+
+    private volatile @Nullable Sender lastWritten;
+    private volatile @Nullable Sender lastRead;
 
     public CallSerializer(ExtendedActorSystem system) {
         super(system);
@@ -53,7 +61,7 @@ public final class CallSerializer extends ValueSerializer {
     }
 
     private byte[] write(byte kind, Envelope.Request request, UUID group, long timeoutMillis, byte[] message) {
-        byte[] sender = resolver().toSerializationFormat(request.sender()).getBytes(UTF_8);
+        byte[] sender = write(request.sender());
         int bodyBytes = 3 * Long.BYTES + Character.BYTES + sender.length + message.length;
         return header(kind, request.call(), request.position(), bodyBytes)
                 .putLong(group.getMostSignificantBits())
@@ -86,10 +94,28 @@ public final class CallSerializer extends ValueSerializer {
         }
         UUID group = new UUID(in.getLong(), in.getLong());
         long timeoutMillis = in.getLong();
-        ActorRef<Envelope> sender = resolver().resolveActorRef(new String(take(in, in.getChar()), UTF_8));
+        ActorRef<Envelope> sender = read(take(in, in.getChar()));
         byte[] message = take(in, in.remaining());
         Order order = kind == ASK ? new Order.Ask(group, message, timeoutMillis) : new Order.Tell(group, message);
         return new Envelope.Request(call, position, sender, order);
+    }
+
+    private byte[] write(ActorRef<Envelope> inbox) {
+        Sender sender = lastWritten;
+        if (sender == null || !sender.inbox.equals(inbox)) {
+            sender = new Sender(inbox, resolver().toSerializationFormat(inbox).getBytes(UTF_8));
+            lastWritten = sender;
+        }
+        return sender.text;
+    }
+
+    private ActorRef<Envelope> read(byte[] text) {
+        Sender sender = lastRead;
+        if (sender == null || !Arrays.equals(sender.text, text)) {
+            sender = new Sender(resolver().resolveActorRef(new String(text, UTF_8)), text);
+            lastRead = sender;
+        }
+        return sender.inbox;
     }
 
     private static byte[] take(ByteBuffer in, int lengthBytes) {

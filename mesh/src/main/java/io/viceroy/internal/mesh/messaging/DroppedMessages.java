@@ -26,7 +26,14 @@ final class DroppedMessages {
                 if (dropped.message() instanceof Envelope.Request request) {
                     MeshProblem problem =
                             MeshProblem.of(Kind.OUT_OF_RESOURCES, "the message was dropped: " + dropped.reason());
-                    router.answer(request.call(), CallOutcome.failed(request.position(), problem.undelivered()));
+                    router.receive(new Envelope.Answer(
+                            request.call(), CallOutcome.failed(request.position(), problem.undelivered())));
+                } else if (dropped.message() instanceof Envelope.Branch branch) {
+                    branch.leaves()
+                            .forEach(leaf -> router.receive(new Envelope.Detour(branch.call(), leaf.position())));
+                } else if (dropped.message() instanceof Envelope.LeafRequest passedOn) {
+                    Envelope.Request request = passedOn.request();
+                    request.sender().tell(new Envelope.Detour(request.call(), request.position()));
                 } else if (!isPekkos(dropped.message()) && Long.bitCount(count.incrementAndGet()) == 1) {
                     log.error(
                             "A {} for {} was dropped, which makes {} so far: {}",

@@ -1,5 +1,6 @@
 package io.viceroy.internal.mesh.protocol;
 
+import com.fasterxml.jackson.annotation.JsonFormat;
 import io.viceroy.internal.text.Address;
 import java.util.List;
 import java.util.UUID;
@@ -8,21 +9,35 @@ import org.apache.pekko.actor.typed.ActorRef;
 /** What the processes of a mesh send each other. One actor in each process, its inbox, takes them in order. */
 public sealed interface Envelope {
     /** @param position this recipient's index among the recipients of the call */
-    record Request(long call, int position, ActorRef<Envelope> sender, Order order) implements Envelope {
-        public void succeed() {
-            succeed(CallOutcome.NOTHING);
-        }
+    record Request(long call, int position, ActorRef<Envelope> sender, Order order) implements Envelope {}
 
-        public void succeed(byte[] value) {
-            sender.tell(new Answer(call, new CallOutcome(position, value, null)));
-        }
+    /** A call to many goes to the head of each branch, which passes it on to the branch's leaves, itself among them. */
+    record Branch(long call, ActorRef<Envelope> sender, Order order, List<Leaf> leaves) implements Envelope {}
 
-        public void fail(MeshProblem problem) {
-            sender.tell(new Answer(call, CallOutcome.failed(position, problem)));
-        }
-    }
+    /**
+     * One recipient in a branch. The last two components are about the sender's other requests that it has yet to answer.
+     *
+     * @param previous the call of the latest such request, or zero
+     * @param oldest the call of the earliest such request, or else this call
+     */
+    @JsonFormat(shape = JsonFormat.Shape.ARRAY)
+    record Leaf(int process, long generation, int position, long previous, long oldest) {}
 
-    record Answer(long call, CallOutcome outcome) implements Envelope {}
+    /** What a head passes on to one leaf. */
+    record LeafRequest(Request request, Leaf leaf, ActorRef<Envelope> head, int branchSize) implements Envelope {}
+
+    /** What a leaf gives its head, to be gathered. */
+    record LeafAnswer(long call, ActorRef<Envelope> caller, int branchSize, CallOutcome outcome) implements Envelope {}
+
+    /** What comes back to a caller. */
+    sealed interface Response extends Envelope {}
+
+    record Answer(long call, CallOutcome outcome) implements Response {}
+
+    record BranchAnswers(long call, List<CallOutcome> outcomes) implements Response {}
+
+    /** A request could not go by its branch, so the caller has to send it directly. */
+    record Detour(long call, int position) implements Response {}
 
     /** A worker tells the controller that an actor has ended, again and again until it hears {@link Noted}. */
     record Ended(UUID group, int rank, long incarnation, MeshProblem problem, ActorRef<Envelope> sender)

@@ -45,9 +45,14 @@ public sealed interface Order {
     /** @param python whether the factory is a Python class */
     record Recipe(String name, String shape, String factory, boolean python, byte[] arguments) {}
 
-    /** A process's inbox, or else why the process was lost. */
+    /**
+     * A process's inbox, or else why the process was lost.
+     *
+     * @param generation differs from that of every other process, even of one that had the same number
+     */
     record Route(
             int process,
+            long generation,
             @Nullable ActorRef<Envelope> inbox,
             @Nullable MeshProblem loss) {}
 }

@@ -1,5 +1,6 @@
 package io.viceroy.internal.mesh.worker;
 
+import io.viceroy.internal.mesh.messaging.Incoming;
 import io.viceroy.internal.mesh.messaging.MeshSystem;
 import io.viceroy.internal.mesh.protocol.Envelope;
 import io.viceroy.internal.mesh.protocol.MeshProblem;
@@ -28,7 +29,7 @@ final class HostedActor {
 
     private final ActorContext<Object> context;
     private final MeshSystem meshSystem;
-    private final Envelope.Request request;
+    private final Incoming request;
     private final Order.Spawn spawn;
     private final AtomicInteger waiting = new AtomicInteger();
     private final AtomicReference<@Nullable Thread> thread = new AtomicReference<>();
@@ -41,13 +42,13 @@ final class HostedActor {
             ActorContext<Object> context,
             MeshSystem meshSystem,
             Subprocesses subprocesses,
-            Envelope.Request request,
+            Incoming request,
             Order.Spawn spawn) {
         this.context = context;
         this.meshSystem = meshSystem;
         this.request = request;
         this.spawn = spawn;
-        this.calls = new OpenCalls(context, meshSystem.codec());
+        this.calls = new OpenCalls(meshSystem);
         ActorRef<Object> worker = context.getSelf();
         String name = spawn.recipe().name().replaceAll("[^A-Za-z0-9_-]", "_") + "-" + spawn.incarnation();
         actor = context.spawn(
@@ -105,21 +106,17 @@ final class HostedActor {
                 : Optional.of(MeshProblem.of(Kind.OUT_OF_RESOURCES, "its mailbox holds " + MOST_WAITING + " messages"));
     }
 
-    void tell(Envelope.Request notice, Order.Tell tell) {
+    void tell(Incoming notice, Order.Tell tell) {
         if (post(notice, tell.message(), null)) {
             notice.succeed();
         }
     }
 
-    void ask(Envelope.Request question, Order.Ask ask) {
+    void ask(Incoming question, Order.Ask ask) {
         OpenCalls.Call call = calls.open(question, ask.timeoutMillis());
         if (!post(question, ask.message(), call.replyTo())) {
             call.close();
         }
-    }
-
-    void forgetExpiredCalls() {
-        calls.closeExpired();
     }
 
     void ended(MeshProblem problem) {
@@ -127,7 +124,7 @@ final class HostedActor {
         end.complete(problem);
     }
 
-    private boolean post(Envelope.Request from, byte[] message, @Nullable ActorRef<Object> replyTo) {
+    private boolean post(Incoming from, byte[] message, @Nullable ActorRef<Object> replyTo) {
         try {
             MemberInterceptor.MeshMessage wrapped = new MemberInterceptor.MeshMessage(
                     Objects.requireNonNull(meshSystem.codec().unpack(message, replyTo)));

@@ -1,7 +1,7 @@
 package io.viceroy.internal.mesh.worker;
 
+import io.viceroy.internal.mesh.messaging.Incoming;
 import io.viceroy.internal.mesh.messaging.MeshSystem;
-import io.viceroy.internal.mesh.protocol.Envelope;
 import io.viceroy.internal.mesh.protocol.MeshProblem;
 import io.viceroy.internal.mesh.protocol.Order;
 import io.viceroy.internal.runtime.concurrent.Futures;
@@ -44,7 +44,7 @@ final class HostedActors {
         this.subprocesses = subprocesses;
     }
 
-    void spawn(Envelope.Request request, Order.Spawn spawn) {
+    void spawn(Incoming request, Order.Spawn spawn) {
         HostedActor earlier = byGroup.get(spawn.group());
         if (earlier != null && !earlier.end().isDone()) {
             request.fail(MeshProblem.of(Kind.MISUSE, "the actor is still running"));
@@ -56,14 +56,14 @@ final class HostedActors {
         running.put(member.actor(), member);
     }
 
-    void deliver(Envelope.Request request, UUID group, Consumer<HostedActor> delivery) {
+    void deliver(Incoming request, UUID group, Consumer<HostedActor> delivery) {
         HostedActor member = byGroup.get(group);
         Optional<MeshProblem> obstacle =
                 member == null ? Optional.of(stopped.contains(group) ? STOPPED : ABSENT) : member.obstacle();
         obstacle.ifPresentOrElse(problem -> request.fail(problem.undelivered()), () -> delivery.accept(member));
     }
 
-    void stop(Envelope.Request request, UUID group) {
+    void stop(Incoming request, UUID group) {
         byGroup.remove(group);
         if (stopped.add(group) && stopped.size() > REMEMBERED_STOPS) {
             stopped.removeFirst();
@@ -102,10 +102,6 @@ final class HostedActors {
             report.run();
         });
         member.ended(problem);
-    }
-
-    void forgetExpiredCalls() {
-        running.values().forEach(HostedActor::forgetExpiredCalls);
     }
 
     void noted(long incarnation) {

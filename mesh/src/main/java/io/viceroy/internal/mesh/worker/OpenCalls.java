@@ -1,45 +1,43 @@
 package io.viceroy.internal.mesh.worker;
 
+import io.viceroy.internal.mesh.messaging.Incoming;
+import io.viceroy.internal.mesh.messaging.MeshSystem;
 import io.viceroy.internal.mesh.messaging.ValueCodec;
-import io.viceroy.internal.mesh.protocol.Envelope;
 import io.viceroy.internal.mesh.protocol.MeshProblem;
 import io.viceroy.internal.runtime.failure.Failures;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.TimeUnit;
-import org.apache.pekko.actor.ActorCell;
-import org.apache.pekko.actor.FunctionRef;
+import org.apache.pekko.Done;
 import org.apache.pekko.actor.typed.ActorRef;
-import org.apache.pekko.actor.typed.javadsl.ActorContext;
 import org.apache.pekko.actor.typed.javadsl.Adapter;
+import org.apache.pekko.pattern.AskTimeoutException;
+import org.apache.pekko.pattern.Patterns;
+import scala.concurrent.ExecutionContext;
+import scala.concurrent.Future;
 import scala.runtime.BoxedUnit;
+import scala.util.Try;
 
 /**
  * The calls that one member has yet to reply to. It replies to a reference in its own process, so a reply that cannot be
- * sent fails the call at once, and so does the member's end. Replies come from any thread, and the rest from the inbox.
+ * sent fails the call at once, and so does the member's end. Thread-safe.
  */
 final class OpenCalls {
+    private static final ExecutionContext ON_THE_REPLYING_THREAD = ExecutionContext.fromExecutor(Runnable::run);
+
     /** One call. Its reference can be sent and watched like an actor's, but takes a reply on the thread that gives it. */
     final class Call {
-        private final Envelope.Request request;
-        private final long openedNanos = System.nanoTime();
-        private final long timeoutNanos;
-        private final FunctionRef reference;
+        private final Incoming request;
+        private final ActorRef<Object> replyTo;
 
-        private Call(Envelope.Request request, long timeoutMillis) {
+        private Call(Incoming request, ActorRef<Object> replyTo) {
             this.request = request;
-            this.timeoutNanos = TimeUnit.MILLISECONDS.toNanos(timeoutMillis);
-            this.reference = inbox.addFunctionRef(
-                    (_, value) -> {
-                        reply(value);
-                        return BoxedUnit.UNIT;
-                    },
-                    "reply");
+            this.replyTo = replyTo;
         }
 
         ActorRef<Object> replyTo() {
-            return Adapter.toTyped(reference);
+            return replyTo;
         }
 
         /** Returns whether the call was still open. */
@@ -47,12 +45,15 @@ final class OpenCalls {
             if (!open.remove(this)) {
                 return false;
             }
-            inbox.removeFunctionRef(reference);
+            // Any message ends the reference.
+            replyTo.tell(Done.done());
             return true;
         }
 
-        private void reply(Object value) {
-            if (close()) {
+        private void end(Try<Object> result) {
+            Object value = result.isSuccess() ? result.get() : result.failed().get();
+            // After a timeout the caller has given up.
+            if (open.remove(this) && !(value instanceof AskTimeoutException)) {
                 try {
                     request.succeed(codec.pack(value));
                 } catch (RuntimeException | LinkageError | VirtualMachineError e) {
@@ -63,29 +64,29 @@ final class OpenCalls {
         }
     }
 
-    private final ActorCell inbox;
+    private final org.apache.pekko.actor.ActorRef nobody;
     private final ValueCodec codec;
     private final Set<Call> open = ConcurrentHashMap.newKeySet();
 
-    OpenCalls(ActorContext<?> inbox, ValueCodec codec) {
-        this.inbox = (ActorCell) Adapter.toClassic(inbox);
-        this.codec = codec;
+    OpenCalls(MeshSystem meshSystem) {
+        this.nobody = Adapter.toClassic(meshSystem.system().ignoreRef());
+        this.codec = meshSystem.codec();
     }
 
-    Call open(Envelope.Request request, long timeoutMillis) {
-        Call call = new Call(request, timeoutMillis);
+    /** Asks nobody, to get a reference that is listened to before the member can reply to it. */
+    Call open(Incoming request, long timeoutMillis) {
+        CompletableFuture<ActorRef<Object>> replyTo = new CompletableFuture<>();
+        Future<Object> reply =
+                Patterns.askWithReplyTo(nobody, made -> replyTo.complete(Adapter.toTyped(made)), timeoutMillis);
+        Call call = new Call(request, replyTo.resultNow());
         open.add(call);
+        reply.onComplete(
+                result -> {
+                    call.end(result);
+                    return BoxedUnit.UNIT;
+                },
+                ON_THE_REPLYING_THREAD);
         return call;
-    }
-
-    /** Forgets the calls whose callers have given up. */
-    void closeExpired() {
-        long now = System.nanoTime();
-        for (Call call : open) {
-            if (now - call.openedNanos > call.timeoutNanos) {
-                call.close();
-            }
-        }
     }
 
     void failAll(MeshProblem problem) {

@@ -2,6 +2,9 @@ package io.viceroy.internal.mesh.worker;
 
 import io.viceroy.internal.mesh.config.MeshConfig;
 import io.viceroy.internal.mesh.detection.UnreachableMembers;
+import io.viceroy.internal.mesh.messaging.Arrivals;
+import io.viceroy.internal.mesh.messaging.BranchHead;
+import io.viceroy.internal.mesh.messaging.Incoming;
 import io.viceroy.internal.mesh.messaging.MeshSystem;
 import io.viceroy.internal.mesh.messaging.RouteUpdates;
 import io.viceroy.internal.mesh.protocol.Envelope;
@@ -56,10 +59,12 @@ final class WorkerActor extends AbstractBehavior<Object> {
     private final UnreachableMembers silentNeighbours;
     private final HostedActors members;
     private final RouteUpdates routeUpdates;
+    private final BranchHead head;
+    private final Arrivals arrivals = new Arrivals();
     private final ReservedPorts ports = new ReservedPorts();
 
     /** The controller's latest request to join, which is answered once this process has. */
-    private Envelope.@Nullable Request enlistment;
+    private @Nullable Incoming enlistment;
 
     private @Nullable ControllerSocket controllerSocket;
     private int silentTicks;
@@ -78,6 +83,7 @@ final class WorkerActor extends AbstractBehavior<Object> {
         this.unreachable = UnreachableMembers.byGossip(context.getSystem(), config.tick());
         this.silentNeighbours = UnreachableMembers.fromHere(context.getSystem(), _ -> false, config.tick());
         this.members = new HostedActors(context, meshSystem, term.subprocesses());
+        this.head = new BranchHead(context.getSelf().narrow(), meshSystem.router());
         this.routeUpdates = new RouteUpdates(meshSystem, config.tick());
         cluster.subscriptions().tell(Subscribe.create(context.getSelf().narrow(), ClusterEvent.MemberEvent.class));
         context.getSystem()
@@ -116,8 +122,11 @@ final class WorkerActor extends AbstractBehavior<Object> {
 
     private Behavior<Object> receive(Object message) {
         switch (message) {
-            case Envelope.Request request -> obey(request);
-            case Envelope.Answer answer -> meshSystem.router().answer(answer.call(), answer.outcome());
+            case Envelope.Request request -> arrivals.take(request).ifPresent(this::obey);
+            case Envelope.LeafRequest request -> arrivals.take(request).ifPresent(this::obey);
+            case Envelope.Branch branch -> head.passOn(branch);
+            case Envelope.LeafAnswer answer -> head.gather(answer);
+            case Envelope.Response response -> meshSystem.router().receive(response);
             case Envelope.Noted noted -> members.noted(noted.incarnation());
             case HostedActor.Started started -> started.member().started();
             case ClusterEvent.MemberEvent event -> memberChanged(event.member());
@@ -133,12 +142,11 @@ final class WorkerActor extends AbstractBehavior<Object> {
         return this;
     }
 
-    private void obey(Envelope.Request request) {
+    private void obey(Incoming request) {
         switch (request.order()) {
             case Order.Enlist enlist -> enlist(request, enlist);
             case Order.Dismiss _ -> dismiss(request);
-            case Order.Reroute reroute ->
-                Futures.onEnd(routeUpdates.learn(reroute.routes()), (_, _) -> request.succeed());
+            case Order.Reroute reroute -> Futures.onEnd(learn(reroute.routes()), (_, _) -> request.succeed());
             case Order.Spawn spawn -> members.spawn(request, spawn);
             case Order.ReservePort reserve -> reservePort(request, reserve);
             case Order.Stop stop -> {
@@ -150,7 +158,15 @@ final class WorkerActor extends AbstractBehavior<Object> {
         }
     }
 
-    private void reservePort(Envelope.Request request, Order.ReservePort reserve) {
+    private CompletableFuture<?> learn(List<Order.Route> routes) {
+        routes.stream()
+                .filter(route -> route.loss() != null)
+                .flatMap(lost -> meshSystem.router().inboxOf(lost.process(), lost.generation()).stream())
+                .forEach(arrivals::forgetAnswersFor);
+        return routeUpdates.learn(routes);
+    }
+
+    private void reservePort(Incoming request, Order.ReservePort reserve) {
         try {
             request.succeed(meshSystem.codec().pack(ports.reserve(reserve.group())));
         } catch (ViceroyException e) {
@@ -158,7 +174,7 @@ final class WorkerActor extends AbstractBehavior<Object> {
         }
     }
 
-    private void enlist(Envelope.Request request, Order.Enlist enlist) {
+    private void enlist(Incoming request, Order.Enlist enlist) {
         if (leaving) {
             request.fail(MeshProblem.of(Kind.CLOSED, "the worker is starting afresh"));
         } else if (enlistment != null && !enlistment.order().equals(enlist)) {
@@ -206,7 +222,7 @@ final class WorkerActor extends AbstractBehavior<Object> {
     }
 
     /** Only the controller that this worker serves can dismiss it. */
-    private void dismiss(Envelope.Request request) {
+    private void dismiss(Incoming request) {
         if (enlistment == null || !enlistment.sender().equals(request.sender())) {
             request.succeed();
             return;
@@ -220,7 +236,6 @@ final class WorkerActor extends AbstractBehavior<Object> {
 
     private void tick() {
         members.repeatReports();
-        members.forgetExpiredCalls();
         // The controller waits no longer than this for the members to stop.
         if (leaving && ++leavingTicks >= UnreachableMembers.TICKS_TO_DETECT) {
             term.end().complete(DISMISSED);

@@ -106,7 +106,10 @@ class MeshSystemTest {
             if (request.order() instanceof Order.Reroute) {
                 unanswered.add(request.order());
             } else {
-                request.succeed(meshSystem.codec().pack(1L));
+                new Arrivals()
+                        .take(request)
+                        .orElseThrow()
+                        .succeed(meshSystem.codec().pack(1L));
             }
             return Behaviors.same();
         }));
