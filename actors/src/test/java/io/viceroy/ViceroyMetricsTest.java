@@ -46,6 +46,17 @@ class ViceroyMetricsTest {
             assertThat(value("viceroy.channels", "node", "client")).isEqualTo(1);
             assertThat(value("viceroy.registered.bytes", "node", "owner")).isEqualTo(100);
 
+            String used = client.explain(handle).transport();
+            String[] tags = {"node", "client", "transport", used};
+            assertThat(registry.get("viceroy.transport.transfers").tags(tags).timers())
+                    .extracting(Timer::count)
+                    .containsExactlyInAnyOrder(3L, 1L, 2L);
+            assertThat(value("viceroy.transport.bytes.read", tags)).isEqualTo(400);
+            assertThat(value("viceroy.transport.bytes.written", tags)).isEqualTo(200);
+            assertThat(value("viceroy.transport.channels", tags)).isEqualTo(1);
+            assertThat(value("viceroy.transport.channels", "node", "owner", "transport", used))
+                    .isEqualTo(1);
+
             export.drop();
             failure(Kind.STALE_HANDLE, "", () -> client.read(handle, local));
             failure(Kind.STALE_HANDLE, "", () -> client.readAsync(handle, local).await());
@@ -55,6 +66,15 @@ class ViceroyMetricsTest {
                     () -> client.batch().read(handle, local).run());
 
             assertThat(value("viceroy.transfer.failures", "node", "client", "kind", "stale_handle"))
+                    .isEqualTo(3);
+            assertThat(value(
+                            "viceroy.transport.transfer.failures",
+                            "node",
+                            "client",
+                            "kind",
+                            "stale_handle",
+                            "transport",
+                            "none"))
                     .isEqualTo(3);
             assertThat(timer("read").count()).isEqualTo(3);
             assertThat(value("viceroy.exports", "node", "owner")).isZero();

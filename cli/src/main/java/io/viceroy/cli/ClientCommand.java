@@ -20,10 +20,10 @@ abstract class ClientCommand implements Callable<Integer> {
     @Mixin
     NodeOptions options = new NodeOptions();
 
-    abstract void run(Viceroy node) throws IOException;
+    abstract void run(Viceroy node) throws IOException, InterruptedException;
 
     @Override
-    public final Integer call() throws IOException {
+    public final Integer call() throws IOException, InterruptedException {
         try (Viceroy node = options.builder().start()) {
             run(node);
         }

@@ -106,7 +106,7 @@ final class ListCommand extends ClientCommand {
         }
     }
 
-    private static List<SetInfo> setsIfKnown(Peer peer) {
+    static List<SetInfo> setsIfKnown(Peer peer) {
         try {
             return peer.sets();
         } catch (ViceroyException e) {
@@ -127,7 +127,7 @@ final class ListCommand extends ClientCommand {
                 access.name());
     }
 
-    private static void printSets(List<SetInfo> sets) {
+    static void printSets(List<SetInfo> sets) {
         List<List<String>> rows = new ArrayList<>();
         rows.add(List.of("SET", "VERSIONS", "PUBLISHERS", "RELAYS"));
         for (SetInfo set : sets) {

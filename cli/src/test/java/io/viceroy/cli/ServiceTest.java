@@ -3,6 +3,7 @@ package io.viceroy.cli;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import com.fasterxml.jackson.databind.ObjectMapper;
 import io.viceroy.Deadline;
 import io.viceroy.RemoteVersions;
 import io.viceroy.Snapshot;
@@ -21,6 +22,7 @@ import java.net.Proxy;
 import java.net.URI;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.Callable;
 import java.util.stream.Stream;
@@ -122,6 +124,37 @@ class ServiceTest {
             }
             relay.finish(0);
         }
+    }
+
+    @Test
+    void aWatchShowsRatesPeersAndVersionsAsTheyChange() throws Exception {
+        Versions policy =
+                node.versions("policy").tensorsLike(Map.of("w", weights)).open();
+        RemoteTensor remote = node.export(weights).handle();
+        try (Viceroy client = Viceroy.builder().transport("tcp").start();
+                Run watch = Run.start(folder, "stats", node.address().orElseThrow(), "--watch")) {
+            await(() -> watch.nextLine().matches("peers +1 +-"));
+            policy.publish(7, Map.of("w", weights));
+            await(() -> watch.nextLine().matches("policy +7 .*"));
+            client.read(remote).close();
+            await(() -> watch.nextLine().matches("bytes_served +16 B +\\d+ B/s"));
+            await(() -> watch.nextLine().matches("peers +2 +-"));
+
+            node.close();
+            await(() -> watch.errors().startsWith("viceroy: "));
+            watch.handle().destroy();
+            watch.finish(0);
+        }
+    }
+
+    @Test
+    void onlyTotalsThatWentOnHaveARate() throws Exception {
+        StatsScreen screen = StatsScreen.of(
+                Map.of("peers", 1L, "bytes_read", 100L, "retries", 9L),
+                Map.of("peers", 2L, "bytes_read", 400L, "retries", 0L, "new", 1L),
+                Duration.ofSeconds(2),
+                List.of());
+        assertThat(new ObjectMapper().valueToTree(screen).get("per_second")).hasToString("{\"bytes_read\":150.0}");
     }
 
     private Run serve(String... options) throws IOException {

@@ -27,6 +27,7 @@ import io.viceroy.internal.session.OwnerSession;
 import io.viceroy.internal.session.PeerClient;
 import io.viceroy.internal.snapshot.TakenVersions;
 import io.viceroy.internal.text.Address;
+import io.viceroy.internal.transport.Domain;
 import io.viceroy.internal.transport.Transport;
 import io.viceroy.wire.Access;
 import java.time.Duration;
@@ -95,6 +96,7 @@ public final class Node implements AutoCloseable {
                 new ProgressThreads(domain -> domains.actorOf(domain).environment()),
                 domains::actorOf);
         engine.checkOverlapsWith(exporter::memoryOf);
+        engine.traceFrom(config.slowTransfer());
         links = new Links(environment, config.links());
         ownDirectory = new OwnDirectory(directory);
         stampBuffers = new StampBuffers(memory);
@@ -131,6 +133,11 @@ public final class Node implements AutoCloseable {
     /** Exports a part of a set's memory for reading. It belongs to the set, and so to no actor's scope. */
     public Exported exportForSet(LocalTensor tensor) {
         return environment.reclaimers().retrying(() -> exporter.export(listeningAddress(), null, tensor, Access.READ));
+    }
+
+    /** Returns the names of the transports that are open. */
+    public List<String> transports() {
+        return candidates.domains().stream().map(Domain::transport).distinct().toList();
     }
 
     public Deltas deltas() {

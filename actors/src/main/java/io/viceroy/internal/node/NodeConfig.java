@@ -33,6 +33,7 @@ public record NodeConfig(
         DevicePolicy accelerators,
         Deltas.Policy deltas,
         Links.Policy links,
+        Duration slowTransfer,
         @Nullable Address listen,
         @Nullable Address advertise,
         @Nullable Address directory) {
@@ -73,6 +74,7 @@ public record NodeConfig(
                             section.getBoolean("accelerators.gdrcopy")),
                     Deltas.Policy.of(section.getString("deltas")),
                     links,
+                    duration(section, "slow-transfer", Duration.ZERO),
                     address(section, "listen"),
                     address(section, "advertise"),
                     address(section, "directory"));

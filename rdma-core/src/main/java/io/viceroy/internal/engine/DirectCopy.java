@@ -1,10 +1,10 @@
 package io.viceroy.internal.engine;
 
+import io.viceroy.internal.engine.TransferTimer.Work;
 import io.viceroy.internal.error.FailureDetails;
 import io.viceroy.internal.memory.LocalTensor;
 import io.viceroy.internal.memory.region.Region;
 import io.viceroy.internal.runtime.metrics.Counter;
-import io.viceroy.internal.runtime.metrics.Counters;
 import io.viceroy.internal.transport.DirectAccess;
 import io.viceroy.internal.transport.Direction;
 import io.viceroy.internal.transport.Outcome;
@@ -23,15 +23,17 @@ final class DirectCopy {
     private static final long MAX_BYTES = 64 << 10;
 
     private final Router router;
-    private final Counters counters;
+    private final TransferTimer stopwatch;
+    private final TransferTrace trace;
 
-    DirectCopy(Router router, Counters counters) {
+    DirectCopy(Router router, TransferTimer stopwatch, TransferTrace trace) {
         this.router = router;
-        this.counters = counters;
+        this.stopwatch = stopwatch;
+        this.trace = trace;
     }
 
-    /** Returns whether the copy is done. */
-    boolean tryRun(Direction direction, LocalTensor tensor, RemoteTensor handle) {
+    /** Returns whether the copy is done. If it is, or if it throws, it has stopped the stopwatch. */
+    boolean tryRun(long start, Direction direction, LocalTensor tensor, RemoteTensor handle) {
         Layout local = tensor.layout();
         Layout remote = handle.layout();
         long bytes = local.byteSize();
@@ -57,11 +59,12 @@ final class DirectCopy {
             region.release();
         }
         if (outcome == Outcome.LOST) {
-            throw lost(handle);
+            throw lost(start, Work.of(direction), handle, route);
         }
         if (outcome == Outcome.DONE) {
-            counters.add(direction == Direction.READ ? Counter.BYTES_READ : Counter.BYTES_WRITTEN, bytes);
+            route.counters.add(direction == Direction.READ ? Counter.BYTES_READ : Counter.BYTES_WRITTEN, bytes);
             VirtualThreadYield.maybeAfter(bytes);
+            stopwatch.stop(start, Work.of(direction), route, null);
         }
         return outcome == Outcome.DONE;
     }
@@ -73,11 +76,14 @@ final class DirectCopy {
                         : handle.access() == Access.READ_WRITE && route.access == Access.READ_WRITE);
     }
 
-    private ViceroyException lost(RemoteTensor handle) {
-        counters.add(Counter.TRANSFER_ERRORS, 1);
-        return FailureDetails.at(
+    private ViceroyException lost(long start, Work work, RemoteTensor handle, Route route) {
+        route.counters.add(Counter.TRANSFER_ERRORS, 1);
+        ViceroyException failure = FailureDetails.at(
                 FailureDetails.withUnknownOutcome(new ViceroyException(Kind.PEER_LOST, "the channel broke")),
                 handle.owner(),
                 handle.name());
+        stopwatch.stop(start, work, route, failure);
+        trace.report(work, handle, route, handle.byteSize(), 0, failure);
+        return failure;
     }
 }

@@ -48,6 +48,7 @@ public final class Engine implements AutoCloseable {
     private final UnfencedChannels unfenced;
     private final PendingOperations pending = new PendingOperations();
     private final TransferTimer stopwatch = new TransferTimer();
+    private final TransferTrace trace;
     private final Router router;
     private final DirectCopy directCopy;
     private final Casts casts;
@@ -71,7 +72,8 @@ public final class Engine implements AutoCloseable {
         this.unfenced = new UnfencedChannels(settings.limits().peers());
         this.registrations = new RegistrationCache(environment, registrationQueues);
         this.router = new Router(environment, resolver, routes, unfenced);
-        this.directCopy = new DirectCopy(router, environment.counters());
+        this.trace = new TransferTrace(environment);
+        this.directCopy = new DirectCopy(router, stopwatch, trace);
         this.casts = new Casts(this, memory);
         this.signals = new DataSignals(this, memory, router);
         Causes.load();
@@ -81,6 +83,11 @@ public final class Engine implements AutoCloseable {
     /** Tells the engine of the node's own exports, before the first transfer. */
     public void checkOverlapsWith(Overlaps.OwnExports exports) {
         ownExports = exports;
+    }
+
+    /** Has failed transfers traced, and those that take this long. Called before the first transfer. */
+    public void traceFrom(Duration slow) {
+        trace.start(slow);
     }
 
     /** Runs one copy to its end, without allocating once it is warm. */
@@ -99,14 +106,13 @@ public final class Engine implements AutoCloseable {
             if (Overlaps.arePossible(tensor.region(), ownExports.memoryOf(handle))) {
                 checkOverlaps(Plan.of(new Copy().set(direction, tensor, null, handle, remoteRows)));
             }
-            if (remoteRows != null || !mayStartAtOnce(deadline) || !directCopy.tryRun(direction, tensor, handle)) {
-                runOnLane(direction, tensor, handle, remoteRows, deadline);
-            }
         } catch (ViceroyException e) {
-            stopwatch.stop(start, Work.of(direction), e);
+            stopwatch.stop(start, Work.of(direction), (Route) null, e);
             throw e;
         }
-        stopwatch.stop(start, Work.of(direction), null);
+        if (remoteRows != null || !mayStartAtOnce(deadline) || !directCopy.tryRun(start, direction, tensor, handle)) {
+            runOnLane(start, direction, tensor, handle, remoteRows, deadline);
+        }
     }
 
     /**
@@ -138,10 +144,10 @@ public final class Engine implements AutoCloseable {
             operation.copy(1).set(Direction.READ, word, null, wordHandle, null);
             run(waiter, bytes.pieceCount(), deadline);
         } catch (ViceroyException e) {
-            stopwatch.stop(start, Work.READ, e);
+            stopwatch.stop(start, Work.READ, operation, e);
             throw e;
         }
-        stopwatch.stop(start, Work.READ, null);
+        stopwatch.stop(start, Work.READ, operation, null);
         boolean wasInOrder =
                 operation.isOnOneLane() && operation.firstJob.lane().isStream();
         pairs.giveBack(waiter);
@@ -162,14 +168,22 @@ public final class Engine implements AutoCloseable {
     }
 
     private void runOnLane(
+            long start,
             Direction direction,
             LocalTensor tensor,
             RemoteTensor handle,
             long @Nullable [] remoteRows,
             @Nullable Duration deadline) {
         Waiter waiter = singles.take();
-        Copy copy = waiter.operation().firstCopy().set(direction, tensor, null, handle, remoteRows);
-        run(waiter, copy.pieceCount(), deadline);
+        Operation operation = waiter.operation();
+        try {
+            Copy copy = operation.firstCopy().set(direction, tensor, null, handle, remoteRows);
+            run(waiter, copy.pieceCount(), deadline);
+        } catch (ViceroyException e) {
+            stopwatch.stop(start, Work.of(direction), operation, e);
+            throw e;
+        }
+        stopwatch.stop(start, Work.of(direction), operation, null);
         singles.giveBack(waiter);
     }
 
@@ -192,10 +206,10 @@ public final class Engine implements AutoCloseable {
             checkOverlaps(plan);
             run(waiter, plan.pieceCount, deadline);
         } catch (ViceroyException e) {
-            stopwatch.stop(start, Work.of(plan), e);
+            stopwatch.stop(start, Work.of(plan), waiter.operation(), e);
             throw e;
         }
-        stopwatch.stop(start, Work.of(plan), null);
+        stopwatch.stop(start, Work.of(plan), waiter.operation(), null);
         if (waiter.operation().isReusable()) {
             plan.spare.setRelease(waiter);
         }
@@ -222,6 +236,7 @@ public final class Engine implements AutoCloseable {
         router.route(begin(operation, pieces, deadline), operation.firstJob);
         waiter.await();
         ViceroyException failure = operation.failure();
+        trace.ended(operation, failure);
         if (failure != null) {
             throw Futures.fromHere(failure);
         }
@@ -249,7 +264,7 @@ public final class Engine implements AutoCloseable {
             checkOverlaps(plan);
             first = begin(operation, plan.pieceCount, deadline);
         } catch (ViceroyException e) {
-            stopwatch.stop(start, Work.of(plan), e);
+            stopwatch.stop(start, Work.of(plan), operation, e);
             throw e;
         }
         pending.add(operation);
@@ -278,7 +293,8 @@ public final class Engine implements AutoCloseable {
             // Whoever sees the end must be able to submit another transfer in this one's place.
             pending.remove(operation);
             timer.stop();
-            stopwatch.stop(start, work, failure);
+            stopwatch.stop(start, work, operation, failure);
+            trace.ended(operation, failure);
         } finally {
             if (failure == null) {
                 completion.complete(null);
@@ -294,7 +310,12 @@ public final class Engine implements AutoCloseable {
         } catch (ViceroyException e) {
             throw operation.failureBeforeStart(e);
         }
-        return operation.begin(deadline != null ? deadline : settings.timeout(), deadline == null);
+        Part first = operation.begin(deadline != null ? deadline : settings.timeout(), deadline == null);
+        // Over shm, the caller may copy it all before it first checks the deadline.
+        if (operation.isLong()) {
+            operation.noteTime(environment.nanoTime());
+        }
+        return first;
     }
 
     private void admit(long pieces, @Nullable Duration deadline) {
@@ -326,7 +347,7 @@ public final class Engine implements AutoCloseable {
         Driver driver = drivers.assign(domain, connection.incarnation());
         Lane lane = new Lane(connection, this, driver, registrations.of(domain));
         lanes.add(lane);
-        environment.counters().add(Counter.CHANNELS, 1);
+        lane.counters().add(Counter.CHANNELS, 1);
         Futures.onEnd(lane.closure(), (_, _) -> {
             driver.laneClosed(connection.incarnation());
             forget(lane);
@@ -336,7 +357,7 @@ public final class Engine implements AutoCloseable {
 
     private synchronized void forget(Lane lane) {
         lanes.remove(lane);
-        environment.counters().add(Counter.CHANNELS, -1);
+        lane.counters().add(Counter.CHANNELS, -1);
     }
 
     public TransferTimer stopwatch() {

@@ -6,6 +6,7 @@ import io.viceroy.internal.memory.accelerator.DeviceMemory;
 import io.viceroy.internal.memory.region.Region;
 import io.viceroy.internal.protocol.Grant;
 import io.viceroy.internal.runtime.concurrent.Futures;
+import io.viceroy.internal.runtime.metrics.Counters;
 import io.viceroy.internal.topology.Rails;
 import io.viceroy.internal.transport.Channel;
 import io.viceroy.internal.transport.Domain;
@@ -149,6 +150,11 @@ public final class Lane {
         } finally {
             closure.complete(null);
         }
+    }
+
+    /** Returns the transport's share of the node's counters. */
+    Counters counters() {
+        return engine.environment().counters().of(domain().transport());
     }
 
     Domain domain() {

@@ -8,6 +8,7 @@ import io.viceroy.wire.ViceroyException.Kind;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Objects;
 import java.util.SortedMap;
 import java.util.TreeMap;
 import java.util.concurrent.CompletableFuture;
@@ -64,6 +65,11 @@ public class Operation implements Abortable {
     private volatile boolean shared;
     private boolean isLong;
 
+    // For the trace, which can bear a race between threads.
+    private @Nullable Part lastEnded;
+    private boolean isClocked;
+    private long startNanos;
+
     // The deadline is watched by one thread at a time: the blocked caller, or else the timer.
     private Duration timeout = Duration.ZERO;
     private boolean slides;
@@ -108,6 +114,7 @@ public class Operation implements Abortable {
         this.timeout = timeout;
         this.slides = slides;
         clockRuns = false;
+        isClocked = false;
         firstJob.lane = null;
         if (otherJobCount > 0) {
             otherJobCount = 0;
@@ -216,7 +223,8 @@ public class Operation implements Abortable {
         failed = true;
     }
 
-    void partEnded() {
+    void partEnded(Part part) {
+        lastEnded = part;
         if (openParts.decrementAndGet() > 0) {
             return;
         }
@@ -324,8 +332,51 @@ public class Operation implements Abortable {
         return progress;
     }
 
+    /** Takes a run's first reading of the clock for its start. A short run that never waits has none. */
+    void noteTime(long nowNanos) {
+        if (!isClocked) {
+            startNanos = nowNanos;
+            isClocked = true;
+        }
+    }
+
+    boolean isClocked() {
+        return isClocked;
+    }
+
+    long startNanos() {
+        return startNanos;
+    }
+
+    TransferTimer.Work work() {
+        return isBatch ? TransferTimer.Work.BATCH : TransferTimer.Work.of(firstCopy().direction);
+    }
+
+    long byteSize() {
+        long bytes = 0;
+        for (Part part : parts) {
+            bytes += part.copy.byteSize;
+        }
+        return bytes;
+    }
+
+    boolean hasFailed() {
+        return failed;
+    }
+
+    /** Returns the part whose failure is the operation's, or else the one that ended last. */
+    Part decisivePart() {
+        for (int index = 0; failed && index < parts.length; index++) {
+            if (causes[index] != null) {
+                return parts[index];
+            }
+        }
+        return Objects.requireNonNullElse(lastEnded, parts[0]);
+    }
+
     /** Aborts if the deadline has passed. Returns the nanoseconds until the next check is due. */
     long checkDeadline(long nowNanos) {
+        noteTime(nowNanos);
         long progress = slides ? progress() : 0;
         if (!clockRuns || progress != progressSeen) {
             clockRuns = true;

@@ -55,6 +55,11 @@ final class Part {
     boolean queued;
 
     boolean staged;
+
+    /** The route that the part has or had last, which says how a slow or failed transfer went. */
+    @Nullable
+    Route lastRoute;
+
     private @Nullable Entry entry;
 
     private @Nullable Route route;
@@ -83,6 +88,7 @@ final class Part {
         reachedOwner = false;
         attempts = 0;
         railsPassed = 0;
+        lastRoute = null;
     }
 
     Route route() {
@@ -99,6 +105,9 @@ final class Part {
             route.lane.countLongPart(-1);
         }
         route = next;
+        if (next != null) {
+            lastRoute = next;
+        }
         if (next != null && operation.isLong()) {
             next.lane.countLongPart(1);
         }
@@ -276,6 +285,6 @@ final class Part {
             Faults.report(e);
         }
         copy.release();
-        operation.partEnded();
+        operation.partEnded(this);
     }
 }

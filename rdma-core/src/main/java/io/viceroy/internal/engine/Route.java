@@ -3,6 +3,7 @@ package io.viceroy.internal.engine;
 import io.viceroy.internal.memory.accelerator.DeviceMemory;
 import io.viceroy.internal.memory.region.Region;
 import io.viceroy.internal.protocol.Grant;
+import io.viceroy.internal.runtime.metrics.Counters;
 import io.viceroy.internal.transport.Ability;
 import io.viceroy.internal.transport.DirectAccess;
 import io.viceroy.internal.transport.RemoteRegion;
@@ -15,6 +16,7 @@ import org.jspecify.annotations.Nullable;
 public final class Route {
     final UUID id;
     final Lane lane;
+    final Counters counters;
     final RemoteRegion target;
     final @Nullable DirectAccess direct;
     final long length;
@@ -35,6 +37,7 @@ public final class Route {
     Route(Lane lane, Grant.Granted grant, RemoteRegion target, String reason) {
         this.id = grant.id();
         this.lane = lane;
+        this.counters = lane.counters();
         this.target = target;
         this.direct = target.directAccess();
         this.length = grant.length();

@@ -64,7 +64,7 @@ final class Traffic implements Channel.Completions {
         this.engine = engine;
         this.fencesToRevoke = connection.domain().fencesToRevoke();
         Environment environment = engine.environment();
-        this.counters = environment.counters();
+        this.counters = environment.counters().of(connection.domain().transport());
         this.staging = staging;
         this.requestSize = new RequestSize(environment);
         this.drain = new DrainTimer(environment);

@@ -114,7 +114,7 @@ final class DropProtocol {
         InboundChannel channel = admit.channel();
         Holder known = holdersByChannel.putIfAbsent(channel.id(), new Holder(channel));
         if (known == null) {
-            countChannel(1);
+            countChannel(channel, 1);
         } else if (!known.channel.equals(channel)) {
             askToFence(channel);
             throw Failures.misuse("that channel's identity is in use");
@@ -122,8 +122,8 @@ final class DropProtocol {
         admit.reply().complete(channel);
     }
 
-    private void countChannel(int change) {
-        environment.counters().add(Counter.CHANNELS, change);
+    private void countChannel(InboundChannel channel, int change) {
+        environment.counters().of(channel.domain().domain().transport()).add(Counter.CHANNELS, change);
         environment.counters().add(Counter.INBOUND_CHANNELS, change);
     }
 
@@ -250,7 +250,7 @@ final class DropProtocol {
         } else if (holder != null) {
             List.copyOf(holder.held.keySet()).forEach(id -> release(holder, id));
             holdersByChannel.remove(channel.id());
-            countChannel(-1);
+            countChannel(channel, -1);
             holder.fenced.complete(null);
         }
     }

@@ -70,6 +70,14 @@ public enum Counter {
         };
     }
 
+    /** Returns whether this is counted for each transport. */
+    public boolean isByTransport() {
+        return switch (this) {
+            case CHANNELS, BYTES_READ, BYTES_WRITTEN, RETRIES, CHANNELS_BROKEN -> true;
+            default -> false;
+        };
+    }
+
     public String label() {
         return name().toLowerCase(Locale.ROOT);
     }

@@ -5,11 +5,14 @@ import java.util.EnumMap;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.Objects;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.LongAdder;
 
 /** One node's counters. Thread-safe. */
 public final class Counters {
     private final Map<Counter, LongAdder> values = new EnumMap<>(Counter.class);
+
+    private final Map<String, Counters> byTransport = new ConcurrentHashMap<>();
 
     public Counters() {
         for (Counter counter : Counter.values()) {
@@ -17,12 +20,21 @@ public final class Counters {
         }
     }
 
+    /** Returns one transport's share of the counters. What is added there counts here too. */
+    public Counters of(String transport) {
+        return byTransport.computeIfAbsent(transport, _ -> new Counters());
+    }
+
     public void add(Counter counter, long amount) {
         adder(counter).add(amount);
     }
 
     public long get(Counter counter) {
-        return adder(counter).sum();
+        long sum = adder(counter).sum();
+        for (Counters share : byTransport.values()) {
+            sum += share.get(counter);
+        }
+        return sum;
     }
 
     /** Adds to a counter unless that would take it past the limit. */
@@ -36,7 +48,7 @@ public final class Counters {
 
     public Map<String, Long> snapshot() {
         Map<String, Long> snapshot = new LinkedHashMap<>();
-        values.forEach((counter, value) -> snapshot.put(counter.label(), value.sum()));
+        values.keySet().forEach(counter -> snapshot.put(counter.label(), get(counter)));
         return Collections.unmodifiableMap(snapshot);
     }
 
