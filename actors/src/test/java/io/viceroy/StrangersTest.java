@@ -94,7 +94,8 @@ class StrangersTest {
     void anAdmittedPeerThatSendsRubbishIsFreed() throws Exception {
         for (byte[] body : List.of(new byte[] {-1}, Codec.encode(new Message.Retired(1)))) {
             try (RawPeer peer = admitted(TOKEN)) {
-                peer.ask(new Message.Connect(1, UUID.randomUUID(), new ConnectionInfo.Tcp(UUID.randomUUID())));
+                peer.ask(new Message.Connect(
+                        1, UUID.randomUUID(), new ConnectionInfo.Tcp(UUID.randomUUID()), List.of()));
                 assertThat(owner.stats()).containsEntry("channels", 1L);
                 assertThat(peer.frame(body).isEnded()).isTrue();
             }
@@ -154,8 +155,8 @@ class StrangersTest {
         try (RawPeer control = admitted(READER);
                 RawPeer data = new RawPeer(owner);
                 RawPeer second = new RawPeer(owner)) {
-            var connected =
-                    (Message.Connected) control.ask(new Message.Connect(1, channel, new ConnectionInfo.Tcp(own)));
+            var connected = (Message.Connected)
+                    control.ask(new Message.Connect(1, channel, new ConnectionInfo.Tcp(own), List.of()));
             byte[] ticket = bytes(((ConnectionInfo.Tcp) connected.info()).ticket());
             var attached = (Message.Attached) control.ask(new Message.Attach(2, channel, List.of(handle.id())));
             var key = (RemoteKey.Tcp) ((Grant.Granted) attached.grants().getFirst()).key();

@@ -41,7 +41,7 @@ final class Owner {
         Link.Terms terms = new Link.Terms(Protocol.NEWEST_VERSION, List.of(), false);
         Link.Accepted accepted = new Link.Accepted(link.other(), terms, "the client", Access.READ_WRITE);
         Mailbox<LinkActorEvent> _ = world.spawn(
-                "session", self -> new OwnerSession(environment, self, exporter, domains, _ -> {}, accepted));
+                "session", self -> new OwnerSession(environment, self, exporter, domains, null, _ -> {}, accepted));
         InetSocketAddress address = new InetSocketAddress(InetAddress.getLoopbackAddress(), 1);
         return new Link.Dialed(link, terms, address, exporter.incarnation(), Access.READ_WRITE, List.of("tcp"), true);
     }

@@ -25,12 +25,14 @@ final class World implements Clock, Spawner {
     static final Settings SETTINGS = new Settings(
             Settings.AUTO,
             List.of(),
+            List.of(),
             Duration.ofMillis(400),
             Duration.ofMillis(50),
             Duration.ofMillis(30),
             Duration.ZERO,
             1,
             0,
+            Settings.Verbs.PLAIN,
             new Settings.Limits(1000, 1000, 100, Long.MAX_VALUE, Long.MAX_VALUE));
 
     private record Event(long atNanos, long order, Runnable task) {}

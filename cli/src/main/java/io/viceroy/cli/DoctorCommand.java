@@ -3,23 +3,31 @@ package io.viceroy.cli;
 import com.fasterxml.jackson.annotation.JsonProperty;
 import io.viceroy.internal.node.Checkup;
 import io.viceroy.internal.node.Checkup.Verdict;
+import io.viceroy.internal.node.NodeConfig;
+import io.viceroy.internal.runtime.Settings;
+import io.viceroy.internal.session.Visit;
+import io.viceroy.internal.text.Address;
 import io.viceroy.internal.text.Printable;
 import io.viceroy.internal.topology.Sysfs;
 import io.viceroy.internal.transport.Finding;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.ExitCode;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
 
 @Command(
         name = "doctor",
-        description = "Lists the transports that this host can use, and how to enable the others.",
-        footer = "%nExample: viceroy doctor --json")
+        description =
+                "Lists the transports that this host can use, and how to enable the others. With an address, also tries each transport and each pair of NICs against that node.",
+        footer = "%nExample: viceroy doctor trainer-3:7400 --json")
 final class DoctorCommand implements Callable<Integer> {
     record Report(
             @JsonProperty("would_use") List<String> wouldUse,
@@ -27,7 +35,12 @@ final class DoctorCommand implements Callable<Integer> {
             List<Finding> limits,
             List<Finding> topology,
             List<Finding> memory,
-            List<Verdict> transports) {}
+            List<Verdict> transports,
+            List<PathCheck.Result> paths) {}
+
+    @Parameters(arity = "0..1", paramLabel = "HOST:PORT", description = "The address of any node that listens.")
+    @Nullable
+    Address peer;
 
     @Option(names = "--json", description = "Print one JSON object.")
     boolean json;
@@ -44,13 +57,39 @@ final class DoctorCommand implements Callable<Integer> {
                 HostFindings.limits(Path.of("/proc/self")),
                 HostFindings.topology(Sysfs.ofHost()),
                 Checkup.memory(options.overrides()),
-                verdicts);
-        if (json) {
-            Output.json(report);
-        } else {
+                verdicts,
+                new ArrayList<>());
+        if (!json) {
             print(report);
         }
+        if (peer != null) {
+            tryPaths(peer, report);
+        }
+        if (json) {
+            Output.json(report);
+        }
+        if (peer != null && report.paths().stream().noneMatch(PathCheck.Result::ok)) {
+            throw new IOException("no transport reaches " + peer);
+        }
         return ExitCode.OK;
+    }
+
+    /** Prints each result as it comes, since many pairs take minutes. */
+    private void tryPaths(Address address, Report report) {
+        NodeConfig config = NodeConfig.of(NodeConfig.section(options.overrides()), null);
+        try (Visit visit = new Visit(config.settings(), config.links(), address)) {
+            PathCheck check = new PathCheck(options, config.settings(), visit, result -> {
+                if (!json) {
+                    System.out.print(report.paths().isEmpty() ? "%nReads from %s%n".formatted(address) : "");
+                    Output.table(List.of(List.of(result.ok() ? " " : "!", result.way() + ": " + result.detail())));
+                }
+                report.paths().add(result);
+            });
+            boolean isNamed = !config.settings().transport().equals(Settings.AUTO);
+            report.transports().stream()
+                    .filter(verdict -> !isNamed || verdict.used())
+                    .forEach(check::run);
+        }
     }
 
     private static void print(Report report) {

@@ -1,9 +1,11 @@
 package io.viceroy.cli;
 
+import static io.viceroy.rig.Eventually.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
+import io.viceroy.Viceroy;
 import io.viceroy.internal.topology.Sysfs;
 import io.viceroy.internal.transport.Finding;
 import io.viceroy.testing.Command;
@@ -37,6 +39,39 @@ class DoctorTest {
         assertThat(verbs.get("reason").asText()).contains("no RDMA device", "rdma link add");
         assertThat(transport(report, "ucx").get("reason").asText()).containsAnyOf("--transport ucx", "install UCX");
         assertThat(transport(report, "tcp").get("findings").toString()).contains("127.0.0.1");
+    }
+
+    @Test
+    void withAnAddressItMeasuresEachTransportAndLeavesNothingAtTheOwner() throws Exception {
+        Needs.linux();
+        try (Viceroy owner = Viceroy.builder().listen("127.0.0.1:0").start()) {
+            JsonNode paths = new ObjectMapper()
+                    .readTree(doctor(0, owner.address().orElseThrow(), "--json"))
+                    .get("paths");
+            assertThat(paths.findValuesAsText("transport")).containsExactly("shm", "tcp");
+            assertThat(paths).allMatch(path -> path.get("gb_per_s").asDouble() > 0);
+            eventually(
+                    () -> assertThat(owner.stats()).containsEntry("exports", 0L).containsEntry("allocated_bytes", 0L));
+        }
+    }
+
+    @Test
+    void itFailsIfNoTransportReachesTheNode() throws Exception {
+        Needs.linux();
+        try (Viceroy owner =
+                Viceroy.builder().listen("127.0.0.1:0").transport("shm").start()) {
+            assertThat(doctor(1, owner.address().orElseThrow(), "--transport=tcp"))
+                    .contains("!  tcp: the peer does not offer it");
+        }
+    }
+
+    private String doctor(int status, String address, String option) throws Exception {
+        try (Run run = new Run(
+                folder,
+                Command.java(Command.JVM_FLAGS, Main.class, "doctor", address, option)
+                        .words())) {
+            return run.finish(status);
+        }
     }
 
     private static JsonNode transport(JsonNode report, String name) {

@@ -4,6 +4,7 @@ import static java.util.concurrent.TimeUnit.MINUTES;
 
 import io.viceroy.internal.transport.fabric.VerbsProviderCases;
 import io.viceroy.internal.transport.verbs.ContractCases;
+import io.viceroy.internal.transport.verbs.NamespaceCases;
 import io.viceroy.internal.transport.verbs.OneHostCases;
 import io.viceroy.rig.NodeRehearsal;
 import io.viceroy.scenario.VerbsScenarioCases;
@@ -38,7 +39,11 @@ class GuestsLabTest {
     void onOneHost() {
         // The provider goes last, so that the others run with no libfabric in their process.
         System.out.print(SoftRoce.ONE_HOST.run(GuestTests.command(
-                ContractCases.class, OneHostCases.class, VerbsScenarioCases.class, VerbsProviderCases.class)));
+                ContractCases.class,
+                OneHostCases.class,
+                NamespaceCases.class,
+                VerbsScenarioCases.class,
+                VerbsProviderCases.class)));
     }
 
     @Nested

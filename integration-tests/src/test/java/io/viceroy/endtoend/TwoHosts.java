@@ -61,6 +61,7 @@ public final class TwoHosts {
         }
         Guest.meet("the start of the transport's cases");
         boolean passed = GuestTests.passes(TwoHostCases.class.getName());
+        passed &= GuestTests.passes(SiteCases.class.getName());
         Guest.meet("the end");
         System.exit(passed ? 0 : 1);
     }

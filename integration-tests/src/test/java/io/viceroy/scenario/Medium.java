@@ -25,6 +25,8 @@ record Medium(String transport, String encryption, int queueDepth, long requestB
                 .and(Setup.of("encryption", encryption))
                 // A fault must know which connection it strikes, on any number of processors.
                 .and(Setup.of("tcp.streams", 1))
+                // Every fault would otherwise take four times as long to show.
+                .and(Setup.of("verbs.ack-timeout", "250ms"))
                 .and(builder -> builder.transport(name).timeout(Duration.ofMinutes(1)));
     }
 

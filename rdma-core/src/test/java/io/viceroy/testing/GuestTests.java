@@ -15,7 +15,7 @@ import org.junit.platform.launcher.core.LauncherFactory;
  * a failure. Name such a class {@code ...Cases}, so that Surefire does not run it too.
  */
 public final class GuestTests implements TestExecutionListener {
-    static final List<String> QUICK_START = List.of("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC");
+    public static final List<String> QUICK_START = List.of("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC");
 
     private int passed;
     private int notPassed;

@@ -13,12 +13,14 @@ public final class TestSettings {
     public static final Settings DEFAULT = new Settings(
             Settings.AUTO,
             List.of(),
+            List.of(),
             Duration.ofSeconds(30),
             Duration.ofSeconds(2),
             Duration.ofSeconds(1),
             Duration.ofNanos(50_000),
             1,
             0,
+            Settings.Verbs.PLAIN,
             new Settings.Limits(65_536, 1 << 28, 4096, Long.MAX_VALUE, Long.MAX_VALUE));
 
     private TestSettings() {}
@@ -28,12 +30,14 @@ public final class TestSettings {
         return new Settings(
                 transport,
                 List.of(devices),
+                List.of(),
                 DEFAULT.timeout(),
                 DEFAULT.drainTime(),
                 DEFAULT.releaseGrace(),
                 DEFAULT.spinTime(),
                 DEFAULT.progressThreads(),
                 DEFAULT.tcpStreams(),
+                DEFAULT.verbs(),
                 DEFAULT.limits());
     }
 
@@ -51,12 +55,14 @@ public final class TestSettings {
         return new Settings(
                 usual.transport(),
                 usual.devices(),
+                usual.peerDevices(),
                 usual.timeout(),
                 usual.drainTime(),
                 usual.releaseGrace(),
                 usual.spinTime(),
                 usual.progressThreads(),
                 usual.tcpStreams(),
+                usual.verbs(),
                 limits);
     }
 }

@@ -58,6 +58,7 @@ record Greeting(Duration silence, List<String> capabilities) {
                 Protocol.DIRECTORY,
                 Protocol.LENDING,
                 Protocol.DELTAS,
+                Protocol.CARDS,
                 Protocol.PROCESS_MEMORY,
                 Protocol.TLS_DATA));
         if (policy.encryption() == Encryption.OFF) {

@@ -25,6 +25,7 @@ public final class Checkup {
      * @param reason why it is used, or why not and the mend
      * @param protection whether its bytes are kept from a wiretap
      * @param domains what it opens, the best first
+     * @param devices the NICs among them
      */
     public record Verdict(
             String name,
@@ -33,6 +34,7 @@ public final class Checkup {
             String reason,
             String protection,
             List<String> domains,
+            List<String> devices,
             List<Finding> findings) {}
 
     private final Config section;
@@ -106,10 +108,18 @@ public final class Checkup {
                     reason(transport, isChosen),
                     protection(transport),
                     descriptions,
+                    Domain.cardNames(domains.stream()),
                     findings);
         } catch (RuntimeException | LinkageError e) {
             return new Verdict(
-                    transport.name(), false, false, Failures.words(e), protection(transport), List.of(), findings);
+                    transport.name(),
+                    false,
+                    false,
+                    Failures.words(e),
+                    protection(transport),
+                    List.of(),
+                    List.of(),
+                    findings);
         }
     }
 

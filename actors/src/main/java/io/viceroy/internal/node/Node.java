@@ -25,6 +25,7 @@ import io.viceroy.internal.session.Candidates;
 import io.viceroy.internal.session.LinkActorEvent;
 import io.viceroy.internal.session.OwnerSession;
 import io.viceroy.internal.session.PeerClient;
+import io.viceroy.internal.session.Sample;
 import io.viceroy.internal.snapshot.TakenVersions;
 import io.viceroy.internal.text.Address;
 import io.viceroy.internal.transport.Domain;
@@ -57,6 +58,7 @@ public final class Node implements AutoCloseable {
     private final OwnDirectory ownDirectory;
     private final AtomicReference<@Nullable Address> namedDirectory;
     private final StampBuffers stampBuffers;
+    private final Sample sample;
     private final Deltas deltas;
     private final TakenVersions takenVersions = new TakenVersions();
     private boolean closed;
@@ -100,6 +102,7 @@ public final class Node implements AutoCloseable {
         links = new Links(environment, config.links());
         ownDirectory = new OwnDirectory(directory);
         stampBuffers = new StampBuffers(memory);
+        sample = new Sample(memory, this::exportForSet);
         deltas = new Deltas(
                 config.deltas(),
                 memory,
@@ -194,7 +197,7 @@ public final class Node implements AutoCloseable {
     }
 
     public OwnerSession newSession(Link.Accepted client, Mailbox<LinkActorEvent> self) {
-        return new OwnerSession(environment, self, exporter, domains, directory, client);
+        return new OwnerSession(environment, self, exporter, domains, sample, directory, client);
     }
 
     /** Memory is freed only after all that could touch it has stopped: own transfers first, then the peers'. */

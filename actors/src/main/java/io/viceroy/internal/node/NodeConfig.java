@@ -23,6 +23,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.OptionalInt;
 import java.util.regex.Pattern;
 import javax.net.ssl.SSLContext;
 import org.jspecify.annotations.Nullable;
@@ -103,18 +104,45 @@ public record NodeConfig(
         return new Settings(
                 section.getString("transport"),
                 section.getStringList("devices"),
+                section.getStringList("peer-devices"),
                 duration(section, "timeout", Duration.ofMillis(1)),
                 duration(section, "drain-time", Duration.ZERO),
                 duration(section, "release-grace", Duration.ZERO),
                 duration(section, "spin-time", Duration.ZERO),
                 threads > 0 ? threads : automaticThreads(),
-                (int) number(section, "tcp.streams", 0, Rails.MAX),
+                (int) number(section, "tcp.streams", 0, Rails.MAX_STREAMS),
+                verbs(section),
                 new Settings.Limits(
                         (int) number(section, "limits.pending-transfers", 1, Integer.MAX_VALUE),
                         number(section, "limits.pieces-per-transfer", 1, Long.MAX_VALUE),
                         (int) number(section, "limits.peers", 1, Integer.MAX_VALUE),
                         section.getBytes("limits.registered-bytes"),
                         section.getBytes("registration-cache")));
+    }
+
+    private static Settings.Verbs verbs(Config section) {
+        return new Settings.Verbs(
+                (int) number(section, "verbs.traffic-class", 0, 255),
+                (int) number(section, "verbs.service-level", 0, 15),
+                unlessAuto(section, "verbs.gid-index", 0, 255),
+                unlessAuto(section, "verbs.pkey", 1, 0xFFFF).orElse(0),
+                section.getBoolean("verbs.relaxed-ordering"),
+                duration(section, "verbs.ack-timeout", Duration.ofMillis(1)),
+                (int) number(section, "verbs.retries", 0, 7),
+                (int) number(section, "verbs.streams", 0, Rails.MAX_STREAMS));
+    }
+
+    /** Takes hexadecimal too, in which every tool prints a partition key. */
+    private static OptionalInt unlessAuto(Config section, String key, int least, int most) {
+        String text = section.getString(key);
+        if (text.equals(Settings.AUTO)) {
+            return OptionalInt.empty();
+        }
+        int value = text.matches("0|[1-9]\\d{0,5}|0[xX]\\p{XDigit}{1,5}") ? Integer.decode(text) : -1;
+        if (value < least || value > most) {
+            throw misuse("viceroy.%s must be auto, or lie between %d and %d (0x%x)".formatted(key, least, most, most));
+        }
+        return OptionalInt.of(value);
     }
 
     /** Half the processors, but two where there are two: one core copies at half the speed of the memory. */

@@ -77,7 +77,7 @@ final class Calls {
         return call.reply;
     }
 
-    static <R extends Message.Reply> R expect(Message.Reply reply, Class<R> type) {
+    static <R extends Message.Reply> R expect(Message reply, Class<R> type) {
         if (reply instanceof Message.Failed failed) {
             throw failed.problem().toException();
         }

@@ -1,7 +1,6 @@
 package io.viceroy.internal.session;
 
 import io.viceroy.internal.topology.Adapter;
-import io.viceroy.internal.topology.Place;
 import io.viceroy.internal.topology.Rails;
 import io.viceroy.internal.transport.Ability;
 import io.viceroy.internal.transport.Domain;
@@ -43,12 +42,9 @@ public record Candidates(List<Domain> domains, List<String> unavailable, boolean
         return new ArrayList<>(order);
     }
 
-    /** Returns where each of a transport's rails leaves this host. There is at least one. */
-    List<Place> placesOf(String transport) {
-        List<Domain> cards = cardsOf(transport);
-        return cards.isEmpty()
-                ? List.of(Place.UNKNOWN)
-                : cards.stream().map(card -> adapterOf(card).place()).toList();
+    /** Returns the NICs that a transport's rails leave this host by. */
+    List<Adapter> nicsOf(String transport) {
+        return cardsOf(transport).stream().map(Candidates::adapterOf).toList();
     }
 
     private List<Domain> cardsOf(String transport) {

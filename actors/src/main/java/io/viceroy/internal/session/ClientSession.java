@@ -5,7 +5,6 @@ import io.viceroy.internal.engine.Resolver.Resolution;
 import io.viceroy.internal.link.Link;
 import io.viceroy.internal.protocol.Message;
 import io.viceroy.internal.runtime.concurrent.Futures;
-import io.viceroy.internal.topology.Place;
 import io.viceroy.internal.topology.Rails;
 import io.viceroy.internal.transport.Ability;
 import io.viceroy.internal.transport.Domain;
@@ -30,6 +29,7 @@ final class ClientSession {
     private final Candidates candidates;
     private final Link.Dialed owner;
     private final Calls calls;
+    private final CardPairs pairs;
     private final TransportChoice choice;
     private final DirectoryCalls directory;
     private final SignalSender signals = new SignalSender(this);
@@ -44,7 +44,8 @@ final class ClientSession {
         this.owner = owner;
         this.calls = new Calls(loop, owner.link());
         this.directory = new DirectoryCalls(calls, owner);
-        this.choice = new TransportChoice(candidates, owner.transports(), this::channel, this::protection);
+        this.pairs = new CardPairs(this);
+        this.choice = new TransportChoice(this, candidates, pairs);
     }
 
     Loop loop() {
@@ -75,7 +76,7 @@ final class ClientSession {
         return domain.protection() == Protection.ENCRYPTABLE && owner.terms().encryptsData();
     }
 
-    private String protection(Domain domain) {
+    String protection(Domain domain) {
         return switch (domain.protection()) {
             case SAME_USER -> "its bytes stay within this user's memory";
             case NONE -> "its bytes cannot be encrypted";
@@ -138,24 +139,23 @@ final class ClientSession {
                 .toArray(CompletableFuture<?>[]::new));
     }
 
-    private OutboundChannel channel(Domain domain, int rail) {
+    OutboundChannel channel(Domain domain, int rail) {
         if (ending != null) {
             throw ending;
         }
-        int streams = domain.streams(owner.address());
-        List<Place> cards = candidates.placesOf(domain.transport());
-        Path path = new Path(domain, streamOf(rail, cards.size(), streams));
+        Rails rails = new Rails(candidates.nicsOf(domain.transport()), domain.streams(owner.address()));
+        Path path = new Path(domain, streamOf(rail, rails));
         OutboundChannel channel = channels.get(path);
         if (channel == null || channel.isOver()) {
-            channel = new OutboundChannel(this, domain, new Rails(cards, streams));
+            channel = new OutboundChannel(this, domain, rails, pairs.choicesFor(domain));
             channels.put(path, channel);
         }
         return channel;
     }
 
-    private static int streamOf(int rail, int cards, int streams) {
+    private static int streamOf(int rail, Rails rails) {
         return switch (Ability.ofRail(rail)) {
-            case null -> rail == Rails.BYPASS ? Rails.BYPASS : rail / cards % streams;
+            case null -> rail == Rails.BYPASS ? Rails.BYPASS : rails.streamOf(rail);
             case WRITES -> 0;
             // Signals share one channel, on which they wait for no transfer.
             case ATOMICS, NOTIFICATIONS -> Ability.ATOMICS.rail();
@@ -208,6 +208,7 @@ final class ClientSession {
         owner.link().close(cause);
         calls.end(cause);
         directory.end();
+        choice.end();
         List.copyOf(channels.values()).forEach(channel -> channel.end(cause));
     }
 }

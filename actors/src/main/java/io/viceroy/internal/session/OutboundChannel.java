@@ -15,6 +15,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Future;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -42,16 +43,18 @@ final class OutboundChannel {
     private final Loop loop;
     private final Domain domain;
     private final Rails rails;
+    private final List<String> ownersCards;
     private final CompletableFuture<Attachments> offered = new CompletableFuture<>();
     private final CompletableFuture<Lane> ready = new CompletableFuture<>();
     private State state = new Opening();
     private boolean failedToConnect;
 
-    OutboundChannel(ClientSession session, Domain domain, Rails rails) {
+    OutboundChannel(ClientSession session, Domain domain, Rails rails, List<String> ownersCards) {
         this.session = session;
         this.loop = session.loop();
         this.domain = domain;
         this.rails = rails;
+        this.ownersCards = ownersCards;
         InetSocketAddress owner = session.owner().address();
         boolean encrypts = session.encrypts(domain);
         Futures.onEnd(loop.offload(() -> encrypts ? domain.openEncrypted(owner) : domain.open(owner)), this::opened);
@@ -70,6 +73,15 @@ final class OutboundChannel {
         return failedToConnect;
     }
 
+    /** Returns whether the local end was made, so that a failure may be the owner's or the path's. */
+    boolean wasOffered() {
+        return offered.state() == Future.State.SUCCESS;
+    }
+
+    CompletableFuture<?> ready() {
+        return ready;
+    }
+
     private void opened(Channel channel, @Nullable Throwable failure) {
         if (failure != null) {
             cannotConnect(failure);
@@ -78,7 +90,9 @@ final class OutboundChannel {
             channel.beginConnecting();
             Futures.onEnd(
                     session.calls()
-                            .call(number -> new Message.Connect(number, id, channel.info()), Message.Connected.class),
+                            .call(
+                                    number -> new Message.Connect(number, id, channel.info(), ownersCards),
+                                    Message.Connected.class),
                     this::answered);
             offered.complete(new Attachments(session, id, channel, ready));
         } else {

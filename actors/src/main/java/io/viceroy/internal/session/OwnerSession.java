@@ -26,6 +26,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -42,11 +43,14 @@ public final class OwnerSession implements Machine<LinkActorEvent> {
     private final Loop loop;
     private final Mailbox<ExportsCommand> exports;
     private final Mailbox<VersionCommand> versions;
+    private final Domains domains;
+    private final Sample sample;
     private final Link.Accepted client;
     private final SessionChannels channels;
     private final SessionSignals signals;
     private final SessionPins pins;
     private final SessionDirectory directory;
+    private @Nullable CompletableFuture<RemoteTensor> sampleInUse;
     private int requests;
     private boolean ended;
 
@@ -55,13 +59,16 @@ public final class OwnerSession implements Machine<LinkActorEvent> {
             Mailbox<LinkActorEvent> self,
             Exporter exporter,
             Domains domains,
+            Sample sample,
             Mailbox<DirectoryCommand> directory,
             Link.Accepted client) {
         this.loop = new Loop(environment, self, this::fromLink);
         this.exports = exporter.actor();
         this.versions = exporter.versions();
+        this.domains = domains;
+        this.sample = sample;
         this.client = client;
-        this.channels = new SessionChannels(loop, exports, domains, client);
+        this.channels = new SessionChannels(loop, exporter, domains, client);
         this.signals = new SessionSignals(loop, exports, client.access());
         this.pins = new SessionPins(loop, versions, client.name());
         this.directory = new SessionDirectory(loop, directory, client);
@@ -170,8 +177,12 @@ public final class OwnerSession implements Machine<LinkActorEvent> {
             case Message.GetStats(long number) ->
                 CompletableFuture.completedFuture(
                         new Message.Stats(number, loop.environment().counters().snapshot()));
-            case Message.Connect(long number, UUID channel, ConnectionInfo clientsEnd) ->
-                channels.accept(channel, clientsEnd).thenApply(ownersEnd -> new Message.Connected(number, ownersEnd));
+            case Message.ListCards(long number, String transport) ->
+                CompletableFuture.completedFuture(new Message.Cards(number, domains.cardsOf(transport)));
+            case Message.GetSample(long number) -> useSample().thenApply(handle -> new Message.Found(number, handle));
+            case Message.Connect(long number, UUID channel, ConnectionInfo clientsEnd, List<String> cards) ->
+                channels.accept(channel, clientsEnd, cards)
+                        .thenApply(ownersEnd -> new Message.Connected(number, ownersEnd));
             case Message.Attach(long number, UUID channel, List<UUID> ids) ->
                 channels.attach(channel, ids).thenApply(grants -> new Message.Attached(number, grants));
             case Message.Retire(long number, UUID channel) ->
@@ -199,6 +210,13 @@ public final class OwnerSession implements Machine<LinkActorEvent> {
                 yield directory.answer(question);
             }
         };
+    }
+
+    private CompletableFuture<RemoteTensor> useSample() {
+        if (sampleInUse == null) {
+            sampleInUse = loop.offload(sample::acquire);
+        }
+        return sampleInUse;
     }
 
     private Reply describe(VersionedSet set, long number, int from) {
@@ -244,6 +262,11 @@ public final class OwnerSession implements Machine<LinkActorEvent> {
         pins.close();
         directory.close();
         channels.close();
+        if (sampleInUse != null) {
+            CompletableFuture<?> _ =
+                    sampleInUse.thenRunAsync(sample::release, loop.environment().blocking());
+            sampleInUse = null;
+        }
         if (isFirst) {
             log.debug("The link from {} ended: {}", Printable.of(client.name()), cause.getMessage());
         }

@@ -126,13 +126,13 @@ public final class PeerClient implements Machine<ClientCommand> {
 
     private CompletableFuture<RemoteTensor> lookup(String name) {
         return ask(number -> new Message.Lookup(number, name), Message.Found.class)
-                .thenApply(found -> asDialed(found.handle()));
+                .thenApply(found -> asDialed(found.handle(), address));
     }
 
     private CompletableFuture<List<RemoteTensor>> listAfter(String name, List<RemoteTensor> handles) {
         return ask(number -> new Message.ListNames(number, name), Message.Listing.class)
                 .thenCompose(page -> {
-                    page.handles().forEach(handle -> handles.add(asDialed(handle)));
+                    page.handles().forEach(handle -> handles.add(asDialed(handle, address)));
                     // A page that does not advance would be asked for without end.
                     return page.more() && handles.getLast().name().compareTo(name) > 0
                             ? listAfter(handles.getLast().name(), handles)
@@ -189,7 +189,7 @@ public final class PeerClient implements Machine<ClientCommand> {
     }
 
     /** The address that led here works through a proxy or a port-forward, where the advertised one may not. */
-    private RemoteTensor asDialed(RemoteTensor handle) {
+    static RemoteTensor asDialed(RemoteTensor handle, String address) {
         return new RemoteTensor(
                 address,
                 handle.incarnation(),

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import io.viceroy.internal.domain.DomainCommand;
 import io.viceroy.internal.domain.DomainRef;
 import io.viceroy.internal.domain.Domains;
+import io.viceroy.internal.export.Exporter;
 import io.viceroy.internal.export.ExportsCommand;
 import io.viceroy.internal.export.InboundChannel;
 import io.viceroy.internal.link.Link;
@@ -32,18 +33,20 @@ final class SessionChannels {
 
     private final Loop loop;
     private final Mailbox<ExportsCommand> exports;
+    private final Exporter exporter;
     private final Domains domains;
     private final Link.Accepted client;
     private final Map<UUID, CompletableFuture<InboundChannel>> channels = new LinkedHashMap<>();
 
-    SessionChannels(Loop loop, Mailbox<ExportsCommand> exports, Domains domains, Link.Accepted client) {
+    SessionChannels(Loop loop, Exporter exporter, Domains domains, Link.Accepted client) {
         this.loop = loop;
-        this.exports = exports;
+        this.exporter = exporter;
+        this.exports = exporter.actor();
         this.domains = domains;
         this.client = client;
     }
 
-    CompletableFuture<ConnectionInfo> accept(UUID id, ConnectionInfo clientsEnd) {
+    CompletableFuture<ConnectionInfo> accept(UUID id, ConnectionInfo clientsEnd, List<String> cards) {
         if (client.terms().encryptsData() && clientsEnd instanceof ConnectionInfo.Tcp) {
             throw new ViceroyException(Kind.REFUSED, "this link's data must be encrypted");
         }
@@ -53,7 +56,7 @@ final class SessionChannels {
             }
             CompletableFuture<DomainRef> chosen = new CompletableFuture<>();
             channels.put(id, loop.receive(chosen.thenCompose(domain -> acceptOn(domain, id, clientsEnd))));
-            Futures.completeOn(loop.environment().blocking(), chosen, () -> domains.chooseFor(clientsEnd));
+            Futures.completeOn(loop.environment().blocking(), chosen, () -> domains.chooseFor(clientsEnd, cards));
         }
         return requireNonNull(channels.get(id))
                 .thenApply(channel -> channel.responder().info());
@@ -77,8 +80,19 @@ final class SessionChannels {
                     .toList());
         }
         return accepted.thenCompose(channel -> loop.receive(
-                        exports.<List<Grant>>ask(reply -> new ExportsCommand.Attach(channel, wanted, reply))))
-                .thenApply(grants -> grants.stream().map(this::understood).toList());
+                        exports.<List<Grant>>ask(reply -> new ExportsCommand.Attach(channel, wanted, reply)))
+                .thenApply(grants -> grants.stream()
+                        .map(grant -> understood(located(grant, channel)))
+                        .toList()));
+    }
+
+    private Grant located(Grant grant, InboundChannel channel) {
+        return grant instanceof Grant.Granted granted
+                ? exporter.acceleratorOf(grant.id())
+                        .map(place -> granted.near(domains.cardsNear(
+                                place, channel.domain().domain().transport())))
+                        .orElse(granted)
+                : grant;
     }
 
     private Grant understood(Grant grant) {

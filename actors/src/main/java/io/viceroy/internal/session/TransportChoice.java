@@ -4,11 +4,12 @@ import io.viceroy.internal.engine.Resolver.Resolution;
 import io.viceroy.internal.engine.Route;
 import io.viceroy.internal.runtime.failure.Failures;
 import io.viceroy.internal.session.Attachments.Refusal;
-import io.viceroy.internal.text.Printable;
+import io.viceroy.internal.text.Address;
 import io.viceroy.internal.transport.Ability;
 import io.viceroy.internal.transport.Domain;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
+import java.net.InetSocketAddress;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashMap;
@@ -19,36 +20,60 @@ import java.util.Map;
 import java.util.Set;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
-import java.util.function.BiFunction;
-import java.util.function.Function;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /** Finds, for each export of one owner, the first domain that connects and can reach its memory, and keeps why. */
 final class TransportChoice {
-    private static final Logger log = LoggerFactory.getLogger(TransportChoice.class);
+    /** Each costs seconds, so after so many a transfer takes the next transport, and the rest are tried meanwhile. */
+    private static final int MOST_CARDS_FAILED = 2;
 
+    private record Obstacle(Domain domain, ViceroyException why) {}
+
+    private final ClientSession session;
     private final Candidates candidates;
     private final List<String> offered;
-    private final BiFunction<Domain, Integer, OutboundChannel> channels;
-    private final Function<Domain, String> protection;
+    private final CardPairs pairs;
+    private final CardRecovery recovery;
+    private final Fallbacks fallbacks;
 
-    /** Domains that could not connect. They are tried again on the next link, or when nothing else works either. */
+    /** Domains that could not connect. NICs leave when they recover, and all do when nothing else works either. */
     private final Map<Domain, ViceroyException> unusable = new HashMap<>();
 
-    private final Set<Domain> warnedOf = new HashSet<>();
+    private final Set<Domain> proven = new HashSet<>();
 
-    TransportChoice(
-            Candidates candidates,
-            List<String> offered,
-            BiFunction<Domain, Integer, OutboundChannel> channels,
-            Function<Domain, String> protection) {
-        this.protection = protection;
+    TransportChoice(ClientSession session, Candidates candidates, CardPairs pairs) {
+        this.session = session;
         this.candidates = candidates;
-        this.offered = offered;
-        this.channels = channels;
+        this.offered = session.owner().transports();
+        this.pairs = pairs;
+        this.recovery = new CardRecovery(session.loop(), pairs::probe, this::recovered);
+        InetSocketAddress owner = session.owner().address();
+        this.fallbacks = new Fallbacks(
+                session.loop().environment().counters(),
+                new Address(owner.getHostString(), owner.getPort()).toString());
+    }
+
+    private void failed(Domain domain, ViceroyException cause) {
+        unusable.put(domain, cause);
+        proven.remove(domain);
+        // With nothing else to try, the transfer's own error says it.
+        if (domain.adapter() != null
+                && recovery.add(domain)
+                && candidates.domains().size() > 1) {
+            fallbacks.cardFailed(domain, cause);
+        }
+    }
+
+    private void recovered(Domain card) {
+        unusable.remove(card);
+        proven.add(card);
+        fallbacks.cardRecovered(card);
+        session.engine().routeAnew(session.owner().incarnation());
+    }
+
+    void end() {
+        recovery.end();
     }
 
     CompletableFuture<@Nullable Void> attach(List<UUID> ids, int rail, Resolution resolution) {
@@ -61,6 +86,9 @@ final class TransportChoice {
         private final List<Domain> order;
         private final Resolution resolution;
         private final List<String> passedOver = new ArrayList<>();
+        private final Set<Domain> failedOnPath = new HashSet<>();
+        private final Set<Domain> pairedAnew = new HashSet<>();
+        private @Nullable Obstacle fastestMissed;
         private Kind lastKind = Kind.REFUSED;
 
         Search(int rail, Resolution resolution) {
@@ -78,33 +106,68 @@ final class TransportChoice {
                 return giveUp(ids);
             }
             Domain domain = order.get(index);
-            ViceroyException known = offered.contains(domain.transport()) || domain.isFileFallback()
-                    ? unusable.get(domain)
-                    : new ViceroyException(Kind.REFUSED, "the owner offers only " + String.join(", ", offered));
+            ViceroyException known = knownObstacle(domain);
             if (known != null) {
                 passOver(domain, known);
                 return tryFrom(index + 1, ids);
             }
-            OutboundChannel channel = channels.apply(domain, rail);
+            OutboundChannel channel = session.channel(domain, rail);
             return channel.attach(ids, reason(domain))
-                    .thenApply(refusals -> sort(domain, channel, ids, refusals))
-                    .exceptionally(failure -> {
-                        ViceroyException cause = Failures.typed(failure, Kind.PEER_LOST);
-                        if (!channel.failedToConnect()) {
-                            throw cause;
-                        }
-                        // A shortage may have passed by the next export.
-                        if (cause.kind() != Kind.OUT_OF_RESOURCES) {
-                            unusable.put(domain, cause);
-                        }
-                        passOver(domain, cause);
-                        return ids;
-                    })
-                    .thenCompose(left -> tryFrom(index + 1, left));
+                    .handle((refusals, failure) -> failure == null
+                            ? tryFrom(index + 1, sort(domain, channel, ids, refusals))
+                            : tryAfterFailure(index, ids, channel, Failures.typed(failure, Kind.PEER_LOST)))
+                    .thenCompose(rest -> rest);
+        }
+
+        private @Nullable ViceroyException knownObstacle(Domain domain) {
+            if (!offered.contains(domain.transport()) && !domain.isFileFallback()) {
+                return new ViceroyException(Kind.REFUSED, "the owner offers only " + String.join(", ", offered));
+            }
+            long failures = failedOnPath.stream()
+                    .filter(card -> card.transport().equals(domain.transport()))
+                    .count();
+            boolean hasAnotherWay = !candidates.named() && !offered.getLast().equals(domain.transport());
+            if (failures >= MOST_CARDS_FAILED
+                    && hasAnotherWay
+                    && !proven.contains(domain)
+                    && !unusable.containsKey(domain)) {
+                unusable.put(
+                        domain, new ViceroyException(Kind.REFUSED, "it has yet to be tried, as other NICs failed"));
+                recovery.addUntried(domain);
+            }
+            return unusable.get(domain);
+        }
+
+        private CompletableFuture<@Nullable Void> tryAfterFailure(
+                int index, List<UUID> ids, OutboundChannel channel, ViceroyException cause) {
+            if (!channel.failedToConnect()) {
+                throw cause;
+            }
+            Domain domain = order.get(index);
+            // A shortage may have passed by the next export.
+            boolean lasts = cause.kind() != Kind.OUT_OF_RESOURCES;
+            boolean isOfPath = lasts && domain.adapter() != null && channel.wasOffered();
+            CompletableFuture<Boolean> paired = isOfPath && pairedAnew.add(domain)
+                    ? pairs.search(domain)
+                    : CompletableFuture.completedFuture(false);
+            return paired.thenCompose(hasOtherPair -> {
+                if (hasOtherPair || session.hasEnded()) {
+                    return tryFrom(index, ids);
+                }
+                if (lasts) {
+                    failed(domain, cause);
+                }
+                if (isOfPath) {
+                    failedOnPath.add(domain);
+                }
+                passOver(domain, cause);
+                return tryFrom(index + 1, ids);
+            });
         }
 
         /** Files each answer, and returns the exports that need another transport. */
         private List<UUID> sort(Domain domain, OutboundChannel channel, List<UUID> ids, Map<UUID, Refusal> refusals) {
+            proven.add(domain);
             List<UUID> left = new ArrayList<>();
             for (UUID id : ids) {
                 Route route = channel.route(id);
@@ -114,6 +177,7 @@ final class TransportChoice {
                     resolution.failures().put(id, refusal.cause());
                 } else if (refusal != null) {
                     if (left.isEmpty()) {
+                        miss(domain, refusal.cause());
                         passOver(domain, refusal.cause());
                         candidates.domains().stream()
                                 .filter(each -> each.isFileFallback() && !order.contains(each))
@@ -123,6 +187,12 @@ final class TransportChoice {
                 } else if (route != null) {
                     resolution.routes().put(id, route);
                 }
+            }
+            if (needed == null
+                    && fastestMissed != null
+                    && !fastestMissed.domain.transport().equals(domain.transport())
+                    && ids.stream().anyMatch(resolution.routes()::containsKey)) {
+                fallbacks.fell(fastestMissed.domain, domain, fastestMissed.why);
             }
             return left;
         }
@@ -138,8 +208,19 @@ final class TransportChoice {
             if (lastKind != Kind.OUT_OF_RESOURCES || why.kind() != Kind.REFUSED) {
                 lastKind = why.kind();
             }
-            if (why.kind() == Kind.OUT_OF_RESOURCES && warnedOf.add(domain)) {
-                log.warn("{} is passed over: {}", domain.description(), Printable.of(why.reason()));
+            if (why.kind() == Kind.OUT_OF_RESOURCES) {
+                fallbacks.lacksResources(domain, why);
+            }
+            // That shm does not connect only means that the owner is on another host.
+            if (offered.contains(domain.transport())
+                    && (domain.adapter() != null || why.kind() == Kind.OUT_OF_RESOURCES)) {
+                miss(domain, why);
+            }
+        }
+
+        private void miss(Domain domain, ViceroyException why) {
+            if (fastestMissed == null) {
+                fastestMissed = new Obstacle(domain, why);
             }
         }
 
@@ -148,7 +229,7 @@ final class TransportChoice {
                     + (candidates.named() ? " was asked for by name" : " is the first that both sides can use");
             return String.join(
                     "; ",
-                    Stream.of(List.of(choice, protection.apply(chosen)), passedOver, candidates.unavailable())
+                    Stream.of(List.of(choice, session.protection(chosen)), passedOver, candidates.unavailable())
                             .flatMap(List::stream)
                             .toList());
         }

@@ -1,5 +1,7 @@
 package io.viceroy.internal.cache;
 
+import io.viceroy.internal.memory.region.Lifetime;
+import io.viceroy.internal.memory.region.Region;
 import io.viceroy.internal.runtime.Environment;
 import io.viceroy.internal.runtime.metrics.Counter;
 import io.viceroy.internal.runtime.metrics.Counters;
@@ -19,7 +21,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * A node's local registrations on all its domains, since they pin pages against one limit. While it holds too many
- * bytes, it evicts the idle entry that was used least recently. Entries in use may take it past the limit. Thread-safe.
+ * bytes, it evicts the idle entry that was used least recently. Entries in use may take it past the limit. A region
+ * counts once, on however many domains it is registered. Thread-safe.
  */
 public final class RegistrationCache {
     /** An entry as it was when it joined the line for eviction. */
@@ -34,6 +37,7 @@ public final class RegistrationCache {
     private final AtomicLong heldBytes = new AtomicLong();
     private final AtomicBoolean trimDue = new AtomicBoolean();
     private final Set<Entry> entries = new HashSet<>();
+    private final Map<Lifetime, Integer> entriesByOrigin = new ConcurrentHashMap<>();
 
     /** Held through evictions, so that a thread which finds no victim has the room that another was making. */
     private final Object evicting = new Object();
@@ -63,24 +67,40 @@ public final class RegistrationCache {
     }
 
     /** Makes room for a new entry, and then the entry. May block. */
-    Entry admit(long bytes, Supplier<Entry> register) {
+    Entry admit(Region region, Supplier<Entry> register) {
+        Lifetime origin = region.lifetime();
+        long bytes = region.segment().byteSize();
         counters.add(Counter.CACHE_MISSES, 1);
-        evictDownTo(limitBytes - bytes);
+        evictDownTo(entriesByOrigin.containsKey(origin) ? limitBytes : limitBytes - bytes);
         Entry entry = environment.reclaimers().retrying(() -> {
-            environment.reserveRegistered(bytes);
+            charge(origin, bytes);
             try {
                 return register.get();
             } catch (RuntimeException e) {
-                counters.add(Counter.REGISTERED_BYTES, -bytes);
+                discharge(origin, bytes);
                 throw e;
             }
         });
         entry.lastUse = tick();
-        heldBytes.addAndGet(bytes);
         synchronized (this) {
             entries.add(entry);
         }
         return entry;
+    }
+
+    private synchronized void charge(Lifetime origin, long bytes) {
+        if (!entriesByOrigin.containsKey(origin)) {
+            environment.reserveRegistered(bytes);
+            heldBytes.addAndGet(bytes);
+        }
+        entriesByOrigin.merge(origin, 1, Integer::sum);
+    }
+
+    private synchronized void discharge(Lifetime origin, long bytes) {
+        if (entriesByOrigin.compute(origin, (_, count) -> count == null || count == 1 ? null : count - 1) == null) {
+            heldBytes.addAndGet(-bytes);
+            counters.add(Counter.REGISTERED_BYTES, -bytes);
+        }
     }
 
     void noteIdle(Entry entry) {
@@ -140,8 +160,7 @@ public final class RegistrationCache {
             entry.abandon();
             if (unlist(entry)) {
                 entry.registration().close();
-                heldBytes.addAndGet(-entry.bytes());
-                counters.add(Counter.REGISTERED_BYTES, -entry.bytes());
+                discharge(entry.origin, entry.bytes());
             }
         }
     }

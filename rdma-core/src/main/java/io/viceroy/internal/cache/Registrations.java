@@ -96,7 +96,7 @@ public final class Registrations {
     }
 
     private Entry register(Region region) {
-        Entry entry = cache.admit(region.segment().byteSize(), () -> new Entry(this, region, domain.register(region)));
+        Entry entry = cache.admit(region, () -> new Entry(this, region, domain.register(region)));
         Entry rival;
         synchronized (this) {
             // Another thread may have found it a covering entry meanwhile, and be using that.

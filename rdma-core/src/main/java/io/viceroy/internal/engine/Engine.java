@@ -19,6 +19,7 @@ import java.time.Duration;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
@@ -362,6 +363,11 @@ public final class Engine implements AutoCloseable {
 
     public TransferTimer stopwatch() {
         return stopwatch;
+    }
+
+    /** Has the next transfers to an owner ask for their routes again, as there may be better ones now. */
+    public void routeAnew(UUID incarnation) {
+        routes.forget(incarnation);
     }
 
     public DataSignals signals() {

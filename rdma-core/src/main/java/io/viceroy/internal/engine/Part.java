@@ -5,7 +5,6 @@ import io.viceroy.internal.memory.region.Region;
 import io.viceroy.internal.runtime.failure.Faults;
 import io.viceroy.internal.runtime.metrics.Counter;
 import io.viceroy.internal.runtime.metrics.Counters;
-import io.viceroy.internal.topology.Place;
 import io.viceroy.internal.topology.Rails;
 import io.viceroy.internal.transport.Ability;
 import io.viceroy.internal.transport.Direction;
@@ -65,6 +64,11 @@ final class Part {
     private @Nullable Route route;
     private @Nullable ViceroyException failure;
     private @Nullable Lane bypassed;
+
+    /** The NICs that the part and its stripes use, and which of their rails is its own. */
+    private int nics;
+
+    private int turn;
     private boolean placed;
     private boolean striped;
     private boolean reachedOwner;
@@ -83,6 +87,8 @@ final class Part {
         rail = 0;
         position = 0;
         end = copy.byteSize;
+        nics = Rails.NO_NICS;
+        turn = 0;
         placed = false;
         striped = false;
         reachedOwner = false;
@@ -130,15 +136,26 @@ final class Part {
         return placed || !(rails.spansCards() || (share != NO_SHARE && rails.count() > 1));
     }
 
-    /** Moves to a rail of the NIC nearest to the local memory, once. Returns whether that is another rail. */
-    boolean place(Rails rails) {
+    /**
+     * Moves to a rail of the nearest NICs, once, and returns whether that is another rail. An accelerator suffers more from
+     * a far NIC than the host's memory does, so an export on one decides unless the local memory is on one too.
+     */
+    boolean place(Route first) {
+        Rails rails = first.lane.rails();
         if (isPlaced(rails)) {
             return false;
         }
         placed = true;
         Region region = copy.region();
-        Place place = rails.spansCards() ? region.place() : Place.UNKNOWN;
-        rail = share == NO_SHARE ? rails.nearest(place, region.hashCode()) : rails.spread(place, share);
+        if (rails.spansCards()) {
+            nics = region.device() == null && first.nearNics != Rails.NO_NICS
+                    ? first.nearNics
+                    : rails.nearestTo(region.place());
+        }
+        int choices = rails.countOn(nics);
+        // Many tensors use all the rails, and each always the same one.
+        turn = share == NO_SHARE ? Math.floorMod(region.hashCode(), choices) : (int) (share * choices);
+        rail = rails.railOn(nics, turn);
         return rail != 0;
     }
 
@@ -187,14 +204,15 @@ final class Part {
     }
 
     /** Keeps the first of several equal stripes, and links a part for each of the others behind itself. */
-    void stripe(int rails) {
+    void stripe(Rails rails) {
         if (striped || position > 0 || isDiverted()) {
             return;
         }
         striped = true;
-        long stripeBytes = Math.ceilDiv(end, rails);
+        int stripes = rails.countOn(nics);
+        long stripeBytes = Math.ceilDiv(end, stripes);
         Part stripe = this;
-        for (int other = rails - 1; other > 0; other--) {
+        for (int other = stripes - 1; other > 0; other--) {
             if (stripe.nextStripe == null) {
                 stripe.nextStripe = new Part(operation, copy, index, NO_SHARE);
             }
@@ -205,7 +223,7 @@ final class Part {
             stripe.reset(next);
             stripe.striped = true;
             stripe.placed = true;
-            stripe.rail = (rail + other) % rails;
+            stripe.rail = rails.railOn(nics, turn + other);
             stripe.position = other * stripeBytes;
             stripe.end = end;
             operation.addPart();

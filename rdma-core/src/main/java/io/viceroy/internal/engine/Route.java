@@ -21,6 +21,10 @@ public final class Route {
     final @Nullable DirectAccess direct;
     final long length;
     final Access access;
+
+    /** The NICs on the rails that end nearest to the export, if it lies on an accelerator. */
+    final int nearNics;
+
     private final String reason;
 
     /** Completes when the route has been revoked and no request uses it. */
@@ -42,6 +46,7 @@ public final class Route {
         this.direct = target.directAccess();
         this.length = grant.length();
         this.access = grant.access();
+        this.nearNics = lane.rails().named(grant.cards());
         this.reason = grant.way() == null ? reason : reason + "; the owner's " + grant.way();
     }
 

@@ -127,8 +127,7 @@ final class Router {
             return isCarried;
         }
         Route route = cachedRoute(part);
-        if (route != null
-                && (tryDivert(part, route) || part.place(route.lane.rails()) || tryBypass(part, route.lane))) {
+        if (route != null && (tryDivert(part, route) || part.place(route) || tryBypass(part, route.lane))) {
             route = cachedRoute(part);
         }
         if (route != null && tryDivert(part, route)) {
@@ -139,7 +138,7 @@ final class Router {
         }
         part.take(route);
         if (part.end >= STRIPE_FROM_BYTES && route.lane.rails().count() > 1) {
-            part.stripe(route.lane.rails().count());
+            part.stripe(route.lane.rails());
         }
         return true;
     }

@@ -5,6 +5,7 @@ import java.util.List;
 import java.util.UUID;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentMap;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -14,6 +15,8 @@ final class Routes {
                     ConcurrentHashMap::new)
             .limit(Ability.RAILS)
             .toList();
+
+    private final AtomicLong forgettings = new AtomicLong();
 
     @Nullable
     Route find(UUID id, int rail) {
@@ -27,6 +30,16 @@ final class Routes {
         if (!route.isUsable()) {
             remove(route);
         }
+    }
+
+    void forget(UUID incarnation) {
+        forgettings.incrementAndGet();
+        byRail.forEach(routes -> routes.values().removeIf(route -> route.lane.leadsTo(incarnation)));
+    }
+
+    /** Returns a number that changes whenever routes are forgotten. One that was sought before may be outdated. */
+    long epoch() {
+        return forgettings.get();
     }
 
     void remove(Route route) {

@@ -66,6 +66,7 @@ final class WaitingParts {
     /** Asks for the routes, and then registers the local memory. Neither blocks nor throws. */
     void resolveWith(Resolver resolver) {
         try {
+            long epoch = routes.epoch();
             CompletableFuture<Resolution> answer = ask(resolver);
             operation.onAbort(() -> resume(null, null));
             if (destination.rail > 0 && Ability.ofRail(destination.rail) == null) {
@@ -74,7 +75,13 @@ final class WaitingParts {
             if (destination.bypassed != null) {
                 watchBypass(destination.bypassed, answer);
             }
-            Futures.onEnd(answer.thenCompose(this::prepare), this::resume);
+            Futures.onEnd(answer.thenCompose(this::prepare), (resolution, failure) -> {
+                resume(resolution, failure);
+                // These parts have had their use of the routes, and later ones must ask for themselves.
+                if (failure == null && routes.epoch() != epoch) {
+                    resolution.routes().values().forEach(routes::remove);
+                }
+            });
         } catch (RuntimeException | Error e) {
             operation.abort(Causes.of(e));
             resume(null, null);

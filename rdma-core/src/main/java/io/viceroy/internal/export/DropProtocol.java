@@ -167,7 +167,8 @@ final class DropProtocol {
             made.attach()
                     .answer(
                             made.position(),
-                            new Grant.Granted(handle.id(), key.key(), handle.exportByteSize(), access, key.way()));
+                            new Grant.Granted(
+                                    handle.id(), key.key(), handle.exportByteSize(), access, key.way(), List.of()));
         }
     }
 

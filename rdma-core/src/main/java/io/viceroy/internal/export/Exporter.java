@@ -5,6 +5,7 @@ import static io.viceroy.internal.runtime.failure.Failures.misuse;
 import io.viceroy.internal.memory.LocalTensor;
 import io.viceroy.internal.memory.Memory;
 import io.viceroy.internal.memory.WriteLease;
+import io.viceroy.internal.memory.accelerator.DeviceMemory;
 import io.viceroy.internal.memory.region.Region;
 import io.viceroy.internal.memory.region.RegionSlice;
 import io.viceroy.internal.runtime.Environment;
@@ -12,6 +13,7 @@ import io.viceroy.internal.runtime.actor.Mailbox;
 import io.viceroy.internal.runtime.actor.Spawner;
 import io.viceroy.internal.runtime.failure.Failures;
 import io.viceroy.internal.runtime.metrics.Counter;
+import io.viceroy.internal.topology.Place;
 import io.viceroy.internal.version.VersionCommand;
 import io.viceroy.wire.Access;
 import io.viceroy.wire.Layout;
@@ -19,6 +21,7 @@ import io.viceroy.wire.RemoteTensor;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Queue;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
@@ -173,6 +176,13 @@ public final class Exporter implements AutoCloseable {
     public @Nullable RegionSlice memoryOf(RemoteTensor handle) {
         Exported export = handle.incarnation().equals(incarnation) ? unfinished.get(handle.id()) : null;
         return export == null ? null : export.memory();
+    }
+
+    /** Returns where an export lies, if that is on an accelerator. */
+    public Optional<Place> acceleratorOf(UUID export) {
+        return Optional.ofNullable(unfinished.get(export))
+                .map(known -> known.bytes().region().device())
+                .map(DeviceMemory::place);
     }
 
     /** Ends every export. The domains have closed, so no peer can touch any of them. */

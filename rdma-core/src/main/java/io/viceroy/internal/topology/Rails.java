@@ -5,22 +5,29 @@ import java.util.function.Function;
 
 /**
  * The parallel channels to one owner: a number of streams over each of some NICs. Rail {@code r} is on NIC {@code r %
- * nics}. A large transfer is striped over all rails, and a shorter one takes the NIC nearest to its memory.
+ * nics}. A transfer uses only the NICs nearest to its memory, since the way to any other leads through a processor.
+ *
+ * <p>A set of NICs is an {@code int} with a bit for each, so that choosing allocates nothing.
  */
 public final class Rails {
-    public static final int MAX = 16;
+    public static final int MAX = Integer.SIZE;
+    public static final int MAX_STREAMS = 16;
 
     /** One more rail, on which short transfers pass long ones where a channel is a single stream of bytes. */
     public static final int BYPASS = MAX;
 
-    public static final Rails ONE = new Rails(List.of(Place.UNKNOWN), 1);
+    public static final int NO_NICS = 0;
+    public static final Rails ONE = new Rails(List.of(), 1);
 
-    private final List<Place> nics;
-    private final int count;
+    private final List<Adapter> nics;
+    private final int width;
+    private final int streams;
 
-    public Rails(List<Place> nics, int streams) {
+    /** @param nics none for a transport that knows of no NICs */
+    public Rails(List<Adapter> nics, int streams) {
         this.nics = nics;
-        count = Math.min(MAX, nics.size() * streams);
+        this.width = Math.max(1, nics.size());
+        this.streams = Math.min(streams, MAX / width);
     }
 
     /** Returns the fastest of the NICs that are up. Stripes are equal, so a slower NIC would hold the others back. */
@@ -38,53 +45,57 @@ public final class Rails {
     }
 
     public boolean spansCards() {
-        return nics.size() > 1;
+        return width > 1;
     }
 
     public int count() {
-        return count;
+        return width * streams;
     }
 
-    /**
-     * Returns the rail for one of the parts of a large batch, without allocating. They share out the rails of the nearest
-     * NICs.
-     *
-     * @param share where the part lies among the bytes for its owner, from 0 up to 1
-     */
-    public int spread(Place place, double share) {
-        int streams = count / nics.size();
-        int turn = (int) (share * ties(place) * streams);
-        return nearest(place, turn / streams) + turn % streams * nics.size();
+    /** Returns which of its NIC's streams a rail is. */
+    public int streamOf(int rail) {
+        return rail / width % streams;
     }
 
-    /**
-     * Returns the rail for some memory, without allocating.
-     *
-     * @param salt picks among equally near NICs, so that many tensors use them all and each tensor one
-     */
-    public int nearest(Place place, int salt) {
-        int shortest = shortestDistanceTo(place);
-        for (int nic = 0, skip = Math.floorMod(salt, ties(place)); ; nic++) {
-            if (nics.get(nic).distanceTo(place) == shortest && skip-- == 0) {
-                return nic;
-            }
-        }
-    }
-
-    private int ties(Place place) {
-        int shortest = shortestDistanceTo(place);
-        int ties = 0;
-        for (int nic = 0; nic < nics.size(); nic++) {
-            ties += nics.get(nic).distanceTo(place) == shortest ? 1 : 0;
-        }
-        return ties;
-    }
-
-    private int shortestDistanceTo(Place place) {
+    public int nearestTo(Place place) {
+        int nearest = NO_NICS;
         int shortest = Integer.MAX_VALUE;
         for (int nic = 0; nic < nics.size(); nic++) {
-            shortest = Math.min(shortest, nics.get(nic).distanceTo(place));
+            int distance = nics.get(nic).place().distanceTo(place);
+            if (distance <= shortest) {
+                nearest = (distance < shortest ? NO_NICS : nearest) | 1 << nic;
+                shortest = distance;
+            }
         }
-        return shortest;
+        return nearest;
+    }
+
+    public int named(List<String> devices) {
+        int named = NO_NICS;
+        for (int nic = 0; nic < nics.size(); nic++) {
+            named |= devices.contains(nics.get(nic).device()) ? 1 << nic : NO_NICS;
+        }
+        return named;
+    }
+
+    /** Returns how many rails some NICs have. {@link #NO_NICS} stands for all, here and below. */
+    public int countOn(int chosen) {
+        return Integer.bitCount(present(chosen)) * streams;
+    }
+
+    /** Returns one of the rails of some NICs. Successive turns come to each NIC, and then to its next stream. */
+    public int railOn(int chosen, int turn) {
+        int left = present(chosen);
+        int size = Integer.bitCount(left);
+        for (int skipped = 0; skipped < turn % size; skipped++) {
+            left &= left - 1;
+        }
+        return Integer.numberOfTrailingZeros(left) + turn / size % streams * width;
+    }
+
+    /** A part may have chosen among another transport's NICs, before it fell back to this one. */
+    private int present(int chosen) {
+        int all = -1 >>> (Integer.SIZE - width);
+        return (chosen & all) == NO_NICS ? all : chosen & all;
     }
 }

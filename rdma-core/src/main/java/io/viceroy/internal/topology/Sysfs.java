@@ -4,6 +4,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.HexFormat;
 import java.util.List;
 import java.util.Locale;
 import java.util.regex.Matcher;
@@ -15,6 +16,7 @@ public record Sysfs(Path root) {
     private static final Pattern PCI_ROOT = Pattern.compile("pci\\p{XDigit}+:\\p{XDigit}{2}");
     private static final Pattern PCI_FUNCTION = Pattern.compile("\\p{XDigit}+:\\p{XDigit}{2}:\\p{XDigit}{2}\\.\\d");
     private static final Pattern LEADING_NUMBER = Pattern.compile("-?\\d{1,9}");
+    private static final Pattern MAC_DIGITS = Pattern.compile("\\p{XDigit}{12}");
     private static final int PORT_ACTIVE = 4;
 
     /** PCI classes: 3D controllers, other display controllers (AMD's and Intel's), and processing accelerators. */
@@ -45,6 +47,15 @@ public record Sysfs(Path root) {
                 placeOf(nic.resolve("device")),
                 number(text(attributes.resolve("state")), 0) == PORT_ACTIVE,
                 number(text(attributes.resolve("rate")), 0));
+    }
+
+    /** Returns the MAC addresses of the Ethernet interfaces, each as a number. */
+    public List<Long> macAddresses() {
+        return children(root.resolve("class/net")).stream()
+                .map(network -> text(network.resolve("address")).strip().replace(":", ""))
+                .filter(MAC_DIGITS.asMatchPredicate())
+                .map(HexFormat::fromHexDigitsToLong)
+                .toList();
     }
 
     /** Returns the places of GPUs and other accelerators, by PCI address. */

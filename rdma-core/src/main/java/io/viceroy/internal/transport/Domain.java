@@ -5,6 +5,8 @@ import io.viceroy.internal.protocol.ConnectionInfo;
 import io.viceroy.internal.topology.Adapter;
 import io.viceroy.wire.Access;
 import java.net.InetSocketAddress;
+import java.util.List;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** One transport on one device. Thread-safe. The methods that make or close something may block. */
@@ -32,6 +34,14 @@ public interface Domain extends AutoCloseable {
     /** Returns the NIC that this domain runs on, if it is one of perhaps several. */
     default @Nullable Adapter adapter() {
         return null;
+    }
+
+    /** Returns the names of the NICs that some domains run on, each once. */
+    static List<String> cardNames(Stream<Domain> domains) {
+        return domains.flatMap(domain -> Stream.ofNullable(domain.adapter()))
+                .map(Adapter::device)
+                .distinct()
+                .toList();
     }
 
     /**

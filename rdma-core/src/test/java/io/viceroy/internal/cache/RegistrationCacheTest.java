@@ -125,6 +125,18 @@ class RegistrationCacheTest {
     }
 
     @Test
+    void aRegionCountsOnceOnAnyNumberOfDevices() {
+        List<Registrations> tables = List.of(table, cache.of(device()), cache.of(device()));
+        for (Region region : List.of(page(), page(), page())) {
+            tables.forEach(each -> retain(each, region).release());
+        }
+        assertThat(registered()).hasSize(9);
+        assertThat(count(Counter.REGISTERED_BYTES)).isEqualTo(3 * PAGE);
+        use(page());
+        assertThat(registered()).hasSize(7);
+    }
+
+    @Test
     void evictsWhatWasUsedLeastRecently() {
         Region first = use(page());
         Region second = use(page());

@@ -10,6 +10,7 @@ import io.viceroy.internal.protocol.Grant;
 import io.viceroy.internal.protocol.RemoteKey;
 import io.viceroy.internal.runtime.Environment;
 import io.viceroy.internal.runtime.failure.Failures;
+import io.viceroy.internal.topology.Adapter;
 import io.viceroy.internal.topology.Place;
 import io.viceroy.internal.topology.Rails;
 import io.viceroy.internal.transport.Channel;
@@ -28,7 +29,6 @@ import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
-import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
@@ -45,7 +45,11 @@ import org.junit.jupiter.params.provider.ValueSource;
 class CardsTest implements Driver {
     private static final int BYTES = (9 << 20) + 1;
     private static final Layout LAYOUT = Layout.of(DType.U8, BYTES);
-    private static final Rails RAILS = new Rails(Collections.nCopies(3, Place.UNKNOWN), 1);
+    private static final Rails RAILS = new Rails(
+            IntStream.range(0, 3)
+                    .mapToObj(card -> new Adapter("nic" + card, 1, Place.UNKNOWN, true, 100))
+                    .toList(),
+            1);
 
     private record Moved(int card, long from, long length) {}
 
@@ -58,6 +62,7 @@ class CardsTest implements Driver {
     private final List<Lane> lanes = new ArrayList<>();
     private final ArrayDeque<Lane> driven = new ArrayDeque<>();
     private final List<Moved> moved = new ArrayList<>();
+    private List<String> nearTheExport = List.of();
     private List<Integer> unableToRegister = List.of();
 
     private CompletableFuture<Resolution> resolve(int card) {
@@ -81,7 +86,7 @@ class CardsTest implements Driver {
         Lane lane = engine.open(new Lane.Connection(UUID.randomUUID(), handle.incarnation(), domain, channel, RAILS));
         lanes.add(lane);
         Route route = lane.attach(
-                new Grant.Granted(handle.id(), new RemoteKey.Tcp(0, 0, false), BYTES, Access.READ),
+                new Grant.Granted(handle.id(), new RemoteKey.Tcp(0, 0, false), BYTES, Access.READ).near(nearTheExport),
                 new RemoteRegion() {},
                 "");
         return CompletableFuture.completedFuture(new Resolution(Map.of(handle.id(), route), Map.of()));
@@ -151,6 +156,14 @@ class CardsTest implements Driver {
         assertThat(read()).isCompleted();
         assertEachByteMovedOnce();
         assertThat(moved).map(Moved::card).containsOnly(0, 1, 2);
+    }
+
+    @Test
+    void anAcceleratorIsReadOnlyOverTheRailsThatEndNearIt() {
+        nearTheExport = List.of("nic1", "nic2");
+        assertThat(read()).isCompleted();
+        assertEachByteMovedOnce();
+        assertThat(moved).map(Moved::card).containsOnly(1, 2);
     }
 
     @Test

@@ -107,7 +107,17 @@ class MemoryTest {
     void aLateHolderIsNamedAndKeepsTheMemoryUntilItLetsGo() {
         Duration instant = Duration.ofMillis(1);
         Settings hasty = new Settings(
-                Settings.AUTO, List.of(), instant, instant, instant, instant, 1, 0, TestSettings.DEFAULT.limits());
+                Settings.AUTO,
+                List.of(),
+                List.of(),
+                instant,
+                instant,
+                instant,
+                instant,
+                1,
+                0,
+                Settings.Verbs.PLAIN,
+                TestSettings.DEFAULT.limits());
         try (Environment impatient = new Environment(hasty, Runnable::run);
                 Memory its = new Memory(impatient)) {
             Region region = its.allocate(8);

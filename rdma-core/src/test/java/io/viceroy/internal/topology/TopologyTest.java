@@ -8,6 +8,7 @@ import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Collections;
 import java.util.List;
 import java.util.function.Function;
 import java.util.stream.IntStream;
@@ -66,9 +67,11 @@ class TopologyTest {
     /** Returns the NICs that memory at a place would use. */
     private List<String> chosenFor(Place memory) {
         List<Adapter> nics = Rails.worthStriping(sysfs.adapters(), Function.identity());
-        Rails rails = new Rails(nics.stream().map(Adapter::place).toList(), 1);
-        return IntStream.range(-20, 20)
-                .mapToObj(salt -> nics.get(rails.nearest(memory, salt)).device())
+        Rails rails = new Rails(nics, 2);
+        int near = rails.nearestTo(memory);
+        return IntStream.range(0, rails.countOn(near))
+                .mapToObj(
+                        turn -> nics.get(rails.railOn(near, turn) % nics.size()).device())
                 .distinct()
                 .sorted()
                 .toList();
@@ -97,6 +100,19 @@ class TopologyTest {
         assertThat(chosenFor(gpu)).containsExactly("mlx5_5");
         Files.writeString(root.resolve("class/infiniband/mlx5_5/ports/1/rate"), "2.5 Gb/sec (1X SDR)\n");
         assertThat(chosenFor(gpu)).containsExactly("mlx5_6", "mlx5_7");
+    }
+
+    @Test
+    void turnsComeToEachRailOnceWithAnyNumberOfNics() {
+        for (int nics = 1; nics <= Rails.MAX; nics++) {
+            Rails rails = new Rails(Collections.nCopies(nics, sysfs.adapters().getFirst()), 2);
+            int near = rails.nearestTo(Place.UNKNOWN);
+            assertThat(rails.count()).isEqualTo(nics <= 16 ? 2 * nics : nics);
+            assertThat(IntStream.range(0, rails.countOn(near))
+                            .map(turn -> rails.railOn(near, turn))
+                            .toArray())
+                    .isEqualTo(IntStream.range(0, rails.count()).toArray());
+        }
     }
 
     @Test

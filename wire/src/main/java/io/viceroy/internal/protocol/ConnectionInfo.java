@@ -1,10 +1,13 @@
 package io.viceroy.internal.protocol;
 
+import com.fasterxml.jackson.annotation.JsonInclude;
 import com.fasterxml.jackson.annotation.JsonProperty;
+import com.fasterxml.jackson.annotation.JsonSetter;
 import com.fasterxml.jackson.annotation.JsonSubTypes;
 import com.fasterxml.jackson.annotation.JsonTypeInfo;
 import io.viceroy.wire.Access;
 import java.util.UUID;
+import org.jspecify.annotations.Nullable;
 
 /** What one end of a data channel tells the other, so that it can connect. */
 @JsonTypeInfo(use = JsonTypeInfo.Id.NAME, property = "transport")
@@ -52,8 +55,40 @@ public sealed interface ConnectionInfo {
      * @param gid sixteen bytes in hexadecimal
      * @param lid zero on RoCE
      * @param readDepth how many reads this end can have under way, as initiator and as target
+     * @param path absent from an earlier release
      */
-    record Verbs(int qpn, int psn, String gid, int lid, int mtuBytes, int readDepth) implements ConnectionInfo {
+    record Verbs(
+            int qpn,
+            int psn,
+            String gid,
+            int lid,
+            int mtuBytes,
+            int readDepth,
+
+            @JsonSetter @JsonInclude(JsonInclude.Include.NON_NULL) @Nullable
+            Path path)
+            implements ConnectionInfo {
+        /** The NIC that packets leave by, and how they are marked. A zero leaves the choice to the other end. */
+        public record Path(String device, int trafficClass, int serviceLevel, int pkey) {
+            public Path {
+                Checks.range("the length of device", device.length(), 0, 256);
+                Checks.range("trafficClass", trafficClass, 0, 255);
+                Checks.range("serviceLevel", serviceLevel, 0, 15);
+                Checks.range("pkey", pkey, 0, 0xFFFF);
+            }
+
+            /** Fills in what this leaves open. */
+            public Path orElse(@Nullable Path other) {
+                return other == null
+                        ? this
+                        : new Path(
+                                device,
+                                trafficClass != 0 ? trafficClass : other.trafficClass,
+                                serviceLevel != 0 ? serviceLevel : other.serviceLevel,
+                                pkey != 0 ? pkey : other.pkey);
+            }
+        }
+
         public Verbs {
             Checks.range("qpn", qpn, 0, 0xFF_FFFF);
             Checks.range("psn", psn, 0, 0xFF_FFFF);

@@ -4,7 +4,9 @@ import com.fasterxml.jackson.annotation.JsonInclude;
 import com.fasterxml.jackson.annotation.JsonSetter;
 import com.fasterxml.jackson.annotation.JsonSubTypes;
 import com.fasterxml.jackson.annotation.JsonTypeInfo;
+import com.fasterxml.jackson.annotation.Nulls;
 import io.viceroy.wire.Access;
+import java.util.List;
 import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
@@ -22,6 +24,7 @@ public sealed interface Grant {
      * The key, with the export's true length and rights, whatever the peer's handle says.
      *
      * @param way how the key reaches an accelerator's memory, in words for people. Absent for the host's.
+     * @param cards the owner's NICs that are nearest to an accelerator's memory. Absent for the host's.
      */
     record Granted(
             UUID id,
@@ -30,14 +33,22 @@ public sealed interface Grant {
             Access access,
 
             @JsonSetter @JsonInclude(JsonInclude.Include.NON_NULL) @Nullable
-            String way)
+            String way,
+
+            @JsonSetter(nulls = Nulls.AS_EMPTY) @JsonInclude(JsonInclude.Include.NON_EMPTY)
+            List<String> cards)
             implements Grant {
         public Granted {
             Checks.range("length", length, 0, Long.MAX_VALUE);
+            cards = Checks.items("cards", cards);
         }
 
         public Granted(UUID id, RemoteKey key, long length, Access access) {
-            this(id, key, length, access, null);
+            this(id, key, length, access, null, List.of());
+        }
+
+        public Granted near(List<String> nearest) {
+            return new Granted(id, key, length, access, way, nearest);
         }
     }
 

@@ -4,6 +4,7 @@ import com.fasterxml.jackson.annotation.JsonInclude;
 import com.fasterxml.jackson.annotation.JsonSetter;
 import com.fasterxml.jackson.annotation.JsonSubTypes;
 import com.fasterxml.jackson.annotation.JsonTypeInfo;
+import com.fasterxml.jackson.annotation.Nulls;
 import io.viceroy.wire.Access;
 import io.viceroy.wire.RemoteTensor;
 import java.util.Collections;
@@ -28,6 +29,9 @@ import org.jspecify.annotations.Nullable;
     @JsonSubTypes.Type(value = Message.Listing.class, name = "listing"),
     @JsonSubTypes.Type(value = Message.GetStats.class, name = "get-stats"),
     @JsonSubTypes.Type(value = Message.Stats.class, name = "stats"),
+    @JsonSubTypes.Type(value = Message.ListCards.class, name = "list-cards"),
+    @JsonSubTypes.Type(value = Message.Cards.class, name = "cards"),
+    @JsonSubTypes.Type(value = Message.GetSample.class, name = "get-sample"),
     @JsonSubTypes.Type(value = Message.Connect.class, name = "connect"),
     @JsonSubTypes.Type(value = Message.Connected.class, name = "connected"),
     @JsonSubTypes.Type(value = Message.Attach.class, name = "attach"),
@@ -169,8 +173,35 @@ public sealed interface Message {
         }
     }
 
-    /** Offers the client's end of a new data channel, under a random identity that is never used again. */
-    record Connect(long request, UUID channel, ConnectionInfo info) implements Request {}
+    /** Asks for the names of the NICs on which the owner has a transport. It needs {@link Protocol#CARDS}. */
+    record ListCards(long request, String transport) implements Request {}
+
+    record Cards(long request, List<String> names) implements Reply {
+        public Cards {
+            names = Checks.items("names", names);
+        }
+    }
+
+    /** Asks for known bytes to try paths with, which last as long as the link. It needs {@link Protocol#CARDS}. */
+    record GetSample(long request) implements Request {}
+
+    /**
+     * Offers the client's end of a new data channel, under a random identity that is never used again.
+     *
+     * @param cards the NICs among which the owner chooses, or none for all
+     */
+    record Connect(
+            long request,
+            UUID channel,
+            ConnectionInfo info,
+
+            @JsonSetter(nulls = Nulls.AS_EMPTY) @JsonInclude(JsonInclude.Include.NON_EMPTY)
+            List<String> cards)
+            implements Request {
+        public Connect {
+            cards = Checks.items("cards", cards);
+        }
+    }
 
     record Connected(long request, ConnectionInfo info) implements Reply {}
 

@@ -20,6 +20,9 @@ public final class Protocol {
     /** The capability to understand {@link RemoteKey.ProcessMemory}. */
     public static final String PROCESS_MEMORY = "process-memory";
 
+    /** The capability to answer {@link Message.ListCards} and {@link Message.GetSample}, and to connect a named NIC. */
+    public static final String CARDS = "cards";
+
     /** The capability to encrypt the data connections of {@code tcp}. */
     public static final String TLS_DATA = "tls-data";
 

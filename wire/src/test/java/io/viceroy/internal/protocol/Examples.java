@@ -36,20 +36,39 @@ final class Examples {
         all.put("listing", new Message.Listing(2, List.of(HANDLE.slice("::-2, 8:")), true));
         all.put("get-stats", new Message.GetStats(3));
         all.put("stats", new Message.Stats(3, Map.of("peers", 2L, "bytes_read", 1L << 40)));
-        all.put("connect-tcp", new Message.Connect(4, CHANNEL, new ConnectionInfo.Tcp(SECRET)));
+        all.put("connect-tcp", new Message.Connect(4, CHANNEL, new ConnectionInfo.Tcp(SECRET), List.of()));
         all.put("connected-tcp-tls", new Message.Connected(4, new ConnectionInfo.TlsTcp(SECRET, "ab".repeat(32))));
         all.put("connected-shm", new Message.Connected(4, new ConnectionInfo.Shm(4242, 17, SECRET, 19, 64)));
         all.put(
                 "connected-verbs",
                 new Message.Connected(
-                        4, new ConnectionInfo.Verbs(17, 0xABCDEF, "00000000000000000000ffffc0000201", 3, 4096, 16)));
+                        4,
+                        new ConnectionInfo.Verbs(17, 0xABCDEF, "00000000000000000000ffffc0000201", 3, 4096, 16, null)));
+        all.put(
+                "connect-verbs-to-card",
+                new Message.Connect(
+                        4,
+                        CHANNEL,
+                        new ConnectionInfo.Verbs(
+                                17,
+                                1,
+                                "00000000000000000000ffffc0000202",
+                                0,
+                                1024,
+                                16,
+                                new ConnectionInfo.Verbs.Path("mlx5_0", 104, 3, 0x8001)),
+                        List.of("mlx5_1")));
+        all.put("list-cards", new Message.ListCards(3, "verbs"));
+        all.put("cards", new Message.Cards(3, List.of("mlx5_0", "mlx5_1")));
+        all.put("get-sample", new Message.GetSample(3));
         all.put(
                 "connected-fabric",
                 new Message.Connected(
                         4, new ConnectionInfo.Fabric("tcp;ofi_rxm", "lo", "02001ce87f000001", Access.READ, 0, -3)));
         all.put(
                 "connect-ucx",
-                new Message.Connect(4, CHANNEL, new ConnectionInfo.Ucx(SECRET, true, "192.0.2.1", "00decade")));
+                new Message.Connect(
+                        4, CHANNEL, new ConnectionInfo.Ucx(SECRET, true, "192.0.2.1", "00decade"), List.of()));
         all.put("connected-ucx", new Message.Connected(4, new ConnectionInfo.Ucx(SECRET, true, "", "00c0ffee")));
         all.put("attach", new Message.Attach(5, CHANNEL, List.of(ID)));
         all.put("attached-tcp", granted(new RemoteKey.Tcp(7, -2, false)));
@@ -68,7 +87,14 @@ final class Examples {
                                 new RemoteKey.Ipc("cuda", "0000:3B:00.0", "c0da", 0x7F00_0020_0000L, 512, Access.READ),
                                 4096,
                                 Access.READ,
-                                "cuda:0 memory is shared by IPC"))));
+                                "cuda:0 memory is shared by IPC",
+                                List.of()))));
+        all.put(
+                "attached-near-cards",
+                new Message.Attached(
+                        5,
+                        List.of(new Grant.Granted(ID, new RemoteKey.Verbs(4096, 7), 4096, Access.READ)
+                                .near(List.of("mlx5_3")))));
         all.put("attached-unreachable", new Message.Attached(5, List.of(new Grant.Unreachable(ID, "on the heap"))));
         all.put("attached-denied", new Message.Attached(5, List.of(new Grant.Denied(ID, PROBLEM))));
         all.put("revoke", new Message.Revoke(CHANNEL, List.of(ID)));

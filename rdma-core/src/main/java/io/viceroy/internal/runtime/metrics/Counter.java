@@ -43,6 +43,8 @@ public enum Counter {
     /** Parts of transfers that were posted again on a new channel. */
     RETRIES,
     CHANNELS_BROKEN,
+    /** Times that exports were reached by a slower transport than the first that both nodes have. */
+    FALLBACKS,
     /** Connections that ended before they were admitted. */
     CONNECTIONS_REFUSED,
     /** Requests of peers with a wrong key, wrong bounds or wrong rights. */

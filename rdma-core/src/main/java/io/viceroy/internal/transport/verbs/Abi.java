@@ -16,6 +16,7 @@ final class Abi {
     static final int IBV_ACCESS_LOCAL_WRITE = 1;
     static final int IBV_ACCESS_REMOTE_WRITE = 1 << 1;
     static final int IBV_ACCESS_REMOTE_READ = 1 << 2;
+    static final int IBV_ACCESS_RELAXED_ORDERING = 1 << 20;
 
     static final int IBV_QPT_RC = 2;
     static final int IBV_QPS_INIT = 1;
@@ -94,6 +95,7 @@ final class Abi {
         static final Field STATE = STRUCT.field("state", 0, 4);
         static final Field ACTIVE_MTU = STRUCT.field("active_mtu", 8, 4);
         static final Field MAX_MSG_SZ = STRUCT.field("max_msg_sz", 20, 4);
+        static final Field PKEY_TBL_LEN = STRUCT.field("pkey_tbl_len", 32, 2);
         static final Field LID = STRUCT.field("lid", 34, 2);
         static final Field LINK_LAYER = STRUCT.field("link_layer", 46, 1);
         static final Field FLAGS = STRUCT.field("flags", 47, 1);
@@ -107,7 +109,6 @@ final class Abi {
         static final Field GID_INDEX = STRUCT.field("gid_index", 16, 4);
         static final Field PORT_NUM = STRUCT.field("port_num", 20, 4);
         static final Field GID_TYPE = STRUCT.field("gid_type", 24, 4);
-        static final Field NDEV_IFINDEX = STRUCT.field("ndev_ifindex", 28, 4);
 
         private GidEntry() {}
     }
@@ -160,9 +161,12 @@ final class Abi {
         static final Field DGID = STRUCT.field("ah_attr.grh.dgid", 56, 16);
         static final Field SGID_INDEX = STRUCT.field("ah_attr.grh.sgid_index", 76, 1);
         static final Field HOP_LIMIT = STRUCT.field("ah_attr.grh.hop_limit", 77, 1);
+        static final Field TRAFFIC_CLASS = STRUCT.field("ah_attr.grh.traffic_class", 78, 1);
         static final Field DLID = STRUCT.field("ah_attr.dlid", 80, 2);
+        static final Field SL = STRUCT.field("ah_attr.sl", 82, 1);
         static final Field IS_GLOBAL = STRUCT.field("ah_attr.is_global", 85, 1);
         static final Field AH_PORT_NUM = STRUCT.field("ah_attr.port_num", 86, 1);
+        static final Field PKEY_INDEX = STRUCT.field("pkey_index", 120, 2);
         static final Field MAX_RD_ATOMIC = STRUCT.field("max_rd_atomic", 126, 1);
         static final Field MAX_DEST_RD_ATOMIC = STRUCT.field("max_dest_rd_atomic", 127, 1);
         static final Field PORT_NUM = STRUCT.field("port_num", 129, 1);

@@ -25,6 +25,8 @@ final class Discovery {
     /** How many ports the device at hand has, which is known only once it is open. */
     private int ports;
 
+    private boolean hasLink;
+
     private Discovery(Settings settings, Transport.Opener opener) {
         this.settings = settings;
         this.opener = opener;
@@ -75,15 +77,21 @@ final class Discovery {
 
     private Domain open(Ibv.Device device, int port) {
         return opener.open(environment -> Teardown.make("a verbs domain", teardown -> {
-            Nic nic = Nic.open(device, port, teardown);
+            Nic nic = Nic.open(device, port, settings.verbs(), teardown);
             ports = nic.ports();
-            return new VerbsDomain(nic, nic.queryPort().requireUsable(), environment, teardown);
+            PortState state = nic.queryPort();
+            hasLink |= state.active();
+            return new VerbsDomain(nic, state.requireUsable(), environment, teardown);
         }));
     }
 
     private List<Domain> result() {
         if (domains.isEmpty()) {
-            throw new ViceroyException(Kind.REFUSED, "no RDMA device is usable: " + String.join("; ", obstacles));
+            String why = "no RDMA device is usable: " + String.join("; ", obstacles);
+            if (hasLink && settings.transport().equals(Settings.AUTO)) {
+                log.warn("A slower transport is used, as {}", why);
+            }
+            throw new ViceroyException(Kind.REFUSED, why);
         }
         // A spare port without a cable is usual, but a device that was asked for is missed.
         obstacles.forEach(settings.devices().isEmpty() ? log::debug : log::warn);

@@ -27,6 +27,12 @@ record Gid(long high, long low) {
                 : of(address.getAddress());
     }
 
+    /** Returns the modified EUI-64 address of RFC 4291. */
+    static Gid linkLocalOf(long mac) {
+        long halves = (mac >>> 24) << 40 | 0xFFFEL << 24 | (mac & 0xFF_FFFF);
+        return new Gid(LINK_LOCAL_PREFIX, halves ^ 1L << 57);
+    }
+
     static Gid ofHex(String hex) {
         return of(HexFormat.of().parseHex(hex));
     }
@@ -45,6 +51,14 @@ record Gid(long high, long low) {
 
     boolean isLinkLocal() {
         return high == LINK_LOCAL_PREFIX;
+    }
+
+    /**
+     * Returns the LID by which an InfiniBand router's other side reaches this address, or zero if it has none or lies on
+     * the same side. Such a subnet's prefix holds that LID and then the subnet's number.
+     */
+    int floatingLidFrom(Gid source) {
+        return (short) high == (short) source.high ? 0 : (int) (high >>> 16) & 0xFFFF;
     }
 
     /** Returns how many leading bits the two have in common. */

@@ -24,6 +24,12 @@ record GidTable(List<Entry> entries) {
             }
             return gid.sharedBits(peer) >= subnetBits ? Nearness.SAME_SUBNET : Nearness.ROUTED;
         }
+
+        /** Ranks this address for a peer: by nearness, then by rail, and then by the prefix that the two share. */
+        int affinity(Gid peer, boolean isOnSameRail) {
+            int prefixBits = Math.min(gid.sharedBits(peer), subnetBits);
+            return (2 * nearness(peer).rank + (isOnSameRail ? 1 : 0)) * (Gid.BITS + 1) + prefixBits;
+        }
     }
 
     enum Nearness {

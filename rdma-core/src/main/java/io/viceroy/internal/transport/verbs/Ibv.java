@@ -8,6 +8,7 @@ import static java.lang.foreign.MemorySegment.ofAddress;
 import static java.lang.foreign.ValueLayout.ADDRESS;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
+import static java.lang.foreign.ValueLayout.JAVA_SHORT;
 
 import io.viceroy.internal.linux.NativeException;
 import io.viceroy.internal.linux.NativeFunction;
@@ -26,6 +27,7 @@ import java.lang.foreign.MemoryLayout;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.SymbolLookup;
 import java.lang.invoke.MethodHandle;
+import java.nio.ByteOrder;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
@@ -72,6 +74,11 @@ final class Ibv {
             "_ibv_query_gid_table",
             NEVER,
             FunctionDescriptor.of(JAVA_LONG, ADDRESS, ADDRESS, JAVA_LONG, JAVA_INT, JAVA_LONG));
+    private static final NativeFunction QUERY_PKEY = new NativeFunction(
+            LIBRARY,
+            "ibv_query_pkey",
+            MINUS_ONE,
+            FunctionDescriptor.of(JAVA_INT, ADDRESS, JAVA_INT, JAVA_INT, ADDRESS));
     private static final NativeFunction ALLOC_PD = making("ibv_alloc_pd", ADDRESS);
     private static final NativeFunction DEALLOC_PD = doing("ibv_dealloc_pd", ADDRESS);
     private static final NativeFunction REG_MR =
@@ -165,6 +172,14 @@ final class Ibv {
             }
         }
         throw VerbsErrors.general(new NativeException("ibv_query_gid_table(0x%x)".formatted(context), (int) -result));
+    }
+
+    static int queryPkey(long context, int port, int index) {
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment key = arena.allocate(JAVA_SHORT);
+            call(QUERY_PKEY, VerbsErrors::general, ofAddress(context), port, index, key);
+            return Short.toUnsignedInt(key.get(JAVA_SHORT.withOrder(ByteOrder.BIG_ENDIAN), 0));
+        }
     }
 
     static long allocPd(long context) {

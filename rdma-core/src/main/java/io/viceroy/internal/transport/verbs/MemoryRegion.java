@@ -1,18 +1,20 @@
 package io.viceroy.internal.transport.verbs;
 
 import static io.viceroy.internal.transport.verbs.Abi.IBV_ACCESS_LOCAL_WRITE;
+import static io.viceroy.internal.transport.verbs.Abi.IBV_ACCESS_RELAXED_ORDERING;
 import static io.viceroy.internal.transport.verbs.Abi.IBV_ACCESS_REMOTE_READ;
 import static io.viceroy.internal.transport.verbs.Abi.IBV_ACCESS_REMOTE_WRITE;
 
 import io.viceroy.internal.linux.Teardown;
 import io.viceroy.internal.memory.accelerator.DeviceMemory;
 import io.viceroy.internal.protocol.RemoteKey;
-import io.viceroy.internal.transport.Exposure;
 import io.viceroy.internal.transport.Registration;
 import io.viceroy.internal.transport.RemoteRegion;
 import io.viceroy.internal.transport.verbs.Abi.Mr;
 import io.viceroy.wire.Access;
+import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.lang.ref.Reference;
 import java.security.SecureRandom;
 import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
@@ -32,20 +34,13 @@ final class MemoryRegion {
         }
     }
 
-    record Exposed(
-            RemoteKey key, Teardown teardown, @Nullable String way) implements Exposure {
-        @Override
-        public void close() {
-            teardown.close();
-        }
-    }
+    record Exposed(RemoteKey key, @Nullable String way) {}
 
     record Remote(long address, int rkey) implements RemoteRegion {}
 
     private record Pinned(MemorySegment mr, @Nullable String way) {}
 
     private static final long LARGEST_BASE_PAGE_BYTES = 64 << 10;
-    private static final long HUGE_PAGE_BYTES = 2 << 20;
     // A random start sets this process's addresses apart from those of one that ran here before.
     private static final AtomicLong NEXT_ADDRESS = new AtomicLong(new SecureRandom().nextLong(1L << 57, 1L << 62));
 
@@ -57,13 +52,20 @@ final class MemoryRegion {
         return new Local((int) Mr.LKEY.get(pinned.mr), teardown, pinned.way);
     }
 
+    static SendQueue.Sink sink(Nic nic, Teardown teardown) {
+        MemorySegment memory = Arena.ofAuto().allocate(1);
+        teardown.add(() -> Reference.reachabilityFence(memory));
+        return new SendQueue.Sink(
+                memory.address(), register(nic, memory, null, teardown).lkey());
+    }
+
     static Exposed expose(
             Nic nic, MemorySegment memory, @Nullable DeviceMemory device, Access access, Teardown teardown) {
         long address = freshAddress(memory.address(), memory.byteSize());
         // The kernel grants remote writes only together with local ones.
         int rights = remoteRights(access) | (access == Access.READ_WRITE ? IBV_ACCESS_LOCAL_WRITE : 0);
         Pinned pinned = pin(nic, memory, device, address, rights, teardown);
-        return new Exposed(new RemoteKey.Verbs(address, Mr.RKEY.get(pinned.mr)), teardown, pinned.way);
+        return new Exposed(new RemoteKey.Verbs(address, Mr.RKEY.get(pinned.mr)), pinned.way);
     }
 
     static int remoteRights(Access access) {
@@ -74,16 +76,19 @@ final class MemoryRegion {
      * Returns a range of addresses that no other export has had or will have. NICs use keys again, some after only 256
      * registrations; a stale key that meets a later region then fails its bounds check.
      *
-     * <p>The offset within a page must stay. For large ranges it stays within a huge page, so the NIC can map those.
+     * <p>The offset within a page must stay. Before Linux 5.11, mlx5 chooses its page size from the real address alone, as
+     * large as covers the whole range, so the offset stays within a page of that size.
      */
-    private static long freshAddress(long realAddress, long length) {
-        long pageBytes = length < HUGE_PAGE_BYTES ? LARGEST_BASE_PAGE_BYTES : HUGE_PAGE_BYTES;
+    static long freshAddress(long realAddress, long length) {
+        long pageBytes = 2 * Long.highestOneBit(length + 2 * LARGEST_BASE_PAGE_BYTES);
         long start = NEXT_ADDRESS.getAndAdd(length + pageBytes);
         return start + ((realAddress - start) & (pageBytes - 1));
     }
 
     private static Pinned pin(
-            Nic nic, MemorySegment memory, @Nullable DeviceMemory device, long address, int rights, Teardown teardown) {
+            Nic nic, MemorySegment memory, @Nullable DeviceMemory device, long address, int access, Teardown teardown) {
+        // libibverbs leaves this flag out where the kernel lacks it.
+        int rights = access | (nic.settings().relaxedOrdering() ? IBV_ACCESS_RELAXED_ORDERING : 0);
         if (device == null) {
             return new Pinned(
                     Mr.STRUCT.at(

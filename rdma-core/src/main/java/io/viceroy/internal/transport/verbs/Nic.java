@@ -1,6 +1,8 @@
 package io.viceroy.internal.transport.verbs;
 
 import io.viceroy.internal.linux.Teardown;
+import io.viceroy.internal.protocol.ConnectionInfo;
+import io.viceroy.internal.runtime.Settings;
 import io.viceroy.internal.transport.verbs.Abi.Context;
 import io.viceroy.internal.transport.verbs.Abi.DeviceAttr;
 import java.lang.foreign.Arena;
@@ -12,11 +14,19 @@ import java.lang.foreign.MemorySegment;
  * @param maxQueueDepth the most work requests that a queue may hold
  * @param readDepth how many reads a queue pair may have under way, in either role
  */
-record Nic(String name, long context, long protectionDomain, int port, int ports, int maxQueueDepth, int readDepth) {
+record Nic(
+        String name,
+        long context,
+        long protectionDomain,
+        int port,
+        int ports,
+        int maxQueueDepth,
+        int readDepth,
+        Settings.Verbs settings) {
     /** A queue pair's attributes hold the read depth in a byte, and some drivers round it up to a power of two. */
     private static final int MAX_READ_DEPTH = 128;
 
-    static Nic open(Ibv.Device device, int port, Teardown teardown) {
+    static Nic open(Ibv.Device device, int port, Settings.Verbs settings, Teardown teardown) {
         long context = teardown.own(Ibv.openDevice(device), Ibv::closeDevice);
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment attr = Ibv.queryDevice(context, arena);
@@ -30,12 +40,24 @@ record Nic(String name, long context, long protectionDomain, int port, int ports
                     Math.clamp(
                             Math.min(DeviceAttr.MAX_QP_RD_ATOM.get(attr), DeviceAttr.MAX_QP_INIT_RD_ATOM.get(attr)),
                             1,
-                            MAX_READ_DEPTH));
+                            MAX_READ_DEPTH),
+                    settings);
         }
     }
 
+    /** Returns this NIC with a new protection domain, whose queue pairs can use none of this one's keys. */
+    Nic apart(Teardown teardown) {
+        long other = teardown.own(Ibv.allocPd(context), Ibv::deallocPd);
+        return new Nic(name, context, other, port, ports, maxQueueDepth, readDepth, settings);
+    }
+
+    /** Returns the class, the level and the partition that the settings ask for. */
+    ConnectionInfo.Verbs.Path path() {
+        return new ConnectionInfo.Verbs.Path(name, settings.trafficClass(), settings.serviceLevel(), settings.pkey());
+    }
+
     PortState queryPort() {
-        return PortState.query(context, port);
+        return PortState.query(context, port, settings.gidIndex());
     }
 
     /** Returns the device's {@code ibv_context}. */

@@ -13,12 +13,11 @@ import io.viceroy.wire.ViceroyException.Kind;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
-import java.net.InterfaceAddress;
-import java.net.NetworkInterface;
-import java.net.SocketException;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
+import java.util.OptionalInt;
 
 /**
  * A device's port at one moment. Links, addresses and MTUs change, so each new channel asks again.
@@ -32,10 +31,9 @@ record PortState(
         int lid,
         int mtuBytes,
         long maxMessageBytes,
-        GidTable gids) {
-    private static final int USUAL_SUBNET_BITS = 64;
-
-    static PortState query(long context, int port) {
+        GidTable gids,
+        Partitions partitions) {
+    static PortState query(long context, int port, OptionalInt gidIndex) {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment attr = Ibv.queryPort(context, port, arena);
             boolean ethernet = PortAttr.LINK_LAYER.get(attr) == IBV_LINK_LAYER_ETHERNET;
@@ -46,7 +44,9 @@ record PortState(
                     ethernet ? 0 : (int) PortAttr.LID.get(attr),
                     256 << (PortAttr.ACTIVE_MTU.get(attr) - IBV_MTU_256),
                     PortAttr.MAX_MSG_SZ.get(attr),
-                    gids(Ibv.queryGidTable(context, arena), port));
+                    gids(Ibv.queryGidTable(context, arena), port, ethernet, gidIndex),
+                    new Partitions(
+                            (int) PortAttr.PKEY_TBL_LEN.get(attr), index -> Ibv.queryPkey(context, port, index)));
         }
     }
 
@@ -57,7 +57,10 @@ record PortState(
         }
         if (gids.entries().isEmpty()) {
             throw new ViceroyException(
-                    Kind.REFUSED, "the port has no RoCE v2 address: give its network interface an IP address");
+                    Kind.REFUSED,
+                    "the port has no RoCE v2 address in this network namespace, or none at viceroy.verbs.gid-index: give"
+                            + " its network interface an IP address, or the container the host's network or an interface on"
+                            + " that port");
         }
         return this;
     }
@@ -68,36 +71,19 @@ record PortState(
         return active && sameLinkLayer ? gids.toAnswer(Gid.ofHex(client.gid())) : Optional.empty();
     }
 
-    private static GidTable gids(MemorySegment table, int port) {
+    /** Keeps the entry that the settings name, or else those that are this process's to send from. */
+    private static GidTable gids(MemorySegment table, int port, boolean ethernet, OptionalInt named) {
+        Map<Gid, Integer> own = ethernet ? OwnAddresses.withSubnetBits() : Map.of();
         List<GidTable.Entry> entries = new ArrayList<>();
         for (int i = 0; i < table.byteSize() / GidEntry.STRUCT.bytes(); i++) {
-            if (GidEntry.PORT_NUM.get(table, i) == port) {
-                Gid gid = Gid.of(GidEntry.GID.slice(table, i).toArray(ValueLayout.JAVA_BYTE));
-                entries.add(new GidTable.Entry(
-                        (int) GidEntry.GID_INDEX.get(table, i),
-                        (int) GidEntry.GID_TYPE.get(table, i),
-                        gid,
-                        subnetBits(gid, (int) GidEntry.NDEV_IFINDEX.get(table, i))));
+            Gid gid = Gid.of(GidEntry.GID.slice(table, i).toArray(ValueLayout.JAVA_BYTE));
+            int index = (int) GidEntry.GID_INDEX.get(table, i);
+            boolean isWanted = named.isPresent() ? index == named.getAsInt() : !ethernet || own.containsKey(gid);
+            if (isWanted && GidEntry.PORT_NUM.get(table, i) == port) {
+                int subnetBits = own.getOrDefault(gid, gid.isIpv4() ? Gid.BITS : OwnAddresses.USUAL_SUBNET_BITS);
+                entries.add(new GidTable.Entry(index, (int) GidEntry.GID_TYPE.get(table, i), gid, subnetBits));
             }
         }
         return new GidTable(entries);
-    }
-
-    /** Only an IPv4 subnet has no usual size. If its interface does not say, no other address counts as near. */
-    private static int subnetBits(Gid gid, int interfaceIndex) {
-        if (!gid.isIpv4()) {
-            return USUAL_SUBNET_BITS;
-        }
-        try {
-            return Optional.ofNullable(NetworkInterface.getByIndex(interfaceIndex)).stream()
-                    .flatMap(network -> network.getInterfaceAddresses().stream())
-                    .filter(address -> Gid.of(address.getAddress()).equals(gid))
-                    .map(InterfaceAddress::getNetworkPrefixLength)
-                    .map(prefixBits -> Gid.BITS - Integer.SIZE + prefixBits)
-                    .findFirst()
-                    .orElse(Gid.BITS);
-        } catch (SocketException e) {
-            return Gid.BITS;
-        }
     }
 }

@@ -24,6 +24,7 @@ import static io.viceroy.internal.transport.verbs.Abi.IBV_QP_TIMEOUT;
 
 import io.viceroy.internal.linux.Teardown;
 import io.viceroy.internal.protocol.ConnectionInfo;
+import io.viceroy.internal.protocol.ConnectionInfo.Verbs.Path;
 import io.viceroy.internal.transport.verbs.Abi.Context;
 import io.viceroy.internal.transport.verbs.Abi.Qp;
 import io.viceroy.internal.transport.verbs.Abi.QpAttr;
@@ -35,6 +36,7 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.nio.channels.ClosedChannelException;
 import java.security.SecureRandom;
+import java.time.Duration;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -42,10 +44,10 @@ import org.slf4j.LoggerFactory;
 final class QueuePair {
     private static final Logger log = LoggerFactory.getLogger(QueuePair.class);
 
-    /** 4.096 µs × 2^16 is 268 ms a try: long enough for a congested fabric, and a dead peer is known in two seconds. */
-    private static final int ACK_TIMEOUT_EXPONENT = 16;
-    /** Soft-RoCE takes 7 to mean forever. */
-    private static final int RETRIES = 6;
+    /** A queue pair waits this long for an acknowledgement, times a power of two. */
+    private static final long ACK_TIMEOUT_UNIT_NANOS = 4096;
+
+    private static final int ADDRESS_LOOKUPS = 3;
 
     private static final int HOP_LIMIT = 255;
     private static final SecureRandom RANDOM = new SecureRandom();
@@ -56,13 +58,26 @@ final class QueuePair {
     private final MemorySegment postSend;
     private final long qp;
     private final int inlineBytes;
+    private final int pkeyIndex;
+    private final Path path;
     private final ConnectionInfo.Verbs info;
     private boolean destroyed;
 
     /** @param inlineBytes what to ask for. The NIC may grant more, or none. */
     record Capacity(int workRequests, int inlineBytes) {}
 
-    QueuePair(Nic nic, PortState port, GidTable.Entry source, long cq, Capacity capacity, Teardown teardown) {
+    /** @param wanted the class, the level and the partition to use */
+    QueuePair(
+            Nic nic,
+            PortState port,
+            GidTable.Entry source,
+            Path wanted,
+            long cq,
+            Capacity capacity,
+            Teardown teardown) {
+        Partitions.Entry partition = port.partitions().choose(wanted.pkey());
+        pkeyIndex = partition.index();
+        path = new Path(nic.name(), wanted.trafficClass(), wanted.serviceLevel(), partition.key());
         this.nic = nic;
         this.port = port;
         this.source = source;
@@ -80,7 +95,8 @@ final class QueuePair {
                 source.gid().hex(),
                 port.lid(),
                 port.mtuBytes(),
-                nic.readDepth());
+                nic.readDepth(),
+                path);
     }
 
     private static long create(Nic nic, long cq, Capacity capacity, MemorySegment attr) {
@@ -125,6 +141,7 @@ final class QueuePair {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment attr = QpAttr.STRUCT.allocate(arena);
             QpAttr.PORT_NUM.set(attr, nic.port());
+            QpAttr.PKEY_INDEX.set(attr, pkeyIndex);
             QpAttr.QP_ACCESS_FLAGS.set(attr, peerRights);
             move(IBV_QPS_INIT, attr, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
 
@@ -132,20 +149,12 @@ final class QueuePair {
             QpAttr.DEST_QP_NUM.set(attr, peer.qpn());
             QpAttr.RQ_PSN.set(attr, peer.psn());
             QpAttr.MAX_DEST_RD_ATOMIC.set(attr, readDepth);
-            move(
-                    IBV_QPS_RTR,
-                    attr,
-                    IBV_QP_AV
-                            | IBV_QP_PATH_MTU
-                            | IBV_QP_DEST_QPN
-                            | IBV_QP_RQ_PSN
-                            | IBV_QP_MAX_DEST_RD_ATOMIC
-                            | IBV_QP_MIN_RNR_TIMER);
+            moveToReceive(attr);
 
             QpAttr.SQ_PSN.set(attr, info.psn());
             QpAttr.MAX_RD_ATOMIC.set(attr, readDepth);
-            QpAttr.TIMEOUT.set(attr, ACK_TIMEOUT_EXPONENT);
-            QpAttr.RETRY_CNT.set(attr, RETRIES);
+            QpAttr.TIMEOUT.set(attr, exponentOf(nic.settings().ackTimeout()));
+            QpAttr.RETRY_CNT.set(attr, nic.settings().retries());
             move(
                     IBV_QPS_RTS,
                     attr,
@@ -174,17 +183,46 @@ final class QueuePair {
         }
     }
 
+    private void moveToReceive(MemorySegment attr) {
+        int mask = IBV_QP_AV
+                | IBV_QP_PATH_MTU
+                | IBV_QP_DEST_QPN
+                | IBV_QP_RQ_PSN
+                | IBV_QP_MAX_DEST_RD_ATOMIC
+                | IBV_QP_MIN_RNR_TIMER;
+        for (int lookups = 1; ; lookups++) {
+            try {
+                move(IBV_QPS_RTR, attr, mask);
+                return;
+            } catch (ViceroyException e) {
+                if (lookups == ADDRESS_LOOKUPS || !VerbsErrors.isUnansweredLookup(e)) {
+                    throw e;
+                }
+            }
+        }
+    }
+
+    /** Rounds up, and to at least 1, since 0 means for ever. */
+    static int exponentOf(Duration ackTimeout) {
+        long units = Math.ceilDiv(ackTimeout.toNanos(), ACK_TIMEOUT_UNIT_NANOS);
+        return Math.clamp(Long.SIZE - Long.numberOfLeadingZeros(units - 1), 1, 31);
+    }
+
     private void setPath(MemorySegment attr, ConnectionInfo.Verbs peer) {
         int mtuBytes = Math.min(info.mtuBytes(), peer.mtuBytes());
         QpAttr.PATH_MTU.set(attr, IBV_MTU_256 + Integer.numberOfTrailingZeros(mtuBytes / 256));
         QpAttr.AH_PORT_NUM.set(attr, nic.port());
-        QpAttr.DLID.set(attr, peer.lid());
         Gid destination = Gid.ofHex(peer.gid());
+        int floatingLid = port.ethernet() ? 0 : destination.floatingLidFrom(source.gid());
+        QpAttr.DLID.set(attr, floatingLid != 0 ? floatingLid : peer.lid());
+        Path agreed = path.orElse(peer.path());
+        QpAttr.SL.set(attr, agreed.serviceLevel());
         if (port.alwaysRouted() || source.nearness(destination) == GidTable.Nearness.ROUTED) {
             QpAttr.IS_GLOBAL.set(attr, 1);
             QpAttr.DGID.slice(attr, 0).copyFrom(MemorySegment.ofArray(destination.bytes()));
             QpAttr.SGID_INDEX.set(attr, source.index());
             QpAttr.HOP_LIMIT.set(attr, HOP_LIMIT);
+            QpAttr.TRAFFIC_CLASS.set(attr, agreed.trafficClass());
         }
     }
 

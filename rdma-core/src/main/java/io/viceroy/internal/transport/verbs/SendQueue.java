@@ -1,7 +1,6 @@
 package io.viceroy.internal.transport.verbs;
 
 import static io.viceroy.internal.transport.verbs.Abi.IBV_SEND_INLINE;
-import static io.viceroy.internal.transport.verbs.Abi.IBV_SEND_SIGNALED;
 import static io.viceroy.internal.transport.verbs.Abi.IBV_WC_REM_ACCESS_ERR;
 import static io.viceroy.internal.transport.verbs.Abi.IBV_WC_REM_INV_REQ_ERR;
 import static io.viceroy.internal.transport.verbs.Abi.IBV_WC_SUCCESS;
@@ -26,6 +25,9 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>Work requests are numbered in the order of posting, which is also the order in which they end. So one completion
  * confirms all earlier ones, and a request is just a range of numbers.
+ *
+ * <p>A NIC acknowledges a write while its bytes may still be on their way over PCIe. No read overtakes them there, so each
+ * write ends with a flush: a read of its last byte.
  */
 final class SendQueue {
     static final int MAX_REQUESTS = 256;
@@ -36,7 +38,11 @@ final class SendQueue {
     private static final int POLL_BATCH = 16;
     private static final long NEVER = Long.MAX_VALUE;
 
+    /** A registered byte that takes what flushes read. */
+    record Sink(long address, int lkey) {}
+
     private final Provider provider;
+    private final Sink sink;
     private final int depth;
     private final int inlineBytes;
     private final long maxMessageBytes;
@@ -60,6 +66,8 @@ final class SendQueue {
     private int mostInlineBytes;
     private long remoteBase;
     private int rkey;
+    private long lastRemoteByte;
+    private boolean owesFlush;
 
     // Counts of work requests: handed to the NIC, given back by it, and known to have succeeded.
     private long posted;
@@ -67,8 +75,9 @@ final class SendQueue {
     private long succeeded;
     private int firstError = IBV_WC_SUCCESS;
 
-    SendQueue(Provider provider, int depth, int inlineBytes, long maxMessageBytes) {
+    SendQueue(Provider provider, Sink sink, int depth, int inlineBytes, long maxMessageBytes) {
         this.provider = provider;
+        this.sink = sink;
         this.depth = depth;
         this.inlineBytes = inlineBytes;
         this.maxMessageBytes = maxMessageBytes;
@@ -141,7 +150,8 @@ final class SendQueue {
     /** Reports every request that is left, once the NIC has stopped. */
     void reportAll(Completions completions) {
         reportDone(completions);
-        boolean stoppedByRead = requestsEnded < requestsAdded && oldest().direction() == Direction.READ;
+        boolean stoppedByRead = requestsEnded < requestsAdded
+                && (oldest().direction() == Direction.READ || ends[ringIndex(requestsEnded)] == succeeded + 1);
         while (requestsEnded < requestsAdded) {
             report(outcomeOfOldest(stoppedByRead), completions);
         }
@@ -182,25 +192,44 @@ final class SendQueue {
         int room = (int) Math.min(WorkRequestChain.LENGTH, depth - (posted - returned));
         int links = 0;
         long unsignalledBytes = 0;
-        while (links < room && (local.remaining() > 0 || beginNext(posted + links))) {
-            long bytes = Math.min(Math.min(local.span(), remote.span()), maxMessageBytes);
-            int flags = bytes <= mostInlineBytes ? IBV_SEND_INLINE : 0;
-            unsignalledBytes += bytes;
-            if (unsignalledBytes >= SIGNAL_BYTES) {
-                flags |= IBV_SEND_SIGNALED;
+        while (links < room && (!isWhole() || beginNext(posted + links))) {
+            unsignalledBytes += local.remaining() > 0 ? setPiece(links) : setFlush(links);
+            boolean flushFollows = owesFlush && local.remaining() == 0;
+            if (unsignalledBytes >= SIGNAL_BYTES && !flushFollows) {
+                chain.signal(links);
                 unsignalledBytes = 0;
             }
-            chain.setWork(links, posted + links, opcode, flags);
-            chain.setLocal(links, localBase + local.offset(), bytes, lkey);
-            chain.setRemote(links, remoteBase + remote.offset(), rkey);
             links++;
-            local.advance(bytes);
-            remote.advance(bytes);
-            if (local.remaining() == 0) {
+            if (isWhole()) {
                 ends[ringIndex(requestsBegun - 1)] = posted + links;
             }
         }
         return links;
+    }
+
+    /** Returns whether the last request that was begun has all its work requests. */
+    private boolean isWhole() {
+        return local.remaining() == 0 && !owesFlush;
+    }
+
+    /** Returns the bytes that the work request moves. */
+    private long setPiece(int link) {
+        long bytes = Math.min(Math.min(local.span(), remote.span()), maxMessageBytes);
+        chain.setWork(link, posted + link, opcode, bytes <= mostInlineBytes ? IBV_SEND_INLINE : 0);
+        chain.setLocal(link, localBase + local.offset(), bytes, lkey);
+        chain.setRemote(link, remoteBase + remote.offset(), rkey);
+        lastRemoteByte = remoteBase + remote.offset() + bytes - 1;
+        local.advance(bytes);
+        remote.advance(bytes);
+        return bytes;
+    }
+
+    private long setFlush(int link) {
+        chain.setWork(link, posted + link, IBV_WR_RDMA_READ, 0);
+        chain.setLocal(link, sink.address, 1, sink.lkey);
+        chain.setRemote(link, lastRemoteByte, rkey);
+        owesFlush = false;
+        return 1;
     }
 
     private boolean beginNext(long first) {
@@ -211,6 +240,7 @@ final class SendQueue {
         Request request = Objects.requireNonNull(requests[index]);
         firsts[index] = first;
         opcode = request.direction() == Direction.READ ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE;
+        owesFlush = opcode == IBV_WR_RDMA_WRITE;
         localBase = request.memory().address();
         MemoryRegion.Local registration = (MemoryRegion.Local) request.registration();
         lkey = registration.lkey();

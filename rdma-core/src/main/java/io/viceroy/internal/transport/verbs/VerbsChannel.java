@@ -12,6 +12,9 @@ import io.viceroy.internal.transport.Request;
 import io.viceroy.wire.ViceroyException;
 import java.io.IOException;
 import java.io.InterruptedIOException;
+import java.time.Duration;
+import java.util.Collections;
+import java.util.List;
 import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 
@@ -26,6 +29,9 @@ final class VerbsChannel implements Channel {
 
     private static final long PROBE_PAUSE_NANOS = 100_000;
 
+    /** Shorter than a queue pair's own retries, as other paths wait to be tried, and this one is tried again later. */
+    private static final Duration PROBE_TIME = Duration.ofSeconds(3);
+
     private final Nic nic;
     private final Settings settings;
     private final Teardown teardown;
@@ -37,7 +43,13 @@ final class VerbsChannel implements Channel {
     private boolean stopped;
 
     VerbsChannel(
-            Nic nic, PortState port, GidTable.Entry source, AsyncEvents events, Settings settings, Teardown teardown) {
+            Nic nic,
+            PortState port,
+            GidTable.Entry source,
+            SendQueue.Sink sink,
+            AsyncEvents events,
+            Settings settings,
+            Teardown teardown) {
         this.nic = nic;
         this.settings = settings;
         this.teardown = teardown;
@@ -45,8 +57,14 @@ final class VerbsChannel implements Channel {
         // After an error every work request completes, signalled or not.
         completionQueue = new CompletionQueue(nic, depth, teardown);
         queuePair = new QueuePair(
-                nic, port, source, completionQueue.address(), new QueuePair.Capacity(depth, INLINE_BYTES), teardown);
-        sendQueue = new SendQueue(new Driver(), depth, queuePair.inlineBytes(), port.maxMessageBytes());
+                nic,
+                port,
+                source,
+                nic.path(),
+                completionQueue.address(),
+                new QueuePair.Capacity(depth, INLINE_BYTES),
+                teardown);
+        sendQueue = new SendQueue(new Driver(), sink, depth, queuePair.inlineBytes(), port.maxMessageBytes());
         events.onFailure(completionQueue.address(), this::fail, teardown);
         events.onFailure(queuePair.address(), this::fail, teardown);
     }
@@ -66,23 +84,31 @@ final class VerbsChannel implements Channel {
             sendQueue.probe();
             awaitProbe();
         } catch (IOException | ViceroyException e) {
+            String fix = peer.lid() == 0
+                    ? "check that one network joins the two, and lets UDP port 4791 through"
+                    : "check that one fabric joins the two, and that they share a partition (viceroy.verbs.pkey)";
             throw new IOException(
-                    "no RDMA path from %s (%s) to %s: %s"
+                    "no RDMA path from %s (%s) to %s: %s; %s"
                             .formatted(
-                                    nic, Gid.ofHex(queuePair.info().gid()), Gid.ofHex(peer.gid()), Failures.words(e)),
+                                    nic,
+                                    Gid.ofHex(queuePair.info().gid()),
+                                    Gid.ofHex(peer.gid()),
+                                    Failures.words(e),
+                                    fix),
                     e);
         }
     }
 
     private void awaitProbe() throws IOException {
-        long deadline = System.nanoTime() + settings.timeout().toNanos();
+        Duration limit = Collections.min(List.of(PROBE_TIME, settings.timeout()));
+        long deadline = System.nanoTime() + limit.toNanos();
         while (!sendQueue.reap()) {
             checkUsable();
             if (Thread.currentThread().isInterrupted()) {
                 throw new InterruptedIOException("the thread was interrupted");
             }
             if (System.nanoTime() - deadline > 0) {
-                throw new IOException("no answer within " + Failures.words(settings.timeout()));
+                throw new IOException("no answer within " + Failures.words(limit));
             }
             LockSupport.parkNanos(PROBE_PAUSE_NANOS);
         }

@@ -31,7 +31,17 @@ final class VerbsDomain implements Domain {
     private static final Logger log = LoggerFactory.getLogger(VerbsDomain.class);
     private static final QueuePair.Capacity NO_SENDING = new QueuePair.Capacity(1, 0);
 
+    /** The usual speed from which one queue pair no longer fills a link. */
+    private static final int TWO_STREAMS_GIGABITS = 400;
+
+    /** In the protection domain of this node's own transfers, where no key serves a peer. */
     private final Nic nic;
+
+    // In the protection domains of peers, by what their tokens allow.
+    private final Nic forWriters;
+    private final Nic forReaders;
+
+    private final SendQueue.Sink sink;
     private final PortState portAtStart;
     private final Adapter adapter;
     private final Settings settings;
@@ -50,7 +60,22 @@ final class VerbsDomain implements Domain {
         this.teardown = teardown;
         events = new AsyncEvents(nic, environment, teardown);
         idleQueue = teardown.own(Ibv.createCq(nic.context(), 1, 0), Ibv::destroyCq);
+        forWriters = nic.apart(teardown);
+        forReaders = nic.apart(teardown);
+        sink = MemoryRegion.sink(nic, teardown);
         teardown.add(children::close);
+    }
+
+    private Nic nicFor(Access token) {
+        return token == Access.READ_WRITE ? forWriters : forReaders;
+    }
+
+    /** A queue pair's packets all take one port of a bond. */
+    @Override
+    public int streams(InetSocketAddress owner) {
+        int named = nic.settings().streams();
+        boolean needsTwo = nic.name().contains("bond") || adapter.gigabitsPerSecond() >= TWO_STREAMS_GIGABITS;
+        return named > 0 ? named : needsTwo ? 2 : 1;
     }
 
     @Override
@@ -79,7 +104,7 @@ final class VerbsDomain implements Domain {
         return children.make("a verbs channel", child -> {
             PortState port = nic.queryPort().requireUsable();
             return new VerbsChannel(
-                    nic, port, port.gids().toDial(controlAddress).orElseThrow(), events, settings, child);
+                    nic, port, port.gids().toDial(controlAddress).orElseThrow(), sink, events, settings, child);
         });
     }
 
@@ -110,12 +135,17 @@ final class VerbsDomain implements Domain {
         try {
             return children.whileOpen(nic::queryPort)
                     .toAnswer(peer)
-                    .map(source -> source.nearness(Gid.ofHex(peer.gid())).rank)
+                    .map(source -> source.affinity(Gid.ofHex(peer.gid()), isOnSameRail(peer)))
                     .orElse(0);
         } catch (ViceroyException e) {
             log.debug("{} cannot be ranked", nic, e);
             return 0;
         }
+    }
+
+    /** The hosts of a cluster are alike, so NICs of one name are on one rail. */
+    private boolean isOnSameRail(ConnectionInfo.Verbs client) {
+        return client.path() != null && client.path().device().equals(nic.name());
     }
 
     @Override
@@ -126,9 +156,12 @@ final class VerbsDomain implements Domain {
         return children.make("a verbs responder", child -> {
             PortState port = nic.queryPort().requireUsable();
             GidTable.Entry source = port.toAnswer(peer).orElseThrow(() -> unreachable(peer));
-            QueuePair queuePair = new QueuePair(nic, port, source, idleQueue, NO_SENDING, child);
+            // The bytes of a read leave from this end, so the client's class must apply here.
+            ConnectionInfo.Verbs.Path path =
+                    peer.path() == null ? nic.path() : peer.path().orElse(nic.path());
+            QueuePair queuePair = new QueuePair(nicFor(access), port, source, path, idleQueue, NO_SENDING, child);
             queuePair.connect(peer, MemoryRegion.remoteRights(access));
-            return new VerbsResponder(queuePair, child);
+            return new VerbsResponder(queuePair, access, child);
         });
     }
 
@@ -136,7 +169,11 @@ final class VerbsDomain implements Domain {
     public Exposure expose(Region region, long offset, long length, Access access) {
         MemorySegment memory = pinnable(region).asSlice(offset, length);
         return children.make(
-                "a verbs exposure", child -> MemoryRegion.expose(nic, memory, region.device(), access, child));
+                "a verbs exposure",
+                child -> new VerbsExposure(
+                        (token, keys) -> MemoryRegion.expose(
+                                nicFor(token), memory, region.device(), token == Access.READ ? token : access, keys),
+                        child));
     }
 
     @Override

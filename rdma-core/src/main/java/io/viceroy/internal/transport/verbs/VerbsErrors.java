@@ -28,6 +28,11 @@ final class VerbsErrors {
 
     private VerbsErrors() {}
 
+    /** On RoCE, connecting looks the peer's MAC address up, and gives that only a second. */
+    static boolean isUnansweredLookup(ViceroyException failure) {
+        return failure.getCause() instanceof NativeException cause && cause.errno() == ETIMEDOUT;
+    }
+
     static ViceroyException general(NativeException failure) {
         return switch (failure.errno()) {
             case EMFILE, ENFILE -> error(Kind.OUT_OF_RESOURCES, failure, "raise the limit on open files ('ulimit -n')");

@@ -5,11 +5,13 @@ import static io.viceroy.internal.transport.verbs.Abi.IBV_GID_TYPE_IB;
 import io.viceroy.internal.linux.LoadedLibraries;
 import io.viceroy.internal.linux.NativeAccess;
 import io.viceroy.internal.linux.Teardown;
+import io.viceroy.internal.runtime.Settings;
 import io.viceroy.internal.transport.Finding;
 import io.viceroy.wire.ViceroyException;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
+import java.util.OptionalInt;
 
 /** Describes libibverbs, and every device, port and usable GID that it shows, whatever the settings pick. */
 final class VerbsFindings {
@@ -47,14 +49,14 @@ final class VerbsFindings {
             return;
         }
         try (Teardown teardown = Teardown.make("an examined NIC", made -> made)) {
-            Nic nic = Nic.open(device, 1, teardown);
+            Nic nic = Nic.open(device, 1, Settings.Verbs.PLAIN, teardown);
             findings.add(Finding.fact(
                     nic.name(), "queues of %d, %d reads at once".formatted(nic.maxQueueDepth(), nic.readDepth())));
             findings.add(Finding.fact(nic.name() + " Data Direct", dataDirect(nic)));
             for (int number = 1; number <= nic.ports(); number++) {
                 int port = number;
                 String subject = nic.name() + " port " + port;
-                attempt(subject, () -> port(subject, PortState.query(nic.context(), port)));
+                attempt(subject, () -> port(subject, PortState.query(nic.context(), port, OptionalInt.empty())));
             }
         }
     }

@@ -50,10 +50,15 @@ final class WorkRequestChain {
         SendWr.RKEY.set(requests, link, rkey);
     }
 
+    /** Has a work request give a completion. */
+    void signal(int link) {
+        SendWr.SEND_FLAGS.set(requests, link, SendWr.SEND_FLAGS.get(requests, link) | IBV_SEND_SIGNALED);
+    }
+
     /** Posts the first work requests. The last is signalled, and its completion confirms them all. */
     void post(Provider provider, int links) throws IOException {
         int last = links - 1;
-        SendWr.SEND_FLAGS.set(requests, last, SendWr.SEND_FLAGS.get(requests, last) | IBV_SEND_SIGNALED);
+        signal(last);
         SendWr.NEXT.set(requests, last, 0);
         try {
             provider.post(requests.address(), badRequest.address());

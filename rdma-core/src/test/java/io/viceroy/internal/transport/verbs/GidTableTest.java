@@ -77,12 +77,39 @@ class GidTableTest {
         assertThatThrownBy(port(false, false, INFINIBAND)::requireUsable).hasMessageContaining("subnet manager");
     }
 
+    @Test
+    void ranksByNearnessThenByRailAndThenByPrefix() {
+        Entry own = v2(3, "10.1.0.1", 96 + 24);
+        assertThat(List.of(
+                        own.affinity(gid("192.0.2.1"), false),
+                        own.affinity(gid("10.1.1.1"), false),
+                        own.affinity(gid("192.0.2.1"), true),
+                        own.affinity(gid("10.1.0.200"), false),
+                        own.affinity(gid("10.1.0.200"), true)))
+                .isSorted()
+                .doesNotHaveDuplicates();
+        assertThat(own.affinity(gid("10.1.0.2"), false)).isEqualTo(own.affinity(gid("10.1.0.200"), false));
+    }
+
+    @Test
+    void crossesAnInfiniBandRouterByTheFloatingLid() {
+        Gid own = gid("fec0:0:c001:1::1");
+        assertThat(gid("fec0:0:c009:2::2").floatingLidFrom(own)).isEqualTo(0xC009);
+        assertThat(gid("fec0:0:c002:1::2").floatingLidFrom(own)).isZero();
+        assertThat(gid("fec0:0:0:2::2").floatingLidFrom(own)).isZero();
+    }
+
+    @Test
+    void derivesTheDefaultAddressFromTheMacAddress() {
+        assertThat(Gid.linkLocalOf(0x5254_0012_3456L)).isEqualTo(gid("fe80::5054:ff:fe12:3456"));
+    }
+
     private static PortState port(boolean active, boolean ethernet, GidTable gids) {
-        return new PortState(active, ethernet, ethernet, ethernet ? 0 : 3, 4096, 1 << 30, gids);
+        return new PortState(active, ethernet, ethernet, ethernet ? 0 : 3, 4096, 1 << 30, gids, null);
     }
 
     private static ConnectionInfo.Verbs client(String address, int lid) {
-        return new ConnectionInfo.Verbs(1, 1, gid(address).hex(), lid, 4096, 16);
+        return new ConnectionInfo.Verbs(1, 1, gid(address).hex(), lid, 4096, 16, null);
     }
 
     private static Entry v2(int index, String address, int subnetBits) {

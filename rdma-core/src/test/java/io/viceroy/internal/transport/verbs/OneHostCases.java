@@ -132,6 +132,19 @@ public class OneHostCases {
         }
     }
 
+    /** Neither rests on a queue pair's rights, which some drivers ignore. */
+    @Test
+    void aReadOnlyTokenGetsNoKeyThatWritesAndCanUseNone() throws IOException {
+        Exposed exposed = rig.expose(4096, Access.READ_WRITE);
+        Link reader = rig.connect(Access.READ);
+        Link writer = rig.connect();
+        assertThat(writer.driver().run(Part.of(WRITE, rig.buffer(8), reader.attach(exposed), 0, 8)))
+                .isEqualTo(Outcome.REFUSED);
+        rig.assertCopies(reader, READ, exposed);
+        assertThat(reader.driver().run(Part.of(READ, rig.buffer(8), writer.attach(exposed), 0, 8)))
+                .isEqualTo(Outcome.REFUSED);
+    }
+
     @Test
     void connectingProvesThePath() {
         try (Channel channel = rig.client().domain().open(rig.owner().address())) {
@@ -157,7 +170,11 @@ public class OneHostCases {
                     Exposure exposure = rig.owner().domain().expose(region, 0, 4096, Access.READ)) {
                 channel.connect(responder.info());
                 assertThat(driver.run(Part.of(
-                                failing ? WRITE : READ, buffer, channel.importKey(exposure.key(), 4096), 0, 64)))
+                                failing ? WRITE : READ,
+                                buffer,
+                                channel.importKey(exposure.keyFor(responder), 4096),
+                                0,
+                                64)))
                         .isEqualTo(failing ? Outcome.REFUSED : Outcome.DONE);
             }
         }

@@ -15,7 +15,7 @@ import java.util.List;
 final class RecordingProvider implements Provider {
     private static final int FLUSHED = 5;
 
-    record Work(long id, long localAddress, long remoteAddress, long bytes, long flags) {
+    record Work(long id, long localAddress, long remoteAddress, long bytes, long flags, long opcode) {
         boolean has(int flag) {
             return (flags & flag) != 0;
         }
@@ -49,7 +49,8 @@ final class RecordingProvider implements Provider {
                     Sge.ADDR.get(entry),
                     SendWr.REMOTE_ADDR.get(work),
                     Sge.LENGTH.get(entry),
-                    SendWr.SEND_FLAGS.get(work)));
+                    SendWr.SEND_FLAGS.get(work),
+                    SendWr.OPCODE.get(work)));
             next = SendWr.NEXT.get(work);
         }
         chainLengths.add(posted.size() - before);

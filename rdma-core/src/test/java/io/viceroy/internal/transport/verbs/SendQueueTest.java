@@ -34,11 +34,13 @@ class SendQueueTest {
     private static final int INLINE_BYTES = 64;
     private static final long MAX_MESSAGE_BYTES = 1L << 31;
     private static final long LOCAL = 1L << 40;
+    private static final long SINK = 1L << 30;
     private static final long REMOTE = 1L << 60;
     private static final int RETRIES_EXCEEDED = 12;
 
     private final RecordingProvider nic = new RecordingProvider(DEPTH);
-    private final SendQueue queue = new SendQueue(nic, DEPTH, INLINE_BYTES, MAX_MESSAGE_BYTES);
+    private final SendQueue queue =
+            new SendQueue(nic, new SendQueue.Sink(SINK, 3), DEPTH, INLINE_BYTES, MAX_MESSAGE_BYTES);
     private final List<Outcome> outcomes = new ArrayList<>();
 
     @BeforeAll
@@ -56,7 +58,8 @@ class SendQueueTest {
                 .containsExactly(
                         tuple(LOCAL, REMOTE, MAX_MESSAGE_BYTES),
                         tuple(LOCAL, REMOTE + 5, MAX_MESSAGE_BYTES),
-                        tuple(LOCAL + MAX_MESSAGE_BYTES, REMOTE + 5 + MAX_MESSAGE_BYTES, 1L));
+                        tuple(LOCAL + MAX_MESSAGE_BYTES, REMOTE + 5 + MAX_MESSAGE_BYTES, 1L),
+                        tuple(SINK, REMOTE + 5 + MAX_MESSAGE_BYTES, 1L));
         assertThat(outcomes).containsExactly(DONE, DONE);
     }
 
@@ -98,17 +101,35 @@ class SendQueueTest {
     }
 
     @Test
+    void aWriteIsDoneOnlyOnceItsLastByteHasBeenReadBack() throws IOException {
+        add(WRITE, Bytes.run(0, 1 << 20));
+        add(WRITE, scattered(2));
+        assertThat(failAt(4, RETRIES_EXCEEDED)).containsExactly(DONE, LOST);
+        assertThat(nic.posted)
+                .filteredOn(work -> work.opcode() == Abi.IBV_WR_RDMA_READ)
+                .extracting(Work::id, Work::localAddress, Work::remoteAddress, Work::bytes)
+                .containsExactly(tuple(1L, SINK, REMOTE + (1 << 20) - 1, 1L), tuple(4L, SINK, REMOTE + 23, 1L));
+    }
+
+    @Test
+    void aWriteBehindARefusedFlushMayHaveLanded() throws IOException {
+        assertThat(outcomesOfFailure(7, IBV_WC_REM_ACCESS_ERR)).containsExactly(DONE, REFUSED, LOST, UNSENT);
+    }
+
+    @Test
     void sendsOnlySmallWritesInline() throws IOException {
         add(WRITE, Bytes.run(0, INLINE_BYTES));
         add(WRITE, Bytes.run(0, INLINE_BYTES + 1));
         add(READ, Bytes.run(0, 8));
         run();
-        assertThat(nic.posted).extracting(work -> work.has(IBV_SEND_INLINE)).containsExactly(true, false, false);
+        assertThat(nic.posted)
+                .extracting(work -> work.has(IBV_SEND_INLINE))
+                .containsExactly(true, false, false, false, false);
     }
 
     @Test
     void aRefusalIsBlamedOnTheRequestWhosePieceItWas() throws IOException {
-        for (int piece = 3; piece < 6; piece++) {
+        for (int piece = 4; piece < 7; piece++) {
             assertThat(new SendQueueTest().outcomesOfFailure(piece, IBV_WC_REM_ACCESS_ERR))
                     .containsExactly(DONE, REFUSED, UNSENT, UNSENT);
         }
@@ -122,7 +143,7 @@ class SendQueueTest {
         add(READ, scattered(1));
         add(WRITE, scattered(DEPTH));
         add(WRITE, scattered(1));
-        assertThat(failAt(2, IBV_WC_REM_ACCESS_ERR)).containsExactly(DONE, REFUSED, LOST, UNSENT, LOST, UNSENT);
+        assertThat(failAt(3, IBV_WC_REM_ACCESS_ERR)).containsExactly(DONE, REFUSED, LOST, UNSENT, LOST, UNSENT);
     }
 
     @Test
@@ -136,7 +157,7 @@ class SendQueueTest {
 
     @Test
     void aBrokenLinkLosesWhatWasPostedAndNothingElse() throws IOException {
-        assertThat(outcomesOfFailure(4, RETRIES_EXCEEDED)).containsExactly(LOST, LOST, LOST, UNSENT);
+        assertThat(outcomesOfFailure(5, RETRIES_EXCEEDED)).containsExactly(LOST, LOST, LOST, UNSENT);
     }
 
     @Test
