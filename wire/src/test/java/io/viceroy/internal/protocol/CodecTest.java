@@ -39,7 +39,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 class CodecTest {
     private static final String EXAMPLES = "io.viceroy.internal.protocol.VectorsTest#names";
     private static final String OPTIONAL_FIELDS =
-            "/log(/name)?|/handles?(/0)?/name|/grants/0/(way|key/signals)|/whereabouts|/entry/relay|.*/(shards|metadata)|.*/(header|sharding|metadata)/name";
+            "/log(/name)?|/handles?(/0)?/name|/grants/0/(way|cards|key/signals)|/cards|/info/path|/whereabouts|/entry/relay|.*/(shards|metadata)|.*/(header|sharding|metadata)/name";
     private static final ObjectMapper CBOR = new CBORMapper();
     private static final ObjectMapper JSON = new ObjectMapper();
 

@@ -81,6 +81,7 @@ final class Abi {
 
     static final class DeviceAttr {
         static final Struct STRUCT = new Struct("ibv_device_attr", 232);
+        static final Field VENDOR_ID = STRUCT.field("vendor_id", 96, 4);
         static final Field MAX_QP_WR = STRUCT.field("max_qp_wr", 112, 4);
         static final Field MAX_QP_RD_ATOM = STRUCT.field("max_qp_rd_atom", 144, 4);
         static final Field MAX_QP_INIT_RD_ATOM = STRUCT.field("max_qp_init_rd_atom", 156, 4);

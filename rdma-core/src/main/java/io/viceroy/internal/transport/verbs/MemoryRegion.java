@@ -23,9 +23,8 @@ import org.jspecify.annotations.Nullable;
 final class MemoryRegion {
     /** Memory for this side of transfers. The NIC knows it by its own address. */
     record Local(int lkey, Teardown teardown, @Nullable String way) implements Registration {
-        /** Inline data is copied by the processor. */
-        boolean mayInline() {
-            return way == null;
+        boolean isOnDevice() {
+            return way != null;
         }
 
         @Override
@@ -34,7 +33,7 @@ final class MemoryRegion {
         }
     }
 
-    record Exposed(RemoteKey key, @Nullable String way) {}
+    record Exposed(RemoteKey.Verbs key, @Nullable String way) {}
 
     record Remote(long address, int rkey) implements RemoteRegion {}
 

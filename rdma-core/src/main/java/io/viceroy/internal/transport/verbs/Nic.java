@@ -1,5 +1,6 @@
 package io.viceroy.internal.transport.verbs;
 
+import io.viceroy.wire.ViceroyException;
 import io.viceroy.internal.linux.Teardown;
 import io.viceroy.internal.protocol.ConnectionInfo;
 import io.viceroy.internal.runtime.Settings;
@@ -22,9 +23,12 @@ record Nic(
         int ports,
         int maxQueueDepth,
         int readDepth,
+        int vendor,
         Settings.Verbs settings) {
     /** A queue pair's attributes hold the read depth in a byte, and some drivers round it up to a power of two. */
     private static final int MAX_READ_DEPTH = 128;
+
+    private static final int MELLANOX = 0x02C9;
 
     static Nic open(Ibv.Device device, int port, Settings.Verbs settings, Teardown teardown) {
         long context = teardown.own(Ibv.openDevice(device), Ibv::closeDevice);
@@ -41,6 +45,7 @@ record Nic(
                             Math.min(DeviceAttr.MAX_QP_RD_ATOM.get(attr), DeviceAttr.MAX_QP_INIT_RD_ATOM.get(attr)),
                             1,
                             MAX_READ_DEPTH),
+(int) DeviceAttr.VENDOR_ID.get(attr),
                     settings);
         }
     }
@@ -48,12 +53,20 @@ record Nic(
     /** Returns this NIC with a new protection domain, whose queue pairs can use none of this one's keys. */
     Nic apart(Teardown teardown) {
         long other = teardown.own(Ibv.allocPd(context), Ibv::deallocPd);
-        return new Nic(name, context, other, port, ports, maxQueueDepth, readDepth, settings);
+        return new Nic(name, context, other, port, ports, maxQueueDepth, readDepth, vendor, settings);
     }
 
     /** Returns the class, the level and the partition that the settings ask for. */
     ConnectionInfo.Verbs.Path path() {
         return new ConnectionInfo.Verbs.Path(name, settings.trafficClass(), settings.serviceLevel(), settings.pkey());
+    }
+
+    boolean hasDataDirect() {
+        try {
+            return vendor == MELLANOX && !Mlx5.dataDirectPath(this).isEmpty();
+        } catch (ViceroyException none) {
+            return false;
+        }
     }
 
     PortState queryPort() {

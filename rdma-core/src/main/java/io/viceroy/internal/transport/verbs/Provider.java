@@ -12,4 +12,21 @@ interface Provider {
 
     /** Returns words for a completion's status. */
     String describe(int status);
+
+    record OfNic(Nic nic, QueuePair queuePair, CompletionQueue completionQueue) implements Provider {
+        @Override
+        public void post(long firstRequest, long badRequestOut) throws IOException {
+            queuePair.post(firstRequest, badRequestOut);
+        }
+
+        @Override
+        public int poll(long completions, int most) throws IOException {
+            return completionQueue.poll(completions, most);
+        }
+
+        @Override
+        public String describe(int status) {
+            return "%s reports: %s".formatted(nic, Ibv.wcStatusStr(status));
+        }
+    }
 }

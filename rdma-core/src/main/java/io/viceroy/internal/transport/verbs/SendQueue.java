@@ -244,7 +244,8 @@ final class SendQueue {
         localBase = request.memory().address();
         MemoryRegion.Local registration = (MemoryRegion.Local) request.registration();
         lkey = registration.lkey();
-        mostInlineBytes = opcode == IBV_WR_RDMA_WRITE && registration.mayInline() ? inlineBytes : 0;
+        // Inline data is copied by the processor.
+        mostInlineBytes = opcode == IBV_WR_RDMA_WRITE && !registration.isOnDevice() ? inlineBytes : 0;
         MemoryRegion.Remote target = (MemoryRegion.Remote) request.target();
         remoteBase = target.address();
         rkey = target.rkey();

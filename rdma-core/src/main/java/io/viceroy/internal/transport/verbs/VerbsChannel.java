@@ -38,6 +38,7 @@ final class VerbsChannel implements Channel {
     private final CompletionQueue completionQueue;
     private final QueuePair queuePair;
     private final SendQueue sendQueue;
+    private final @Nullable LoopbackFlush loopback;
     private volatile @Nullable String trouble;
     private volatile @Nullable Poller watcher;
     private boolean stopped;
@@ -64,7 +65,8 @@ final class VerbsChannel implements Channel {
                 completionQueue.address(),
                 new QueuePair.Capacity(depth, INLINE_BYTES),
                 teardown);
-        sendQueue = new SendQueue(new Driver(), sink, depth, queuePair.inlineBytes(), port.maxMessageBytes());
+        sendQueue = new SendQueue(new Provider.OfNic(nic, queuePair, completionQueue), sink, depth, queuePair.inlineBytes(), port.maxMessageBytes());
+        loopback = nic.hasDataDirect() ? new LoopbackFlush(nic, port, source, teardown) : null;
         events.onFailure(completionQueue.address(), this::fail, teardown);
         events.onFailure(queuePair.address(), this::fail, teardown);
     }
@@ -143,7 +145,7 @@ final class VerbsChannel implements Channel {
     public boolean poll(Completions completions) throws IOException {
         boolean moved = sendQueue.reap();
         if (moved) {
-            sendQueue.reportDone(completions);
+            sendQueue.reportDone(oncePlaced(completions));
             flush();
         } else {
             checkUsable();
@@ -160,7 +162,11 @@ final class VerbsChannel implements Channel {
                 teardown.close();
             }
         }
-        sendQueue.reportAll(completions);
+        sendQueue.reportAll(oncePlaced(completions));
+    }
+
+    private Completions oncePlaced(Completions completions) {
+        return loopback == null ? completions : loopback.before(completions);
     }
 
     /** Waits for the NIC to flush its queue, which needs no answer from the peer. */
@@ -202,23 +208,6 @@ final class VerbsChannel implements Channel {
         String reason = stopped ? "the channel was stopped" : trouble;
         if (reason != null) {
             throw new IOException(reason);
-        }
-    }
-
-    private final class Driver implements Provider {
-        @Override
-        public void post(long firstRequest, long badRequestOut) throws IOException {
-            queuePair.post(firstRequest, badRequestOut);
-        }
-
-        @Override
-        public int poll(long completions, int most) throws IOException {
-            return completionQueue.poll(completions, most);
-        }
-
-        @Override
-        public String describe(int status) {
-            return "%s reports: %s".formatted(nic, Ibv.wcStatusStr(status));
         }
     }
 }
