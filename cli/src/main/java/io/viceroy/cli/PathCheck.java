@@ -11,15 +11,20 @@ import io.viceroy.internal.session.Visit;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.RemoteTensor;
 import io.viceroy.wire.ViceroyException;
+import io.viceroy.wire.ViceroyException.Kind;
 import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
 import java.util.function.Consumer;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /** Reads a live node's sample over every transport, and over every pair of a local NIC and one of that node's. */
 final class PathCheck {
     private static final Duration TIME_FOR_A_FIGURE = Duration.ofMillis(300);
+
+    /** How a node's error begins, which says nothing where there was one way to try. */
+    private static final Pattern OF_THE_SEARCH = Pattern.compile("^no transport reaches it; not [^:]*: ");
 
     /** @param device null, like the peer's, where the transport has no NICs */
     @JsonInclude(JsonInclude.Include.NON_NULL)
@@ -101,19 +106,34 @@ final class PathCheck {
             builder.set("devices", List.of(way.device)).set("peer-devices", List.of(way.peerDevice));
         }
         try (Viceroy node = builder.start()) {
-            Tensor all = node.read(sample);
-            if (!Sample.isIn(all.segment())) {
-                return Result.fails(way, "wrong bytes arrived: do not use this path, and report this output");
-            }
-            RemoteTensor word = sample.bytes(0, Long.BYTES);
-            Tensor oneWord = node.read(word);
-            return Result.works(
-                    way,
-                    (double) sample.byteSize() / leastNanos(() -> node.read(sample, all)),
-                    leastNanos(() -> node.read(word, oneWord)) / 1e3);
+            return measure(node, way);
         } catch (ViceroyException e) {
-            return Result.fails(way, e.reason());
+            return Result.fails(way, OF_THE_SEARCH.matcher(e.reason()).replaceFirst(""));
         }
+    }
+
+    private Result measure(Viceroy node, Way way) {
+        RemoteTensor word = sample.bytes(0, Long.BYTES);
+        Tensor oneWord = node.read(word);
+        Tensor all = node.allocate(sample.byteSize());
+        try {
+            node.read(sample, all);
+        } catch (ViceroyException e) {
+            if (e.kind() != Kind.PEER_LOST && e.kind() != Kind.TIMEOUT) {
+                throw e;
+            }
+            return Result.fails(
+                    way,
+                    "8 bytes arrive, but a large read fails (%s): check that each switch on the way takes the NICs' MTU"
+                            .formatted(e.reason()));
+        }
+        if (!Sample.isIn(all.segment())) {
+            return Result.fails(way, "wrong bytes arrived: do not use this path, and report this output");
+        }
+        return Result.works(
+                way,
+                (double) sample.byteSize() / leastNanos(() -> node.read(sample, all)),
+                leastNanos(() -> node.read(word, oneWord)) / 1e3);
     }
 
     /** The quickest run says most about the path, as the JVM is still cold. */

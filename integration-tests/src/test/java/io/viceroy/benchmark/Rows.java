@@ -289,13 +289,20 @@ final class Rows {
     }
 
     private Stream<Row> pieces() {
-        return Stream.of(new Row(
+        return Stream.of(
+                new Row(
+                                PIECES,
+                                "card-pages",
+                                "Viceroy's own cost for each of 81,920 random pages",
+                                Scale.each("ns", PAGES),
+                                nodes.job(Path.CARD, MEAN, "gather", PAGES, PAGE_BYTES, 1))
+                        .limitedTo(atMost(80)),
+                new Row(
                         PIECES,
-                        "card-pages",
-                        "Viceroy's own cost for each of 81,920 random pages",
-                        Scale.each("ns", PAGES),
-                        nodes.job(Path.CARD, MEAN, "gather", PAGES, PAGE_BYTES, 1))
-                .limitedTo(atMost(80)));
+                        "card-latency",
+                        "Viceroy's own cost for a blocking read of 8 B",
+                        MICROSECONDS,
+                        nodes.job(Path.CARD, MEDIAN, "read", SMALL_BYTES)));
     }
 
     private Stream<Row> also() {

@@ -135,7 +135,6 @@ class SiteCases {
             JsonNode paths = new ObjectMapper()
                     .readTree(output.substring(output.indexOf("{\"")))
                     .required("paths");
-            System.out.println(paths.toPrettyString());
             assertThat(paths)
                     .filteredOn(path -> path.required("ok").asBoolean())
                     .map(path -> path.required("transport").asText() + " "

@@ -43,9 +43,11 @@ final class LoopbackFlush implements Completions {
         teardown.add(() -> Reference.reachabilityFence(arena));
         chain = new WorkRequestChain(arena);
         polled = Wc.STRUCT.allocate(arena);
-        sink = MemoryRegion.expose(nic, arena.allocate(1), null, Access.READ_WRITE, teardown).key();
+        sink = MemoryRegion.expose(nic, arena.allocate(1), null, Access.READ_WRITE, teardown)
+                .key();
         CompletionQueue queue = new CompletionQueue(nic, 1, teardown);
-        queuePair = new QueuePair(nic, port, source, nic.path(), queue.address(), new QueuePair.Capacity(1, 0), teardown);
+        queuePair =
+                new QueuePair(nic, port, source, nic.path(), queue.address(), new QueuePair.Capacity(1, 0), teardown);
         queuePair.connect(queuePair.info(), IBV_ACCESS_REMOTE_WRITE);
         provider = new Provider.OfNic(nic, queuePair, queue);
     }

@@ -1,11 +1,11 @@
 package io.viceroy.internal.transport.verbs;
 
-import io.viceroy.wire.ViceroyException;
 import io.viceroy.internal.linux.Teardown;
 import io.viceroy.internal.protocol.ConnectionInfo;
 import io.viceroy.internal.runtime.Settings;
 import io.viceroy.internal.transport.verbs.Abi.Context;
 import io.viceroy.internal.transport.verbs.Abi.DeviceAttr;
+import io.viceroy.wire.ViceroyException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 
@@ -45,7 +45,7 @@ record Nic(
                             Math.min(DeviceAttr.MAX_QP_RD_ATOM.get(attr), DeviceAttr.MAX_QP_INIT_RD_ATOM.get(attr)),
                             1,
                             MAX_READ_DEPTH),
-(int) DeviceAttr.VENDOR_ID.get(attr),
+                    (int) DeviceAttr.VENDOR_ID.get(attr),
                     settings);
         }
     }

@@ -65,7 +65,12 @@ final class VerbsChannel implements Channel {
                 completionQueue.address(),
                 new QueuePair.Capacity(depth, INLINE_BYTES),
                 teardown);
-        sendQueue = new SendQueue(new Provider.OfNic(nic, queuePair, completionQueue), sink, depth, queuePair.inlineBytes(), port.maxMessageBytes());
+        sendQueue = new SendQueue(
+                new Provider.OfNic(nic, queuePair, completionQueue),
+                sink,
+                depth,
+                queuePair.inlineBytes(),
+                port.maxMessageBytes());
         loopback = nic.hasDataDirect() ? new LoopbackFlush(nic, port, source, teardown) : null;
         events.onFailure(completionQueue.address(), this::fail, teardown);
         events.onFailure(queuePair.address(), this::fail, teardown);
