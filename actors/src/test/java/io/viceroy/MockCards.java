@@ -145,6 +145,7 @@ final class MockCards implements Transport {
                 new UUID(HexFormat.fromHexDigitsToLong(hex, 0, 16), HexFormat.fromHexDigitsToLong(hex, 16, 32)));
     }
 
+    @SuppressWarnings("ReferenceEquality") // A proxy's equals would otherwise call itself.
     private static <T> T over(Class<T> type, T real, Map<String, Answer> answers) {
         return type.cast(Proxy.newProxyInstance(
                 type.getClassLoader(), new Class<?>[] {type}, (self, method, arguments) -> {

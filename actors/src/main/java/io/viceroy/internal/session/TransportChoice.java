@@ -17,6 +17,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
@@ -112,11 +113,11 @@ final class TransportChoice {
                 return tryFrom(index + 1, ids);
             }
             OutboundChannel channel = session.channel(domain, rail);
-            return channel.attach(ids, reason(domain))
-                    .handle((refusals, failure) -> failure == null
-                            ? tryFrom(index + 1, sort(domain, channel, ids, refusals))
-                            : tryAfterFailure(index, ids, channel, Failures.typed(failure, Kind.PEER_LOST)))
-                    .thenCompose(rest -> rest);
+            CompletableFuture<Map<UUID, Refusal>> refusals = channel.attach(ids, reason(domain));
+            return refusals.handle((_, failure) -> Optional.ofNullable(failure))
+                    .thenCompose(failure -> failure.isPresent()
+                            ? tryAfterFailure(index, ids, channel, Failures.typed(failure.get(), Kind.PEER_LOST))
+                            : tryFrom(index + 1, sort(domain, channel, ids, refusals.resultNow())));
         }
 
         private @Nullable ViceroyException knownObstacle(Domain domain) {

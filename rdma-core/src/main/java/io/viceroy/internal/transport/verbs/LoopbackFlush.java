@@ -16,7 +16,6 @@ import io.viceroy.wire.Access;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
-import java.lang.ref.Reference;
 import java.time.Duration;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
@@ -40,10 +39,9 @@ final class LoopbackFlush implements Completions {
 
     LoopbackFlush(Nic nic, PortState port, GidTable.Entry source, Teardown teardown) {
         Arena arena = Arena.ofAuto();
-        teardown.add(() -> Reference.reachabilityFence(arena));
         chain = new WorkRequestChain(arena);
         polled = Wc.STRUCT.allocate(arena);
-        sink = MemoryRegion.expose(nic, arena.allocate(1), null, Access.READ_WRITE, teardown)
+        sink = MemoryRegion.expose(nic, MemoryRegion.SINK, null, Access.READ_WRITE, teardown)
                 .key();
         CompletionQueue queue = new CompletionQueue(nic, 1, teardown);
         queuePair =

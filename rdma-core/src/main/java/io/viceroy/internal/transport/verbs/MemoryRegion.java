@@ -14,7 +14,6 @@ import io.viceroy.internal.transport.verbs.Abi.Mr;
 import io.viceroy.wire.Access;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
-import java.lang.ref.Reference;
 import java.security.SecureRandom;
 import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
@@ -39,6 +38,9 @@ final class MemoryRegion {
 
     private record Pinned(MemorySegment mr, @Nullable String way) {}
 
+    /** Where all flushes put the byte that they fetch. Nobody reads it. */
+    static final MemorySegment SINK = Arena.global().allocate(1);
+
     private static final long LARGEST_BASE_PAGE_BYTES = 64 << 10;
     // A random start sets this process's addresses apart from those of one that ran here before.
     private static final AtomicLong NEXT_ADDRESS = new AtomicLong(new SecureRandom().nextLong(1L << 57, 1L << 62));
@@ -52,10 +54,8 @@ final class MemoryRegion {
     }
 
     static SendQueue.Sink sink(Nic nic, Teardown teardown) {
-        MemorySegment memory = Arena.ofAuto().allocate(1);
-        teardown.add(() -> Reference.reachabilityFence(memory));
         return new SendQueue.Sink(
-                memory.address(), register(nic, memory, null, teardown).lkey());
+                SINK.address(), register(nic, SINK, null, teardown).lkey());
     }
 
     static Exposed expose(
