@@ -20,9 +20,11 @@ _SIGNAL_POLL_SECONDS = 0.5
 
 
 def run_command(arguments: list[str]) -> NoReturn:
-    """Runs `viceroy worker` until SIGTERM or SIGINT."""
+    """Runs `viceroy worker` until it is done, or gets SIGTERM or SIGINT."""
     # As for a forked worker, which `python -m` starts.
     sys.path.insert(0, os.getcwd())
+    # Under torchrun, PyTorch would look for the launcher's store at the port that the controller gives the actors.
+    os.environ.pop("TORCHELASTIC_USE_AGENT_STORE", None)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(line_buffering=True)

@@ -1,14 +1,19 @@
 package io.viceroy.cli;
 
+import static io.viceroy.internal.runtime.failure.Failures.misuse;
+
 import io.viceroy.internal.mesh.config.MeshConfig;
+import io.viceroy.internal.mesh.worker.Joining;
 import io.viceroy.internal.mesh.worker.Subprocesses;
 import io.viceroy.internal.mesh.worker.Worker;
+import io.viceroy.internal.text.Address;
 import java.io.File;
 import java.io.IOException;
 import java.net.URL;
 import java.net.URLClassLoader;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -23,10 +28,11 @@ import picocli.CommandLine.Option;
 
 @Command(
         name = "worker",
-        description = "Runs a process that a controller can attach to its mesh.",
+        description = "Runs a process of a mesh, which joins a controller or waits to be attached.",
         footer = {
             "%nOnly a controller with the same token gets in: by default your own secret, in ~/.viceroy/token.",
-            "%nExample: viceroy worker --listen 127.0.0.1:7401 --class-path trainer.jar"
+            "%nExample: viceroy worker --listen 127.0.0.1:7401 --class-path trainer.jar",
+            "         srun viceroy worker --join boss:7400"
         })
 final class WorkerCommand implements Callable<Integer> {
     static final CompletableFuture<@Nullable Void> STOP = new CompletableFuture<>();
@@ -37,6 +43,21 @@ final class WorkerCommand implements Callable<Integer> {
             description = "Jars and folders with the actors' classes, in the form of 'java -cp'.")
     String classPath = "";
 
+    @Option(
+            names = "--join",
+            paramLabel = "HOST:PORT",
+            description =
+                    "Dial this controller, and end when it is done. By default the worker then listens on a free port.")
+    @Nullable
+    Address controller;
+
+    @Option(
+            names = "--rank",
+            paramLabel = "N",
+            description = "The rank to join as (default: RANK, SLURM_PROCID or JOB_COMPLETION_INDEX).")
+    @Nullable
+    Integer rank;
+
     @Mixin
     ListenOptions listening = new ListenOptions();
 
@@ -45,16 +66,34 @@ final class WorkerCommand implements Callable<Integer> {
 
     @Override
     public Integer call() throws IOException {
-        Map<String, Object> settings = options.overrides();
-        settings.putAll(listening.overrides("mesh."));
+        Joining joining = joining();
         try (URLClassLoader loader = new URLClassLoader(entries(), getClass().getClassLoader());
-                Worker worker = new Worker(MeshConfig.of(settings, loader), Subprocesses.ofThisProcess());
+                Worker worker = new Worker(config(joining, loader), Subprocesses.ofThisProcess(), joining);
                 ExitHook _ = new ExitHook(() -> ServingProcess.stop(worker::close))) {
             var _ = STOP.thenRunAsync(worker::close, Thread::startVirtualThread);
             System.out.println(ServingProcess.READY + worker.address());
             worker.serve(why -> System.err.println("Starting afresh, as " + why));
         }
         return ExitCode.OK;
+    }
+
+    private @Nullable Joining joining() {
+        if (controller == null && rank != null) {
+            throw misuse("--rank needs --join: a controller that attaches a worker gives it its rank");
+        }
+        return controller == null
+                ? null
+                : new Joining(controller, rank != null ? rank : Joining.rankIn(System.getenv()));
+    }
+
+    private MeshConfig config(@Nullable Joining joining, ClassLoader loader) {
+        Map<String, Object> settings = options.overrides();
+        settings.putAll(listening.overrides("mesh."));
+        if (joining != null && listening.listen == null) {
+            Duration patience = MeshConfig.of(settings, loader).startTimeout();
+            settings.put("mesh.listen", joining.listenAddress(patience).toString());
+        }
+        return MeshConfig.of(settings, loader);
     }
 
     private URL[] entries() throws IOException {

@@ -172,13 +172,28 @@ public final class ActorMesh<M> extends Mesh<ActorMesh<M>> {
      * the restart fails, it can be tried again.
      */
     public ActorMesh<M> restart() {
+        return whole(
+                shape(),
+                () -> MeshOperations.of(meshSystem).restartActors(members.group(), members.processes(), timeout));
+    }
+
+    /**
+     * Follows a {@link ProcessMesh#resize}, and returns this mesh in the shape of the given processes. It spawns the new ranks
+     * with the first arguments, or stops the highest. The other actors go on undisturbed, and their {@link Member} keeps the
+     * shape that they were spawned in. Listeners of the whole mesh also hear of the new ranks.
+     */
+    public ActorMesh<M> resize(ProcessMesh processes) {
+        MeshShape newShape = Objects.requireNonNull(processes, "processes").shape();
         MeshOperations operations = MeshOperations.of(meshSystem);
-        if (operations.group(members.group()).size() != size()) {
-            throw misuse("only a whole mesh can be restarted, and " + this + " is a part of one");
-        }
-        Group successor = MemberList.explaining(() -> operations.restartActors(members.group(), timeout));
-        return new ActorMesh<>(
-                meshSystem, shape(), new MemberList(successor.id(), name(), members.seats()), timeout, python);
+        List<Integer> numbers = processes.numbersIn(operations);
+        return whole(
+                newShape,
+                () -> operations.resizeActors(
+                        members.group(), members.processes(), numbers, newShape.toString(), timeout));
+    }
+
+    private ActorMesh<M> whole(MeshShape newShape, Supplier<Group> change) {
+        return new ActorMesh<>(meshSystem, newShape, MemberList.of(MemberList.explaining(change)), timeout, python);
     }
 
     /** Stops these members after the messages in their mailboxes, and waits for that. Stopping twice is fine. */

@@ -7,7 +7,6 @@ import io.viceroy.ViceroyExtension;
 import io.viceroy.internal.mesh.config.MeshConfig;
 import io.viceroy.internal.mesh.controller.MeshOperations;
 import io.viceroy.internal.mesh.controller.Origin;
-import io.viceroy.internal.node.NodeConfig;
 import io.viceroy.wire.ViceroyException;
 import java.nio.file.Path;
 import java.util.HashMap;
@@ -71,11 +70,8 @@ public final class Controller implements AutoCloseable {
     private ProcessMesh fork(MeshShape shape, @Nullable Path python, IntFunction<Map<String, String>> environment) {
         Objects.requireNonNull(shape, "shape");
         Objects.requireNonNull(environment, "environment");
-        return start(
-                shape,
-                IntStream.range(0, shape.size())
-                        .<Origin>mapToObj(rank -> forked(rank, python, environment.apply(rank)))
-                        .toList());
+        IntFunction<Origin> origins = rank -> forked(rank, python, environment.apply(rank));
+        return start(shape, origins, origins);
     }
 
     private static Origin forked(int rank, @Nullable Path python, Map<String, String> environment) {
@@ -94,22 +90,31 @@ public final class Controller implements AutoCloseable {
      * @param addresses in rank order, by name or by number
      */
     public ProcessMesh attach(MeshShape shape, List<String> addresses) {
-        Objects.requireNonNull(shape, "shape");
-        if (Objects.requireNonNull(addresses, "addresses").size() != shape.size()) {
-            throw misuse("%d addresses do not fill (%s)".formatted(addresses.size(), shape));
-        }
-        return start(
-                shape,
-                IntStream.range(0, shape.size())
-                        .mapToObj(rank ->
-                                Objects.requireNonNull(addresses.get(rank), () -> "the address of rank " + rank))
-                        .<Origin>map(each -> new Origin.Attached(NodeConfig.address(each)))
-                        .toList());
+        return start(shape, ProcessMesh.attached(Objects.requireNonNull(shape, "shape"), 0, addresses), rank -> {
+            throw misuse("rank " + rank + " needs an address, as the mesh was attached");
+        });
     }
 
-    private ProcessMesh start(MeshShape shape, List<Origin> origins) {
+    /**
+     * Waits until a {@code viceroy worker --join} has dialed this controller for each rank of the shape, and takes them into a
+     * mesh. If one does not come, the others go on waiting.
+     */
+    public ProcessMesh accept(MeshShape shape) {
+        return start(Objects.requireNonNull(shape, "shape"), Origin.Joined::new, Origin.Joined::new);
+    }
+
+    private ProcessMesh start(MeshShape shape, IntFunction<Origin> first, IntFunction<Origin> later) {
+        List<Origin> origins = IntStream.range(0, shape.size()).mapToObj(first).toList();
         return new ProcessMesh(
-                operations, shape, MemberList.of(MemberList.explaining(() -> operations.startProcesses(origins))));
+                operations,
+                shape,
+                MemberList.of(MemberList.explaining(() -> operations.startProcesses(origins))),
+                later);
+    }
+
+    /** Returns the {@code host:port} for {@code viceroy worker --join}. */
+    public String address() {
+        return operations.meshSystem().address().toString();
     }
 
     /** Returns this process's node, which listens. It closes with the controller. */

@@ -9,42 +9,50 @@ import io.viceroy.wire.ViceroyException;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
-import java.util.Set;
 import java.util.UUID;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
 
-/** The members in one view of a mesh, by their ranks in that view. */
-record MemberList(UUID group, String name, List<Seat> seats) {
+/**
+ * The members in one view of a mesh, by their ranks in that view.
+ *
+ * @param whole whether the view held all members when it was made, and so also supervises those that are added later
+ */
+record MemberList(UUID group, String name, List<Seat> seats, boolean whole) {
     /** @param rank the member's rank in the whole mesh */
     @JsonFormat(shape = JsonFormat.Shape.ARRAY)
     record Seat(int rank, int process) {}
 
     static MemberList of(Group group) {
+        List<Integer> processes = group.processes();
         return new MemberList(
                 group.id(),
                 group.name(),
-                IntStream.range(0, group.size())
-                        .mapToObj(rank -> new Seat(rank, group.process(rank)))
-                        .toList());
+                IntStream.range(0, processes.size())
+                        .mapToObj(rank -> new Seat(rank, processes.get(rank)))
+                        .toList(),
+                true);
     }
 
     MemberList pick(int[] positions) {
         return new MemberList(
-                group, name, Arrays.stream(positions).mapToObj(seats::get).toList());
+                group,
+                name,
+                Arrays.stream(positions).mapToObj(seats::get).toList(),
+                whole && positions.length == seats.size());
     }
 
     List<Integer> processes() {
         return seats.stream().map(Seat::process).toList();
     }
 
-    List<Integer> ranks() {
-        return seats.stream().map(Seat::rank).toList();
+    private boolean supervises(int rank) {
+        return whole ? rank >= 0 : seats.stream().anyMatch(seat -> seat.rank == rank);
     }
 
     int checkRank(int rank) {
-        if (!ranks().contains(rank)) {
+        if (!supervises(rank)) {
             throw misuse("rank %d of %s is not in this mesh".formatted(rank, name));
         }
         return rank;
@@ -53,7 +61,7 @@ record MemberList(UUID group, String name, List<Seat> seats) {
     Group.Listener listener(Consumer<MemberFailure> listener) {
         Objects.requireNonNull(listener, "listener");
         return new Group.Listener(
-                Set.copyOf(ranks()), (rank, problem) -> listener.accept(new MemberFailure(name, rank, problem)));
+                this::supervises, (rank, problem) -> listener.accept(new MemberFailure(name, rank, problem)));
     }
 
     ViceroyException error(int position, MeshProblem problem) {

@@ -1,14 +1,19 @@
 package io.viceroy.mesh;
 
+import static io.viceroy.internal.runtime.failure.Failures.misuse;
+
 import io.viceroy.internal.mesh.controller.Group;
 import io.viceroy.internal.mesh.controller.MeshOperations;
 import io.viceroy.internal.mesh.controller.Origin;
 import io.viceroy.internal.mesh.messaging.MeshSystem;
 import io.viceroy.internal.mesh.protocol.Order;
 import io.viceroy.internal.node.NodeConfig;
+import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.function.Consumer;
+import java.util.function.IntFunction;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -19,10 +24,27 @@ public final class ProcessMesh extends Mesh<ProcessMesh> {
     private final MeshOperations operations;
     private final MemberList members;
 
-    ProcessMesh(MeshOperations operations, MeshShape shape, MemberList members) {
+    /** Where the process of a new rank comes from. */
+    private final IntFunction<Origin> origins;
+
+    ProcessMesh(MeshOperations operations, MeshShape shape, MemberList members, IntFunction<Origin> origins) {
         super(shape);
         this.operations = operations;
         this.members = members;
+        this.origins = origins;
+    }
+
+    /** Returns where the ranks from {@code first} to the end of a shape come from. */
+    static IntFunction<Origin> attached(MeshShape shape, int first, List<String> addresses) {
+        if (first + Objects.requireNonNull(addresses, "addresses").size() != shape.size()) {
+            throw misuse("%d addresses do not fill (%s)%s"
+                    .formatted(addresses.size(), shape, first == 0 ? "" : " from rank " + first));
+        }
+        List<Origin> origins = IntStream.range(0, addresses.size())
+                .mapToObj(i -> Objects.requireNonNull(addresses.get(i), () -> "the address of rank " + (first + i)))
+                .<Origin>map(each -> new Origin.Attached(NodeConfig.address(each)))
+                .toList();
+        return rank -> origins.get(rank - first);
     }
 
     /**
@@ -82,7 +104,8 @@ public final class ProcessMesh extends Mesh<ProcessMesh> {
     }
 
     /**
-     * Replaces a dead process with an empty one: forks it again, or attaches to the same address again.
+     * Replaces a dead process with an empty one: forks it again, attaches to the same address again, or waits for
+     * the next worker that joins with its rank.
      *
      * @param rank as a {@link MemberFailure} gives it
      */
@@ -97,7 +120,64 @@ public final class ProcessMesh extends Mesh<ProcessMesh> {
     }
 
     /**
-     * Stops these processes' actors. Then forked processes end, and attached ones wait for another controller. Stopping
+     * Replaces a process that is healthy, and no call fails. A new process is forked, or the next worker that joins with this
+     * rank is taken. The old one's actors are spawned there with their first arguments, and get all later messages. The old
+     * process is stopped once its calls have ended, and its actors' state and its tensors go with it. If the new one fails to
+     * start, the old one stays.
+     */
+    public void replace(int rank) {
+        MemberList.explaining(() -> operations.replace(members.group(), members.checkRank(rank), null));
+    }
+
+    /** Like {@link #replace(int)}, with the {@code viceroy worker} at an address. */
+    public void replace(int rank, String address) {
+        Origin origin = new Origin.Attached(NodeConfig.address(address));
+        MemberList.explaining(() -> operations.replace(members.group(), members.checkRank(rank), origin));
+    }
+
+    /**
+     * Grows or shrinks the whole mesh, and returns it in its new shape. Every process keeps its rank. New ranks are forked or
+     * waited for as the first were, and the ranks beyond the shape are stopped. If a new one fails to start, nothing changes.
+     * Listeners of the whole mesh also hear of the new ranks. {@link ActorMesh#resize} has actors follow.
+     */
+    public ProcessMesh resize(MeshShape newShape) {
+        return resize(Objects.requireNonNull(newShape, "newShape"), origins);
+    }
+
+    /** Grows the whole mesh by {@code viceroy worker} processes, with one address for each new rank. */
+    public ProcessMesh resize(MeshShape newShape, List<String> addresses) {
+        return resize(newShape, attached(Objects.requireNonNull(newShape, "newShape"), size(), addresses));
+    }
+
+    private ProcessMesh resize(MeshShape newShape, IntFunction<Origin> newOrigins) {
+        Group group = MemberList.explaining(
+                () -> operations.resizeProcesses(members.group(), members.processes(), newShape.size(), newOrigins));
+        return new ProcessMesh(operations, newShape, MemberList.of(group), origins);
+    }
+
+    /**
+     * Returns the {@code host:port} of each process's node, as {@link io.viceroy.Viceroy#peer} and {@code viceroy stats} take
+     * it. Like a call, this fails if a process is dead.
+     */
+    public ValueMesh<String> nodeAddresses() {
+        List<Integer> processes = members.processes();
+        return ValueMesh.of(
+                shape(),
+                IntStream.range(0, size())
+                        .mapToObj(position ->
+                                operations.nodeOf(processes.get(position), problem -> members.error(position, problem)))
+                        .toList());
+    }
+
+    List<Integer> numbersIn(MeshOperations controller) {
+        if (!controller.equals(operations)) {
+            throw misuse(this + " belongs to another controller");
+        }
+        return members.processes();
+    }
+
+    /**
+     * Stops these processes' actors. Then forked and joined processes end, and attached ones wait for another controller. Stopping
      * twice is fine.
      */
     public void stop() {
@@ -106,7 +186,7 @@ public final class ProcessMesh extends Mesh<ProcessMesh> {
 
     @Override
     ProcessMesh view(MeshShape newShape, int[] ranks) {
-        return new ProcessMesh(operations, newShape, members.pick(ranks));
+        return new ProcessMesh(operations, newShape, members.pick(ranks), origins);
     }
 
     @Override

@@ -138,7 +138,7 @@ class BlockingActorsTest {
 
     private Worker worker(Map<String, Object> settings) {
         Worker worker =
-                new Worker(MeshConfig.of(settings, getClass().getClassLoader()), Subprocesses.ofActorsThreads());
+                new Worker(MeshConfig.of(settings, getClass().getClassLoader()), Subprocesses.ofActorsThreads(), null);
         Thread.startVirtualThread(() -> worker.serve(terms::add));
         return worker;
     }

@@ -1,10 +1,12 @@
 package io.viceroy.mesh;
 
 import io.viceroy.internal.mesh.config.MeshConfig;
+import io.viceroy.internal.mesh.worker.Joining;
 import io.viceroy.internal.mesh.worker.Subprocesses;
 import io.viceroy.internal.mesh.worker.Worker;
 import java.util.Map;
 import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
 
@@ -13,11 +15,19 @@ final class LocalWorker implements AutoCloseable {
     /** Why each controller's term has ended. */
     final BlockingQueue<String> terms = new LinkedBlockingQueue<>();
 
+    /** Completes when the worker no longer serves, as the command would then exit. */
+    final CompletableFuture<Void> done;
+
     private final Worker worker;
 
     LocalWorker(Map<String, Object> settings) {
-        worker = new Worker(MeshConfig.of(settings, getClass().getClassLoader()), Subprocesses.ofActorsThreads());
-        Thread.startVirtualThread(() -> worker.serve(terms::add));
+        this(settings, null);
+    }
+
+    LocalWorker(Map<String, Object> settings, Joining joining) {
+        worker = new Worker(
+                MeshConfig.of(settings, getClass().getClassLoader()), Subprocesses.ofActorsThreads(), joining);
+        done = CompletableFuture.runAsync(() -> worker.serve(terms::add), Thread::startVirtualThread);
     }
 
     String address() {

@@ -64,7 +64,8 @@ public final class Hosts {
         }
     }
 
-    static boolean hidesLoopback(String host, InetAddress meaning) {
+    /** Returns whether a name means loopback here, although it may mean an interface elsewhere. */
+    public static boolean hidesLoopback(String host, InetAddress meaning) {
         return meaning.isLoopbackAddress()
                 && !isNumber(host)
                 && !LOCALHOST.matcher(host).matches();

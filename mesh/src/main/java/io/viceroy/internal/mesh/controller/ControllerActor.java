@@ -3,6 +3,7 @@ package io.viceroy.internal.mesh.controller;
 import io.viceroy.internal.mesh.messaging.MeshSystem;
 import io.viceroy.internal.mesh.protocol.Envelope;
 import java.time.Duration;
+import java.util.List;
 import java.util.Map;
 import java.util.UUID;
 import org.apache.pekko.actor.typed.Behavior;
@@ -10,6 +11,7 @@ import org.apache.pekko.actor.typed.PostStop;
 import org.apache.pekko.actor.typed.javadsl.Behaviors;
 import org.apache.pekko.cluster.typed.Cluster;
 import org.apache.pekko.cluster.typed.Join;
+import org.jspecify.annotations.Nullable;
 
 /** The controller's inbox. It founds the cluster, takes the workers' reports, and removes workers that fall silent. */
 final class ControllerActor {
@@ -26,33 +28,23 @@ final class ControllerActor {
         return Behaviors.withTimers(timers -> {
             timers.startTimerWithFixedDelay(Tick.INSTANCE, tick);
             return Behaviors.receive(Object.class)
-                    .onMessage(Envelope.Response.class, response -> {
-                        meshSystem.router().receive(response);
-                        return Behaviors.same();
-                    })
-                    .onMessage(Envelope.Ended.class, ended -> {
-                        Group group = groups.get(ended.group());
-                        if (group != null) {
-                            group.ended(ended.rank(), ended.incarnation(), ended.problem());
+                    .onAnyMessage(message -> {
+                        switch (message) {
+                            case Envelope.Response response ->
+                                meshSystem.router().receive(response);
+                            case Envelope.Ended ended -> note(ended, groups.get(ended.group()), pool);
+                            case Envelope.Farewell farewell -> pool.saidFarewell(farewell.sender());
+                            case Envelope.Alias alias -> pool.heard(alias);
+                            case Envelope.Application application -> pool.heard(application);
+                            case Envelope.Complaint complaint -> watch.heard(complaint);
+                            case Tick _ -> {
+                                watch.tick();
+                                pool.resendRoutes();
+                            }
+                            default -> {
+                                return Behaviors.unhandled();
+                            }
                         }
-                        ended.sender().tell(new Envelope.Noted(ended.incarnation()));
-                        return Behaviors.same();
-                    })
-                    .onMessage(Envelope.Farewell.class, farewell -> {
-                        pool.saidFarewell(farewell.sender());
-                        return Behaviors.same();
-                    })
-                    .onMessage(Envelope.Alias.class, alias -> {
-                        pool.heard(alias);
-                        return Behaviors.same();
-                    })
-                    .onMessage(Envelope.Complaint.class, complaint -> {
-                        watch.heard(complaint);
-                        return Behaviors.same();
-                    })
-                    .onMessage(Tick.class, _ -> {
-                        watch.tick();
-                        pool.resendRoutes();
                         return Behaviors.same();
                     })
                     .onSignal(PostStop.class, _ -> {
@@ -61,5 +53,17 @@ final class ControllerActor {
                     })
                     .build();
         });
+    }
+
+    private static void note(Envelope.Ended ended, @Nullable Group group, WorkerPool pool) {
+        List<Integer> processes = group == null ? List.of() : group.processes();
+        if (group != null && ended.rank() < processes.size()) {
+            // While a process is replaced, a rank has two actors. The spare repeats its report, in case it takes over.
+            if (!pool.isInboxOf(processes.get(ended.rank()), ended.sender())) {
+                return;
+            }
+            group.ended(ended.rank(), ended.incarnation(), ended.problem());
+        }
+        ended.sender().tell(new Envelope.Noted(ended.incarnation()));
     }
 }

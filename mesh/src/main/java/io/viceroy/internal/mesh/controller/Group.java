@@ -1,8 +1,11 @@
 package io.viceroy.internal.mesh.controller;
 
+import static io.viceroy.internal.runtime.failure.Failures.misuse;
+
 import io.viceroy.internal.mesh.messaging.MeshSystem;
 import io.viceroy.internal.mesh.protocol.MeshProblem;
 import io.viceroy.internal.mesh.protocol.Order;
+import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.util.ArrayList;
 import java.util.List;
@@ -11,7 +14,7 @@ import java.util.UUID;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.BiConsumer;
 import java.util.function.IntFunction;
-import java.util.stream.Stream;
+import java.util.function.IntPredicate;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -20,7 +23,7 @@ import org.slf4j.LoggerFactory;
 public final class Group {
     private static final Logger log = LoggerFactory.getLogger(Group.class);
 
-    public record Listener(Set<Integer> ranks, BiConsumer<Integer, MeshProblem> action) {}
+    public record Listener(IntPredicate ranks, BiConsumer<Integer, MeshProblem> action) {}
 
     /** Carries a member's problem to the public API, which turns it into the exception that users see. */
     public static final class MemberException extends RuntimeException {
@@ -67,11 +70,11 @@ public final class Group {
 
     private final UUID id = UUID.randomUUID();
     private final String name;
-    private final List<Integer> processes;
-    private final Order.@Nullable Recipe recipe;
-    private final List<Seat> seats;
-    private final AtomicBoolean isRestarting = new AtomicBoolean();
+    private final List<Seat> seats = new ArrayList<>();
+    private final AtomicBoolean isChanging = new AtomicBoolean();
     private final List<Listener> listeners = new ArrayList<>();
+    private volatile List<Integer> processes;
+    private volatile Order.@Nullable Recipe recipe;
     private @Nullable Rendezvous rendezvous;
 
     /** @param recipe null for a mesh of processes */
@@ -79,7 +82,7 @@ public final class Group {
         this.name = name;
         this.processes = processes;
         this.recipe = recipe;
-        this.seats = Stream.generate(Seat::new).limit(processes.size()).toList();
+        processes.forEach(_ -> seats.add(new Seat()));
     }
 
     public UUID id() {
@@ -94,7 +97,7 @@ public final class Group {
         return processes.size();
     }
 
-    List<Integer> processes() {
+    public List<Integer> processes() {
         return processes;
     }
 
@@ -119,13 +122,44 @@ public final class Group {
         return rendezvous;
     }
 
-    /** Returns false if a restart is under way or has succeeded, as two would leave two meshes. */
-    boolean tryBeginRestart() {
-        return isRestarting.compareAndSet(false, true);
+    /** Fails if the mesh is being resized or restarted, or has been restarted, as two restarts would leave two meshes. */
+    void beginChange(List<Integer> asKnown) {
+        if (!isChanging.compareAndSet(false, true)) {
+            throw new ViceroyException(Kind.CLOSED, "another thread is restarting or resizing the mesh");
+        }
+        if (!processes.equals(asKnown)) {
+            endChange();
+            throw misuse("only a whole mesh, in its latest size, can be restarted or resized, and this is not all of "
+                    + name);
+        }
     }
 
-    void restartFailed() {
-        isRestarting.set(false);
+    void endChange() {
+        isChanging.set(false);
+    }
+
+    /** @param incarnation a new member's number is higher, and that of any earlier member of its rank is not */
+    synchronized void resize(List<Integer> newProcesses, Order.@Nullable Recipe newRecipe, long incarnation) {
+        seats.subList(Math.min(size(), newProcesses.size()), size()).clear();
+        while (seats.size() < newProcesses.size()) {
+            seats.add(new Seat());
+            seats.getLast().ended = incarnation;
+        }
+        processes = List.copyOf(newProcesses);
+        recipe = newRecipe;
+    }
+
+    synchronized boolean isRunningIn(int process) {
+        Seat seat = rankIn(process) < 0 ? null : seats.get(rankIn(process));
+        return seat != null && seat.started > seat.ended && !seat.stopping && !seat.stopped;
+    }
+
+    /** Puts a new incarnation in the place of one that still runs. */
+    synchronized void handOver(int process, long incarnation) {
+        int rank = rankIn(process);
+        if (rank >= 0) {
+            started(rank, incarnation);
+        }
     }
 
     MemberException failure(int rank, MeshProblem problem) {
@@ -143,12 +177,14 @@ public final class Group {
     }
 
     synchronized void started(int rank, long incarnation) {
-        seats.get(rank).started = incarnation;
+        if (rank < size()) {
+            seats.get(rank).started = incarnation;
+        }
     }
 
     synchronized void ended(int rank, long incarnation, MeshProblem problem) {
-        Seat seat = seats.get(rank);
-        if (incarnation <= seat.ended || seat.stopped) {
+        Seat seat = rank < size() ? seats.get(rank) : null;
+        if (seat == null || incarnation <= seat.ended || seat.stopped) {
             return;
         }
         seat.ended = incarnation;
@@ -181,13 +217,16 @@ public final class Group {
     }
 
     synchronized void checkNotStopped(int rank) {
+        if (rank >= size()) {
+            throw misuse("rank %d of %s is not in this mesh".formatted(rank, name));
+        }
         if (seats.get(rank).stopping || seats.get(rank).stopped) {
             throw failure(rank, MeshProblem.of(Kind.CLOSED, "it was stopped"));
         }
     }
 
     private static void tell(Listener listener, int rank, MeshProblem problem) {
-        if (listener.ranks.contains(rank)) {
+        if (listener.ranks.test(rank)) {
             Thread.startVirtualThread(() -> listener.action.accept(rank, problem));
         }
     }

@@ -1,6 +1,5 @@
 package io.viceroy.internal.mesh.controller;
 
-import io.viceroy.Deadline;
 import io.viceroy.internal.mesh.config.MeshConfig;
 import io.viceroy.internal.mesh.messaging.CallOutcomes;
 import io.viceroy.internal.mesh.messaging.MeshSystem;
@@ -11,6 +10,7 @@ import io.viceroy.internal.runtime.failure.Failures;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.time.Duration;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -20,11 +20,15 @@ import java.util.UUID;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.Lock;
+import java.util.concurrent.locks.ReadWriteLock;
 import java.util.concurrent.locks.ReentrantLock;
+import java.util.concurrent.locks.ReentrantReadWriteLock;
+import java.util.function.Function;
 import java.util.function.IntFunction;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.apache.pekko.actor.typed.ActorSystem;
 import org.apache.pekko.actor.typed.Extension;
 import org.apache.pekko.actor.typed.ExtensionId;
@@ -49,13 +53,16 @@ public final class MeshOperations {
     private final MeshSystem meshSystem;
     private final MeshConfig config;
     private final WorkerPool pool;
+    private final ActorSpawner spawner;
     private final Map<UUID, Group> groups = new ConcurrentHashMap<>();
 
     private final Map<Integer, Lock> replacing = new ConcurrentHashMap<>();
 
+    /** Spawning and stopping read which actors a process has, and must not happen while they are copied to its replacement. */
+    private final ReadWriteLock population = new ReentrantReadWriteLock();
+
     private final AtomicInteger processCount = new AtomicInteger();
     private final AtomicInteger processMeshCount = new AtomicInteger();
-    private final AtomicLong incarnations = new AtomicLong();
 
     private MeshOperations(MeshSystem meshSystem, MeshConfig config) {
         this.meshSystem = meshSystem;
@@ -64,6 +71,7 @@ public final class MeshOperations {
                 meshSystem,
                 config,
                 (process, problem) -> groups.values().forEach(group -> group.lost(process, problem)));
+        this.spawner = new ActorSpawner(meshSystem, config, pool);
     }
 
     public static MeshOperations start(MeshConfig config) {
@@ -96,21 +104,51 @@ public final class MeshOperations {
     }
 
     public Group startProcesses(List<Origin> origins) {
-        int first = processCount.getAndAdd(origins.size());
         int number = processMeshCount.incrementAndGet();
-        Group group = new Group(
-                number == 1 ? FIRST_MESH : FIRST_MESH + "-" + number,
-                IntStream.range(first, first + origins.size()).boxed().toList(),
-                null);
-        List<Integer> ranks = IntStream.range(0, group.size()).boxed().toList();
-        pool.start(
-                ranks.stream()
-                        .map(rank -> newWorker(group, rank, origins.get(rank)))
-                        .toList(),
-                group::failure);
-        groups.put(group.id(), group);
-        ranks.forEach(rank -> running(group, rank));
+        Group group = new Group(number == 1 ? FIRST_MESH : FIRST_MESH + "-" + number, List.of(), null);
+        grow(group, origins);
         return group;
+    }
+
+    /** @param origins is asked for the new ranks only */
+    public Group resizeProcesses(UUID id, List<Integer> asKnown, int size, IntFunction<Origin> origins) {
+        Group group = group(id);
+        group.beginChange(asKnown);
+        try {
+            if (size < group.size()) {
+                stopProcesses(asKnown.subList(size, asKnown.size()));
+                group.resize(asKnown.subList(0, size), null, spawner.nextIncarnation());
+            } else {
+                grow(
+                        group,
+                        IntStream.range(group.size(), size).mapToObj(origins).toList());
+            }
+            return group;
+        } finally {
+            group.endChange();
+        }
+    }
+
+    private void grow(Group group, List<Origin> origins) {
+        int firstRank = group.size();
+        List<WorkerPool.NewWorker> newWorkers = IntStream.range(0, origins.size())
+                .mapToObj(i -> newWorker(group, firstRank + i, processCount.getAndIncrement(), origins.get(i)))
+                .toList();
+        pool.start(newWorkers, (position, problem) -> group.failure(firstRank + position, problem));
+        group.resize(
+                Stream.concat(group.processes().stream(), newWorkers.stream().map(WorkerPool.NewWorker::process))
+                        .toList(),
+                null,
+                spawner.nextIncarnation());
+        groups.put(group.id(), group);
+        IntStream.range(firstRank, group.size()).forEach(rank -> running(group, rank));
+    }
+
+    /** Returns the address of a process's node, or else why it has none. */
+    public String nodeOf(int process, Function<MeshProblem, RuntimeException> error) {
+        return pool.node(process)
+                .orElseThrow(() -> error.apply(
+                        pool.end(process).orElse(MeshProblem.of(Kind.PEER_LOST, "its process is being replaced"))));
     }
 
     /** @param origin null to start the process as it was started last time */
@@ -118,7 +156,7 @@ public final class MeshOperations {
         Group group = group(id);
         group.checkNotStopped(rank);
         WorkerPool.NewWorker newWorker =
-                newWorker(group, rank, origin != null ? origin : pool.origin(group.process(rank)));
+                newWorker(group, rank, group.process(rank), origin != null ? origin : pool.origin(group.process(rank)));
         replacing(group, rank, () -> {
             pool.start(List.of(newWorker), (_, problem) -> group.failure(rank, problem));
             running(group, rank);
@@ -126,13 +164,81 @@ public final class MeshOperations {
         return group;
     }
 
+    /**
+     * Replaces a process that runs. Its actors are spawned in the new one before any caller turns to that, and it ends only
+     * after the calls that it has.
+     *
+     * @param origin null to start the new process as the old one was started
+     */
+    public Group replace(UUID id, int rank, @Nullable Origin origin) {
+        Group group = group(id);
+        group.checkNotStopped(rank);
+        int process = group.process(rank);
+        int spare = processCount.getAndIncrement();
+        replacing(group, rank, () -> {
+            pool.end(process).ifPresent(problem -> {
+                throw group.failure(rank, problem);
+            });
+            pool.start(
+                    List.of(newWorker(group, rank, spare, origin != null ? origin : pool.origin(process))),
+                    (_, problem) -> group.failure(rank, problem));
+            try {
+                holding(population.writeLock(), () -> moveActors(group, rank, spare));
+            } catch (RuntimeException e) {
+                pool.discard(spare);
+                throw e;
+            }
+            try {
+                pool.drain(process, spare);
+            } finally {
+                pool.stop(List.of(spare));
+            }
+            actorsIn(process).forEach(spawner::renewRendezvous);
+        });
+        return group;
+    }
+
+    private void moveActors(Group hosts, int rank, int spare) {
+        int process = hosts.process(rank);
+        Map<Group, Long> successors = new HashMap<>(Map.of(hosts, spawner.nextIncarnation()));
+        for (Group actors : actorsIn(process)) {
+            successors.put(actors, spawner.spawnInSpare(actors, actors.rankIn(process), spare));
+        }
+        Runnable handOver = () -> successors.forEach((group, incarnation) -> group.handOver(process, incarnation));
+        pool.swap(process, spare, handOver).ifPresent(problem -> {
+            throw hosts.failure(rank, problem);
+        });
+    }
+
+    private List<Group> actorsIn(int process) {
+        return groups.values().stream()
+                .filter(group -> group.recipe() != null && group.isRunningIn(process))
+                .toList();
+    }
+
     /** Two meshes may both want to replace the process that they shared. */
     private void replacing(Group group, int rank, Runnable job) {
         Lock lock = replacing.computeIfAbsent(group.process(rank), _ -> new ReentrantLock());
+        holding(
+                lock,
+                () -> group.failure(
+                        rank, MeshProblem.of(Kind.TIMEOUT, "another thread is still replacing its process")),
+                job);
+    }
+
+    private static void holding(Lock lock, Runnable job) {
+        holding(
+                lock,
+                () -> new ViceroyException(Kind.TIMEOUT, "another thread is still spawning or stopping actors"),
+                job);
+    }
+
+    private static void holding(Lock lock, Supplier<RuntimeException> late, Runnable job) {
         try {
-            if (!lock.tryLock(Timeouts.forCaller(Timeouts.NONE).toNanos(), TimeUnit.NANOSECONDS)) {
-                throw group.failure(
-                        rank, MeshProblem.of(Kind.TIMEOUT, "another thread is still replacing its process"));
+            // The first attempt passes waiting writers, as one actor's set-up may be waiting for another's.
+            if (!lock.tryLock()
+                    && !lock.tryLock(Timeouts.forCaller(Timeouts.NONE).toNanos(), TimeUnit.NANOSECONDS)) {
+                throw late.get();
             }
         } catch (InterruptedException _) {
             Thread.currentThread().interrupt();
@@ -145,14 +251,14 @@ public final class MeshOperations {
         }
     }
 
-    private static WorkerPool.NewWorker newWorker(Group group, int rank, Origin origin) {
+    private static WorkerPool.NewWorker newWorker(Group group, int rank, int process, Origin origin) {
         String label = "rank " + rank + (group.name().equals(FIRST_MESH) ? "" : " of " + group.name());
-        return new WorkerPool.NewWorker(group.process(rank), origin, label);
+        return new WorkerPool.NewWorker(process, origin, label);
     }
 
     /** A process may have died between its start and now. */
     private void running(Group group, int rank) {
-        long incarnation = incarnations.incrementAndGet();
+        long incarnation = spawner.nextIncarnation();
         group.started(rank, incarnation);
         pool.end(group.process(rank)).ifPresent(problem -> group.ended(rank, incarnation, problem));
     }
@@ -168,6 +274,37 @@ public final class MeshOperations {
             // This does not wait: the other actors' set-up may be blocked on the actor that failed.
             meshSystem.router().send(processes, _ -> new Order.Stop(group.id()), config.startTimeout());
             throw e;
+        }
+    }
+
+    /** Gives a group of actors these processes, of which its own must be the first, or which must be the first of its own. */
+    public Group resizeActors(
+            UUID id, List<Integer> asKnown, List<Integer> processes, String shape, Duration stopTimeout) {
+        Group group = group(id);
+        int kept = Math.min(asKnown.size(), processes.size());
+        group.beginChange(asKnown);
+        try {
+            if (!asKnown.subList(0, kept).equals(processes.subList(0, kept))) {
+                throw Failures.misuse("the ranks that " + group.name() + " keeps must stay in their processes");
+            }
+            stopRanksFrom(kept, group, stopTimeout);
+            Order.Recipe recipe = Objects.requireNonNull(group.recipe());
+            group.resize(processes, recipe.withShape(shape), spawner.nextIncarnation());
+            try {
+                spawn(group, IntStream.range(kept, processes.size()).boxed().toList());
+            } catch (RuntimeException e) {
+                group.resize(processes.subList(0, kept), recipe, spawner.nextIncarnation());
+                meshSystem
+                        .router()
+                        .send(
+                                processes.subList(kept, processes.size()),
+                                _ -> new Order.Stop(id),
+                                config.startTimeout());
+                throw e;
+            }
+            return group;
+        } finally {
+            group.endChange();
         }
     }
 
@@ -188,25 +325,27 @@ public final class MeshOperations {
     }
 
     /** Stops all members, and spawns a new group in their processes. After a failure it may be tried again. */
-    public Group restartActors(UUID id, Duration stopTimeout) {
+    public Group restartActors(UUID id, List<Integer> asKnown, Duration stopTimeout) {
         Group group = group(id);
-        if (!group.tryBeginRestart()) {
-            throw new ViceroyException(Kind.CLOSED, "another thread is restarting the mesh");
-        }
+        group.beginChange(asKnown);
         try {
-            for (CallOutcome outcome : stopMembers(group.id(), group.processes(), stopTimeout)) {
-                if (outcome.problem() != null && outcome.problem().leavesActorRunning()) {
-                    throw group.failure(outcome.position(), outcome.problem());
-                }
-            }
+            stopRanksFrom(0, group, stopTimeout);
             boolean _ = group.stop(Set.copyOf(group.processes()));
             IntStream.range(0, group.size()).forEach(rank -> replaceIfDead(group, rank));
             Group successor = spawn(Objects.requireNonNull(group.recipe()), group.processes());
             groups.remove(id);
             return successor;
         } catch (RuntimeException e) {
-            group.restartFailed();
+            group.endChange();
             throw e;
+        }
+    }
+
+    private void stopRanksFrom(int first, Group group, Duration timeout) {
+        for (CallOutcome outcome : stopMembers(group.id(), group.processes().subList(first, group.size()), timeout)) {
+            if (outcome.problem() != null && outcome.problem().leavesActorRunning()) {
+                throw group.failure(first + outcome.position(), outcome.problem());
+            }
         }
     }
 
@@ -224,53 +363,7 @@ public final class MeshOperations {
     }
 
     private void spawn(Group group, List<Integer> ranks) {
-        if (!Objects.requireNonNull(group.recipe()).python()) {
-            spawn(group, ranks, null);
-            return;
-        }
-        Rendezvous rendezvous = group.rendezvous(meshSystem, pool::host);
-        if (ranks.size() == group.size()) {
-            spawn(group, ranks, rendezvous.withNewPort(startDeadline()));
-        } else {
-            spawn(group, ranks, rendezvous.withoutPort());
-            rendezvous.renew(startDeadline());
-        }
-    }
-
-    private Deadline startDeadline() {
-        return Deadline.in(Timeouts.forCaller(config.startTimeout()));
-    }
-
-    private void spawn(Group group, List<Integer> ranks, @Nullable IntFunction<Map<String, String>> variables) {
-        Order.Recipe recipe = Objects.requireNonNull(group.recipe());
-        long incarnation = incarnations.incrementAndGet();
-        CallOutcomes outcomes = new CallOutcomes(ranks.size());
-        meshSystem
-                .router()
-                .send(
-                        ranks.stream().map(group::process).toList(),
-                        position -> new Order.Spawn(
-                                group.id(),
-                                ranks.get(position),
-                                incarnation,
-                                recipe,
-                                variables == null ? null : variables.apply(ranks.get(position))),
-                        Timeouts.forCaller(config.startTimeout()),
-                        outcome -> {
-                            // Under the router's lock, so that the start and a loss of the process are ordered.
-                            // An actor that is late may still start, and then its loss must be reported.
-                            MeshProblem problem = outcome.problem();
-                            if (problem == null || (problem.kind() == Kind.TIMEOUT && problem.delivered())) {
-                                group.started(ranks.get(outcome.position()), incarnation);
-                            }
-                            outcomes.add(outcome);
-                        });
-        for (int i = 0; i < ranks.size(); i++) {
-            CallOutcome outcome = outcomes.next();
-            if (outcome.problem() != null) {
-                throw group.failure(ranks.get(outcome.position()), outcome.problem());
-            }
-        }
+        holding(population.readLock(), () -> spawner.spawn(group, ranks));
     }
 
     public List<CallOutcome> stopActors(UUID id, List<Integer> processes, Duration timeout) {
@@ -281,11 +374,16 @@ public final class MeshOperations {
     }
 
     private List<CallOutcome> stopMembers(UUID id, List<Integer> processes, Duration timeout) {
-        Optional.ofNullable(groups.get(id)).ifPresent(group -> group.beginToStop(Set.copyOf(processes)));
-        return meshSystem
-                .router()
-                .send(processes, _ -> new Order.Stop(id), timeout)
-                .settle();
+        CallOutcomes outcomes;
+        // No deadline limits a stop.
+        population.readLock().lock();
+        try {
+            Optional.ofNullable(groups.get(id)).ifPresent(group -> group.beginToStop(Set.copyOf(processes)));
+            outcomes = meshSystem.router().send(processes, _ -> new Order.Stop(id), timeout);
+        } finally {
+            population.readLock().unlock();
+        }
+        return outcomes.settle();
     }
 
     public void stopProcesses(List<Integer> processes) {

@@ -11,6 +11,9 @@ public sealed interface Origin {
     /** @param python the interpreter that hosts the JVM, or null for a JVM alone */
     record Forked(Map<String, String> environment, @Nullable Path python) implements Origin {}
 
+    /** Whichever worker dials the controller and claims this rank. */
+    record Joined(int rank) implements Origin {}
+
     record Attached(Address address) implements Origin {
         public Attached {
             MeshConfig.dialable(address);

@@ -25,13 +25,11 @@ final class Rendezvous {
 
     private final Group group;
     private final MeshSystem meshSystem;
-    private final List<Integer> processes;
     private final IntFunction<String> hostOfProcess;
 
     Rendezvous(Group group, MeshSystem meshSystem, IntFunction<String> hostOfProcess) {
         this.group = group;
         this.meshSystem = meshSystem;
-        this.processes = group.processes();
         this.hostOfProcess = hostOfProcess;
     }
 
@@ -55,7 +53,7 @@ final class Rendezvous {
     }
 
     private List<String> hosts() {
-        return processes.stream().map(hostOfProcess::apply).toList();
+        return group.processes().stream().map(hostOfProcess::apply).toList();
     }
 
     /** Rank 0 will listen on the port. While its process is lost, a port that is free for another rank has to do. */
@@ -63,13 +61,13 @@ final class Rendezvous {
         for (int rank = 0; ; rank++) {
             CallOutcome outcome = meshSystem
                     .router()
-                    .send(List.of(processes.get(rank)), _ -> new Order.ReservePort(group.id()), limit.remaining())
+                    .send(List.of(group.process(rank)), _ -> new Order.ReservePort(group.id()), limit.remaining())
                     .next();
             MeshProblem problem = outcome.problem();
             if (problem == null) {
                 return (Integer) Objects.requireNonNull(meshSystem.codec().unpack(outcome.value(), null));
             }
-            if (!isGone(problem) || rank + 1 == processes.size()) {
+            if (!isGone(problem) || rank + 1 == group.size()) {
                 throw group.failure(rank, problem);
             }
         }
@@ -78,8 +76,10 @@ final class Rendezvous {
     private void announce(IntFunction<Map<String, String>> variables, Deadline limit) {
         IntFunction<Order> orders = rank -> new Order.Tell(
                 group.id(), meshSystem.codec().pack(new PythonMessage.Environment(variables.apply(rank))));
-        for (CallOutcome outcome :
-                meshSystem.router().send(processes, orders, limit.remaining()).settle()) {
+        for (CallOutcome outcome : meshSystem
+                .router()
+                .send(group.processes(), orders, limit.remaining())
+                .settle()) {
             // A member that is gone gets its variables when it is spawned again.
             if (outcome.problem() != null && !isGone(outcome.problem())) {
                 throw group.failure(outcome.position(), outcome.problem());

@@ -10,7 +10,7 @@ import org.apache.pekko.cluster.UniqueAddress;
 
 /**
  * JVMs that start together starve each other of CPU, so they miss heartbeats and report others as unreachable. While
- * forked workers start, only the start timeout applies to them, and the controller ignores the workers' reports about
+ * forked or joining workers start, only the start timeout applies to them, and the controller ignores the workers' reports about
  * each other. Thread-safe.
  */
 final class StartupGrace {
@@ -25,7 +25,7 @@ final class StartupGrace {
 
     synchronized void begin(List<WorkerProcess> workers) {
         workers.stream()
-                .filter(worker -> worker.origin instanceof Origin.Forked)
+                .filter(worker -> !(worker.origin instanceof Origin.Attached))
                 .forEach(starting::add);
     }
 

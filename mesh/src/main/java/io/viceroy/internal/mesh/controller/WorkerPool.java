@@ -29,6 +29,7 @@ import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.BiConsumer;
 import java.util.function.BiFunction;
+import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.Gatherers;
 import java.util.stream.Stream;
@@ -56,6 +57,9 @@ final class WorkerPool {
 
     /** Workers that may have missed a route update. It needs no lock, as the call router adds to it under its own lock. */
     private final Set<Integer> uninformed = ConcurrentHashMap.newKeySet();
+
+    /** Workers that have dialed the controller, and have no rank yet. */
+    private final Set<ActorRef<Envelope>> standingBy = new HashSet<>();
 
     private final StartupGrace startupGrace;
     private boolean closed;
@@ -154,12 +158,17 @@ final class WorkerPool {
                         .anyMatch(other -> !other.equals(worker) && other.isWanted() && inbox.equals(other.inbox))) {
             throw alreadyTaken(worker.origin instanceof Origin.Attached(Address given) ? given : inbox);
         }
+        if (worker.inbox != null && !inbox.equals(worker.inbox)) {
+            // The one that was invited before has fallen silent, and may yet accept.
+            giveUp(worker);
+        }
+        standingBy.remove(inbox);
         worker.inbox = inbox;
         hosts.put(worker.process, MeshSystem.plain(inbox.path().address()).host());
-        meshSystem.router().reroute(new Order.Route(worker.process, worker.generation, inbox, null));
+        meshSystem.router().reroute(worker.route());
         return Optional.of(meshSystem
                 .router()
-                .send(List.of(worker.process), _ -> order, Timeouts.forCaller(WorkerProcess.ATTEMPT)));
+                .send(List.of(worker.process), _ -> order, Timeouts.forCaller(ProcessSearch.ATTEMPT)));
     }
 
     private static ViceroyException alreadyTaken(Object worker) {
@@ -168,6 +177,14 @@ final class WorkerPool {
 
     synchronized void heard(Envelope.Alias alias) {
         workers.values().forEach(worker -> worker.heard(alias));
+    }
+
+    synchronized void heard(Envelope.Application application) {
+        boolean isInvited = workers.values().stream()
+                .anyMatch(worker -> application.sender().equals(worker.inbox));
+        if (!isInvited && workers.values().stream().noneMatch(worker -> worker.takes(application))) {
+            standingBy.add(application.sender());
+        }
     }
 
     /** Sends all routes to the new workers, and the new workers' routes to the others. */
@@ -185,13 +202,13 @@ final class WorkerPool {
     private List<CallOutcomes> announce(List<Integer> processes, List<Order.Route> routes) {
         return routes.stream()
                 .gather(Gatherers.windowFixed(ROUTES_IN_A_MESSAGE))
-                .map(some -> announce(processes, new Order.Reroute(some)))
+                .map(some -> announce(processes, new Order.Reroute(some), config.detectionTime()))
                 .toList();
     }
 
-    private CallOutcomes announce(List<Integer> processes, Order.Reroute news) {
+    private CallOutcomes announce(List<Integer> processes, Order news, Duration timeout) {
         CallOutcomes outcomes = new CallOutcomes(processes.size());
-        meshSystem.router().send(processes, _ -> news, config.detectionTime(), outcome -> {
+        meshSystem.router().send(processes, _ -> news, timeout, outcome -> {
             if (outcome.problem() != null) {
                 uninformed.add(processes.get(outcome.position()));
             }
@@ -235,6 +252,70 @@ final class WorkerPool {
         return Objects.requireNonNull(hosts.get(process));
     }
 
+    /** Returns the address of a process's node, unless the process is still starting or has ended. */
+    synchronized Optional<String> node(int process) {
+        return Optional.ofNullable(workers.get(process))
+                .filter(WorkerProcess::isWanted)
+                .map(worker -> worker.node);
+    }
+
+    /**
+     * Gives a spare process the number of one that it replaces, and that one the spare's number.
+     *
+     * @param then runs before the loss of either can be reported
+     * @return why not, if the spare has ended or the mesh was stopped
+     */
+    synchronized Optional<MeshProblem> swap(int process, int spare, Runnable then) {
+        Optional<MeshProblem> obstacle = closed || retired.contains(process) ? Optional.of(STOPPED) : end(spare);
+        if (obstacle.isEmpty()) {
+            WorkerProcess old = Objects.requireNonNull(workers.get(process));
+            hosts.put(process, host(spare));
+            renumber(Objects.requireNonNull(workers.get(spare)), process);
+            renumber(old, spare);
+            then.run();
+        }
+        return obstacle;
+    }
+
+    private void renumber(WorkerProcess worker, int process) {
+        worker.process = process;
+        workers.put(process, worker);
+        meshSystem.router().reroute(worker.route());
+    }
+
+    /** After a swap, waits until all processes call the new worker, and their calls to the old one have ended. */
+    void drain(int process, int spare) {
+        Supplier<ViceroyException> late = () -> new ViceroyException(
+                Kind.TIMEOUT, "the process was replaced, but its last calls had not ended by the deadline");
+        List<CallOutcome> outcomes;
+        do {
+            if (Timeouts.forCaller(Timeouts.NONE).isZero()) {
+                throw late.get();
+            }
+            outcomes = announceSwap(process, spare).settle();
+        } while (outcomes.stream()
+                .map(CallOutcome::problem)
+                .anyMatch(problem -> problem != null && problem.kind() == Kind.TIMEOUT));
+        Futures.await(meshSystem.router().whenDrained(generationOf(spare)), Timeouts.forCaller(Timeouts.NONE), late);
+    }
+
+    private synchronized long generationOf(int process) {
+        return Objects.requireNonNull(workers.get(process)).generation;
+    }
+
+    private synchronized CallOutcomes announceSwap(int process, int spare) {
+        List<Order.Route> routes = Stream.of(process, spare)
+                .map(workers::get)
+                .map(WorkerProcess::route)
+                .toList();
+        Order order = new Order.HandOver(routes, generationOf(spare));
+        return announce(serving(), order, Timeouts.forCaller(config.detectionTime()));
+    }
+
+    synchronized boolean isInboxOf(int process, ActorRef<Envelope> inbox) {
+        return inbox.equals(Objects.requireNonNull(workers.get(process)).inbox);
+    }
+
     StartupGrace startupGrace() {
         return startupGrace;
     }
@@ -271,10 +352,14 @@ final class WorkerPool {
             if (worker.forked != null) {
                 worker.forked.kill();
             } else {
-                meshSystem.router().send(List.of(worker.process), _ -> new Order.Dismiss(), config.detectionTime());
+                giveUp(worker);
             }
         }
         end(worker, Objects.requireNonNullElse(worker.dismissal, MeshProblem.death(reason)));
+    }
+
+    private void giveUp(WorkerProcess worker) {
+        meshSystem.router().send(List.of(worker.process), _ -> new Order.Dismiss(false), config.detectionTime());
     }
 
     private synchronized void end(WorkerProcess worker, MeshProblem problem) {
@@ -284,7 +369,7 @@ final class WorkerPool {
         if (worker.member != null) {
             down(worker.member.address());
         }
-        Order.Route lost = new Order.Route(worker.process, worker.generation, null, problem);
+        Order.Route lost = worker.route();
         meshSystem.router().reroute(lost);
         announce(serving(), List.of(lost));
         onLoss.accept(worker.process, problem);
@@ -303,10 +388,20 @@ final class WorkerPool {
         dismiss(stopping, STOPPED);
     }
 
+    /** Lets go of a spare process that was not used. A worker that had dialed the controller applies again. */
+    void discard(int spare) {
+        WorkerProcess worker;
+        synchronized (this) {
+            worker = Objects.requireNonNull(workers.get(spare));
+        }
+        dismiss(List.of(worker), UNSTARTED);
+    }
+
     void close() {
         List<WorkerProcess> stopping;
         synchronized (this) {
             closed = true;
+            standingBy.forEach(worker -> worker.tell(new Envelope.NotNeeded()));
             stopping = List.copyOf(workers.values());
         }
         dismiss(stopping, STOPPED);
@@ -331,6 +426,6 @@ final class WorkerPool {
                 reachable.add(worker.process);
             }
         }
-        return meshSystem.router().send(reachable, _ -> new Order.Dismiss(), config.detectionTime());
+        return meshSystem.router().send(reachable, _ -> new Order.Dismiss(why.equals(STOPPED)), config.detectionTime());
     }
 }

@@ -29,8 +29,6 @@ import org.slf4j.LoggerFactory;
 
 /** One worker process, from before it starts until it is lost or stopped. Its replacement gets the same process number. */
 final class WorkerProcess {
-    static final Duration ATTEMPT = Duration.ofSeconds(2);
-
     private static final Logger log = LoggerFactory.getLogger(WorkerProcess.class);
     private static final Duration SILENT_WAIT = Duration.ofSeconds(20);
     private static final Duration PAUSE = Duration.ofMillis(200);
@@ -38,9 +36,11 @@ final class WorkerProcess {
     private static final AtomicLong GENERATIONS = new AtomicLong();
 
     final long generation = GENERATIONS.incrementAndGet();
-    final int process;
     final Origin origin;
     final CompletableFuture<MeshProblem> end = new CompletableFuture<>();
+
+    /** It changes only when this worker and its replacement swap their numbers. */
+    volatile int process;
 
     /** Why the controller has dismissed this worker. */
     volatile @Nullable MeshProblem dismissal;
@@ -48,20 +48,25 @@ final class WorkerProcess {
     volatile @Nullable ChildJvm forked;
     volatile @Nullable ActorRef<Envelope> inbox;
     volatile @Nullable UniqueAddress member;
+    volatile @Nullable String node;
 
-    private volatile @Nullable WorkerSearch search;
+    private volatile @Nullable ProcessSearch search;
+    private volatile @Nullable CompletableFuture<ActorRef<Envelope>> applicant;
 
     WorkerProcess(int process, Origin origin) {
         this.process = process;
         this.origin = origin;
     }
 
-    /** Identifies a forked worker that has joined the cluster, but has not yet told the controller its member id. */
+    /** Identifies a worker that has joined the cluster, but may not yet have told the controller its member id. */
     boolean listensAt(Address address) {
-        ChildJvm process = forked;
-        return process != null
-                && process.address().state() == Future.State.SUCCESS
-                && address.equals(process.address().resultNow());
+        ActorRef<Envelope> invited = inbox;
+        return invited != null && address.equals(MeshSystem.plain(invited.path().address()));
+    }
+
+    Order.Route route() {
+        MeshProblem loss = end.getNow(null);
+        return new Order.Route(process, generation, loss == null ? inbox : null, loss);
     }
 
     boolean isWanted() {
@@ -81,37 +86,40 @@ final class WorkerProcess {
             BiFunction<ActorRef<Envelope>, Order, Optional<CallOutcomes>> invite) {
         long start = System.nanoTime();
         Supplier<MeshProblem> problem = () -> MeshProblem.of(Kind.TIMEOUT, "its process did not start within " + limit);
-        Address address = address(limit);
-        if (address == null) {
-            return Optional.of(end.getNow(problem.get()));
-        }
-        WorkerSearch search = new WorkerSearch(meshSystem, address);
-        this.search = search;
-        if (origin instanceof Origin.Attached) {
-            problem = search::failure;
+        Supplier<@Nullable ActorRef<Envelope>> attempt;
+        if (origin instanceof Origin.Joined(int rank)) {
+            attempt = () -> findApplicant(meshSystem);
+            problem = () -> MeshProblem.of(
+                    Kind.TIMEOUT, "no worker has joined %s as rank %d".formatted(meshSystem.address(), rank));
+        } else {
+            Address address = address(limit);
+            if (address == null) {
+                return Optional.of(end.getNow(problem.get()));
+            }
+            ProcessSearch search = ProcessSearch.forWorker(meshSystem, address);
+            this.search = search;
+            attempt = () -> find(search, start);
+            problem = origin instanceof Origin.Attached ? search::failure : problem;
         }
         Order order = new Order.Enlist(
                 UUID.randomUUID(),
                 ShardHook.DIRECTORIES.of(meshSystem.node()).homeAddress().toString());
         boolean warned = false;
         while (isWanted() && limit.remaining().isPositive()) {
-            ActorRef<Envelope> found = await(search.attempt(), Timeouts.forCaller(ATTEMPT));
+            ActorRef<Envelope> found = attempt.get();
             CallOutcome outcome = found == null
                     ? null
                     : invite.apply(found, order).map(CallOutcomes::next).orElse(null);
             if (found != null && outcome != null) {
                 MeshProblem refusal = outcome.problem();
                 if (refusal == null) {
-                    long uid = (Long) Objects.requireNonNull(meshSystem.codec().unpack(outcome.value(), null));
-                    member = new UniqueAddress(found.path().address(), uid);
+                    Order.Enlisted enlisted = (Order.Enlisted)
+                            Objects.requireNonNull(meshSystem.codec().unpack(outcome.value(), null));
+                    node = enlisted.node();
+                    member = new UniqueAddress(found.path().address(), enlisted.uid());
                     return Optional.empty();
                 }
                 problem = refusal.kind() == Kind.REFUSED ? () -> refusal : problem;
-            } else if (found == null
-                    && isWanted()
-                    && (forked == null || System.nanoTime() - start > SILENT_WAIT.toNanos())) {
-                // A forked worker is most likely just slow, and probing it would slow it more.
-                search.investigate();
             }
             if (!warned && forked == null && System.nanoTime() - start > SILENT_WAIT.toNanos()) {
                 warned = true;
@@ -122,8 +130,42 @@ final class WorkerProcess {
         return Optional.of(end.getNow(problem.get()));
     }
 
+    private @Nullable ActorRef<Envelope> find(ProcessSearch search, long startNanos) {
+        ActorRef<Envelope> found = await(search.attempt(), Timeouts.forCaller(ProcessSearch.ATTEMPT));
+        // A forked worker is most likely just slow, and probing it would slow it more.
+        if (found == null && isWanted() && (forked == null || System.nanoTime() - startNanos > SILENT_WAIT.toNanos())) {
+            search.investigate();
+        }
+        return found;
+    }
+
+    /** A worker that has been invited no longer applies, so it is asked first. Otherwise the next applicant is taken. */
+    private @Nullable ActorRef<Envelope> findApplicant(MeshSystem meshSystem) {
+        ActorRef<Envelope> invited = inbox;
+        if (invited != null) {
+            Address address = MeshSystem.plain(invited.path().address());
+            if (invited.equals(await(
+                    meshSystem.find(address, ProcessSearch.ATTEMPT), Timeouts.forCaller(ProcessSearch.ATTEMPT)))) {
+                return invited;
+            }
+        }
+        CompletableFuture<ActorRef<Envelope>> next = new CompletableFuture<>();
+        applicant = next;
+        await(next, Timeouts.forCaller(ProcessSearch.ATTEMPT));
+        next.cancel(false);
+        return next.isCancelled() ? null : next.resultNow();
+    }
+
+    /** Returns whether this worker was waiting for the application. */
+    boolean takes(Envelope.Application application) {
+        CompletableFuture<ActorRef<Envelope>> next = applicant;
+        return next != null
+                && origin.equals(new Origin.Joined(application.rank()))
+                && next.complete(application.sender());
+    }
+
     void heard(Envelope.Alias alias) {
-        WorkerSearch current = search;
+        ProcessSearch current = search;
         if (current != null && member == null && isWanted()) {
             current.heard(alias);
         }

@@ -120,6 +120,7 @@ public final class CallRouter {
     /** By the recipient's generation, and then by the call. No inner map is empty. */
     private final Map<Long, NavigableMap<Long, Part>> unanswered = new HashMap<>();
 
+    private final Map<Long, CompletableFuture<Long>> draining = new HashMap<>();
     private final Map<Long, Call> calls = new HashMap<>();
     private final Map<UUID, Integer> turns = new HashMap<>();
     private @Nullable ActorRef<Envelope> inbox;
@@ -282,7 +283,9 @@ public final class CallRouter {
         NavigableMap<Long, Part> ofRecipient = unansweredBy(part.route);
         ofRecipient.remove(id);
         if (ofRecipient.isEmpty()) {
-            unanswered.remove(part.route.generation());
+            long generation = part.route.generation();
+            unanswered.remove(generation);
+            Optional.ofNullable(draining.remove(generation)).ifPresent(drained -> drained.complete(generation));
         }
         part.call.parts.remove(part.position);
         if (part.call.parts.isEmpty()) {
@@ -302,6 +305,13 @@ public final class CallRouter {
                     .filter(part -> part.head != null && part.head.generation() == route.generation())
                     .forEach(part -> bypassHeads(part.route));
         }
+    }
+
+    /** The result completes, under this object's lock, once no request waits for that generation of a process. */
+    public synchronized CompletableFuture<?> whenDrained(long generation) {
+        return unanswered.containsKey(generation)
+                ? draining.computeIfAbsent(generation, _ -> new CompletableFuture<>())
+                : CompletableFuture.completedFuture(generation);
     }
 
     /** Returns nothing if this process knows another generation under that number, or none that runs. */

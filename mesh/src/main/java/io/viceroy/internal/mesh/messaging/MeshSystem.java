@@ -26,6 +26,7 @@ import org.apache.pekko.actor.typed.Extension;
 import org.apache.pekko.actor.typed.ExtensionId;
 import org.apache.pekko.actor.typed.javadsl.Adapter;
 import org.apache.pekko.actor.typed.javadsl.Behaviors;
+import org.apache.pekko.event.Logging;
 import org.apache.pekko.remote.RemoteTransportException;
 import org.apache.pekko.remote.artery.tcp.SSLEngineProviderSetup;
 import org.slf4j.LoggerFactory;
@@ -113,8 +114,13 @@ public final class MeshSystem implements Extension {
      * Pekko 2 has a setting for this, {@code shutdown-streams-timeout}.
      */
     private static void boundShutdown(ActorSystem<?> system) {
-        Runnable endStreams = () ->
-                system.classicSystem().actorSelection("/system/Materializers/*").tell(PoisonPill.getInstance(), null);
+        Runnable endStreams = () -> {
+            // Pekko would log an error for each message that it can no longer send. The users' actors have stopped.
+            system.classicSystem()
+                    .eventStream()
+                    .setLogLevel(Logging.levelFor("off").get().asInt());
+            system.classicSystem().actorSelection("/system/Materializers/*").tell(PoisonPill.getInstance(), null);
+        };
         CoordinatedShutdown.get(system)
                 .addTask(CoordinatedShutdown.PhaseBeforeActorSystemTerminate(), "bound-streams", () -> {
                     var _ = system.scheduler().scheduleOnce(TIME_FOR_STREAMS, endStreams, system.executionContext());

@@ -49,6 +49,12 @@ public sealed interface Envelope {
     /** A worker tells the controller, at each tick, which members leave its heartbeats unanswered. All go by their uids. */
     record Complaint(long accuser, List<Long> accused) implements Envelope {}
 
+    /** A worker that has dialed the controller asks for a rank, again and again until it is enlisted. */
+    record Application(int rank, ActorRef<Envelope> sender) implements Envelope {}
+
+    /** A controller that closes tells the workers that are still applying. */
+    record NotNeeded() implements Envelope {}
+
     record Noted(long incarnation) implements Envelope {}
 
     /** A worker tells the controller that it is shutting down, so the controller need not wait to detect that. */

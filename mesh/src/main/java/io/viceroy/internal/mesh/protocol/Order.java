@@ -10,17 +10,30 @@ import org.jspecify.annotations.Nullable;
 @SuppressWarnings("ArrayRecordComponent") // They are never compared.
 public sealed interface Order {
     /**
-     * Join the sender's cluster. The answer is the worker's incarnation there.
+     * Join the sender's cluster. The answer is {@link Enlisted}.
      *
      * @param id the same in every repeat of one invitation
      * @param directory where the controller's node reports its versions, and so the worker's node too
      */
     record Enlist(UUID id, String directory) implements Order {}
 
-    /** Stop all actors, answer, and leave. */
-    record Dismiss() implements Order {}
+    /**
+     * @param uid the worker's incarnation in the cluster
+     * @param node the address of its node
+     */
+    record Enlisted(long uid, String node) {}
+
+    /**
+     * Stop all actors, answer, and leave.
+     *
+     * @param forGood false if the controller has only given up on this attempt, and would take the worker again
+     */
+    record Dismiss(boolean forGood) implements Order {}
 
     record Reroute(List<Route> routes) implements Order {}
+
+    /** Take these routes, and answer once no request waits for the generation of a process that they replace. */
+    record HandOver(List<Route> routes, long replaced) implements Order {}
 
     /**
      * @param incarnation higher than that of any earlier spawn by this controller
@@ -43,7 +56,11 @@ public sealed interface Order {
     record Ask(UUID group, byte[] message, long timeoutMillis) implements Order {}
 
     /** @param python whether the factory is a Python class */
-    record Recipe(String name, String shape, String factory, boolean python, byte[] arguments) {}
+    record Recipe(String name, String shape, String factory, boolean python, byte[] arguments) {
+        public Recipe withShape(String newShape) {
+            return new Recipe(name, newShape, factory, python, arguments);
+        }
+    }
 
     /**
      * A process's inbox, or else why the process was lost.

@@ -26,30 +26,34 @@ public final class TlsProbe {
     private static final Duration TIME_TO_PROVE_AGAIN = Duration.ofSeconds(4);
 
     private final MeshTls tls;
-    private final Address worker;
+    private final Address peer;
     private final Duration patience;
 
-    private TlsProbe(MeshTls tls, Address worker, Duration patience) {
+    private TlsProbe(MeshTls tls, Address peer, Duration patience) {
         this.tls = tls;
-        this.worker = worker;
+        this.peer = peer;
         this.patience = patience;
     }
 
-    /** Returns who refuses whom and why, if that is certain. A worker that is slow or is restarting has refused nobody. */
-    public static Optional<String> refusal(MeshTls tls, Address worker, Duration patience) {
-        TlsProbe probe = new TlsProbe(tls, worker, patience);
+    /**
+     * Returns who refuses whom and why, if that is certain. A process that is slow or is restarting has refused nobody.
+     *
+     * @param role what the peer is called, such as "worker"
+     */
+    public static Optional<String> refusal(MeshTls tls, String role, Address peer, Duration patience) {
+        TlsProbe probe = new TlsProbe(tls, peer, patience);
         for (int round = 0; round < ROUNDS; round++) {
             try {
-                return probe.ask(probe::underTls);
+                return probe.ask(socket -> probe.underTls(socket, role));
             } catch (IOException e) {
                 if (e instanceof SocketTimeoutException || !probe.speaksPlainArtery()) {
                     return Optional.empty();
                 }
             }
         }
-        return Optional.of(("the worker at %s does not speak TLS, so it is of an older release: upgrade it. It then"
+        return Optional.of(("the %s at %s does not speak TLS, so it is of an older release: upgrade it. It then"
                         + " needs this process's token. %s")
-                .formatted(worker, tls.advice()));
+                .formatted(role, peer, tls.advice()));
     }
 
     /** Returns what the process at an address shows now, if it answers and this process would admit it. */
@@ -64,7 +68,7 @@ public final class TlsProbe {
     }
 
     private <T> T ask(Connector.Opening<T> question) throws IOException {
-        Connector.Connection<T> connection = new Connector<>(worker, patience, socket -> {
+        Connector.Connection<T> connection = new Connector<>(peer, patience, socket -> {
                     socket.socket().setSoTimeout(Math.clamp(patience.toMillis() / 2, 1, Integer.MAX_VALUE));
                     return question.exchange(socket);
                 })
@@ -73,28 +77,27 @@ public final class TlsProbe {
         return connection.answer();
     }
 
-    private Optional<String> underTls(SocketChannel socket) throws IOException {
+    private Optional<String> underTls(SocketChannel socket, String role) throws IOException {
         MeshTls.Handshake handshake;
         try {
-            handshake = tls.shakeHands(new PolledSocket(socket), worker);
+            handshake = tls.shakeHands(new PolledSocket(socket), peer);
         } catch (SSLHandshakeException e) {
             if (!isAlert(e)) {
                 throw e;
             }
-            return Optional.of(
-                    "the worker at %s takes no TLS 1.3 from this process, so it may be of an older release: %s"
-                            .formatted(worker, Failures.words(e)));
+            return Optional.of("the %s at %s takes no TLS 1.3 from this process, so it may be of an older release: %s"
+                    .formatted(role, peer, Failures.words(e)));
         }
         boolean refusesUs = refusesUs(handshake.socket());
         if (handshake.objection().isPresent()) {
-            return Optional.of("the worker at %s is refused, as %s"
-                    .formatted(worker, handshake.objection().get()));
+            return Optional.of("the %s at %s is refused, as %s"
+                    .formatted(role, peer, handshake.objection().get()));
         }
         return refusesUs
                 ? Optional.of(
-                        ("the worker at %s refuses this process, and its log says why. It needs a token in common that may"
+                        ("the %s at %s refuses this process, and its log says why. It needs a token in common that may"
                                         + " write, and with viceroy.tls a certificate that it trusts. %s")
-                                .formatted(worker, tls.advice()))
+                                .formatted(role, peer, tls.advice()))
                 : Optional.empty();
     }
 

@@ -42,7 +42,8 @@ public final class ForkedWorker {
             Worker.Term term = Worker.Term.start(
                     MeshConfig.of(ConfigFactory.parseString(settings), ForkedWorker.class.getClassLoader()),
                     Subprocesses.ofThisProcess(),
-                    false);
+                    false,
+                    null);
             System.out.println(WorkerLauncher.READY + term.meshSystem().address());
             CompletableFuture.anyOf(term.end(), over).join();
             haltSoon();

@@ -18,26 +18,30 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** A process that serves one controller after another. Each gets a new actor system and node, at the same address. */
+/**
+ * A process that serves one controller after another. Each gets a new actor system and node, at the same address.
+ * One that dials its controller serves only until it is released.
+ */
 public final class Worker implements AutoCloseable {
     private static final Logger log = LoggerFactory.getLogger(Worker.class);
     private static final Duration RETRY_PAUSE = Duration.ofSeconds(1);
 
     private final MeshConfig config;
+    private final @Nullable Joining joining;
     private Term term;
     private boolean closed;
 
     /** The time for which this worker serves one controller, with an actor system of its own. */
-    record Term(MeshSystem meshSystem, Subprocesses subprocesses, CompletableFuture<String> end) {
-        static Term start(MeshConfig config, Subprocesses subprocesses, boolean attached) {
+    record Term(MeshSystem meshSystem, Subprocesses subprocesses, CompletableFuture<Ending> end) {
+        static Term start(MeshConfig config, Subprocesses subprocesses, boolean attached, @Nullable Joining joining) {
             Term term = new Term(MeshSystem.start(config, false), subprocesses, new CompletableFuture<>());
             ActorSystem<?> system = term.meshSystem.system();
-            ActorRef<Object> inbox = term.meshSystem.open(WorkerActor.create(term, config, attached));
+            ActorRef<Object> inbox = term.meshSystem.open(WorkerActor.create(term, config, attached, joining));
             // The actors stop before the node closes.
             CoordinatedShutdown.get(system).addTask(CoordinatedShutdown.PhaseServiceStop(), "stop-members", () -> {
                 CompletableFuture<Done> stopped = new CompletableFuture<>();
                 inbox.tell(new WorkerActor.ShutDown(stopped));
-                term.end.complete("its actor system was shut down");
+                term.end.complete(Ending.SHUT_DOWN);
                 return stopped;
             });
             // An actor that blocks would keep the system from ending, and so this worker from serving again.
@@ -53,8 +57,10 @@ public final class Worker implements AutoCloseable {
         }
     }
 
-    public Worker(MeshConfig config, Subprocesses subprocesses) {
-        this.term = Term.start(config, subprocesses, true);
+    /** @param joining null to wait until a controller attaches this worker */
+    public Worker(MeshConfig config, Subprocesses subprocesses, @Nullable Joining joining) {
+        this.joining = joining;
+        this.term = Term.start(config, subprocesses, true, joining);
         this.config = config.boundTo(term.meshSystem.address().port());
     }
 
@@ -62,13 +68,16 @@ public final class Worker implements AutoCloseable {
         return term.meshSystem.address();
     }
 
-    /** Serves until it is closed, and says why each controller's term has ended. */
+    /** Serves until it is closed or done, and says why each controller's term has ended. */
     public void serve(Consumer<String> progress) {
         for (Term current = next(null); current != null; current = awaitNext(current)) {
-            String why = Futures.await(current.end);
+            Ending why = Futures.await(current.end);
             current.meshSystem.close();
+            if (joining != null && why == Ending.RELEASED) {
+                return;
+            }
             if (!isClosed()) {
-                progress.accept(why);
+                progress.accept(why.words);
             }
         }
     }
@@ -98,7 +107,7 @@ public final class Worker implements AutoCloseable {
         }
         if (ended != null) {
             config.checkFiles();
-            term = Term.start(config, ended.subprocesses, true);
+            term = Term.start(config, ended.subprocesses, true, joining);
         }
         return term;
     }

@@ -48,8 +48,6 @@ final class WorkerActor extends AbstractBehavior<Object> {
         INSTANCE
     }
 
-    private static final String DISMISSED = "the controller has released this worker";
-
     private final Worker.Term term;
     private final MeshSystem meshSystem;
     private final Duration detectionTime;
@@ -61,6 +59,7 @@ final class WorkerActor extends AbstractBehavior<Object> {
     private final RouteUpdates routeUpdates;
     private final BranchHead head;
     private final Arrivals arrivals = new Arrivals();
+    private final @Nullable Applicant applicant;
     private final ReservedPorts ports = new ReservedPorts();
 
     /** The controller's latest request to join, which is answered once this process has. */
@@ -71,9 +70,14 @@ final class WorkerActor extends AbstractBehavior<Object> {
     private int unjoinedTicks;
     private int leavingTicks;
     private boolean joined;
-    private boolean leaving;
+    private @Nullable Ending leaving;
 
-    private WorkerActor(ActorContext<Object> context, Worker.Term term, MeshConfig config, boolean attached) {
+    private WorkerActor(
+            ActorContext<Object> context,
+            Worker.Term term,
+            MeshConfig config,
+            boolean attached,
+            @Nullable Joining joining) {
         super(context);
         this.term = term;
         this.meshSystem = term.meshSystem();
@@ -85,6 +89,9 @@ final class WorkerActor extends AbstractBehavior<Object> {
         this.members = new HostedActors(context, meshSystem, term.subprocesses());
         this.head = new BranchHead(context.getSelf().narrow(), meshSystem.router());
         this.routeUpdates = new RouteUpdates(meshSystem, config.tick());
+        this.applicant = joining == null
+                ? null
+                : new Applicant(term, joining, context.getSelf().narrow(), config.startTimeout());
         cluster.subscriptions().tell(Subscribe.create(context.getSelf().narrow(), ClusterEvent.MemberEvent.class));
         context.getSystem()
                 .eventStream()
@@ -93,10 +100,10 @@ final class WorkerActor extends AbstractBehavior<Object> {
     }
 
     /** @param attached whether only the network can tell that the controller is gone */
-    static Behavior<Object> create(Worker.Term term, MeshConfig config, boolean attached) {
+    static Behavior<Object> create(Worker.Term term, MeshConfig config, boolean attached, @Nullable Joining joining) {
         return Behaviors.withTimers(timers -> {
             timers.startTimerWithFixedDelay(Tick.INSTANCE, config.tick());
-            return Behaviors.setup(context -> new WorkerActor(context, term, config, attached));
+            return Behaviors.setup(context -> new WorkerActor(context, term, config, attached, joining));
         });
     }
 
@@ -111,10 +118,11 @@ final class WorkerActor extends AbstractBehavior<Object> {
                 .onSignal(PostStop.class, _ -> {
                     meshSystem.router().close();
                     ports.releaseAll();
+                    stopApplying();
                     if (controllerSocket != null) {
                         controllerSocket.close();
                     }
-                    term.end().complete("its inbox has failed");
+                    term.end().complete(Ending.INBOX_FAILED);
                     return this;
                 })
                 .build();
@@ -128,6 +136,8 @@ final class WorkerActor extends AbstractBehavior<Object> {
             case Envelope.LeafAnswer answer -> head.gather(answer);
             case Envelope.Response response -> meshSystem.router().receive(response);
             case Envelope.Noted noted -> members.noted(noted.incarnation());
+            case Envelope.Alias alias when applicant != null -> applicant.heard(alias);
+            case Envelope.NotNeeded _ when enlistment == null -> term.end().complete(Ending.RELEASED);
             case HostedActor.Started started -> started.member().started();
             case ClusterEvent.MemberEvent event -> memberChanged(event.member());
             case ThisActorSystemQuarantinedEvent event ->
@@ -145,8 +155,13 @@ final class WorkerActor extends AbstractBehavior<Object> {
     private void obey(Incoming request) {
         switch (request.order()) {
             case Order.Enlist enlist -> enlist(request, enlist);
-            case Order.Dismiss _ -> dismiss(request);
+            case Order.Dismiss dismiss -> dismiss(request, dismiss.forGood() ? Ending.RELEASED : Ending.GIVEN_UP);
             case Order.Reroute reroute -> Futures.onEnd(learn(reroute.routes()), (_, _) -> request.succeed());
+            case Order.HandOver handOver ->
+                Futures.onEnd(
+                        learn(handOver.routes())
+                                .thenCompose(_ -> meshSystem.router().whenDrained(handOver.replaced())),
+                        (_, _) -> request.succeed());
             case Order.Spawn spawn -> members.spawn(request, spawn);
             case Order.ReservePort reserve -> reservePort(request, reserve);
             case Order.Stop stop -> {
@@ -175,7 +190,7 @@ final class WorkerActor extends AbstractBehavior<Object> {
     }
 
     private void enlist(Incoming request, Order.Enlist enlist) {
-        if (leaving) {
+        if (leaving != null) {
             request.fail(MeshProblem.of(Kind.CLOSED, "the worker is starting afresh"));
         } else if (enlistment != null && !enlistment.order().equals(enlist)) {
             request.fail(MeshProblem.of(
@@ -188,10 +203,17 @@ final class WorkerActor extends AbstractBehavior<Object> {
         } else {
             if (enlistment == null) {
                 ShardHook.DIRECTORIES.of(meshSystem.node()).defaultTo(NodeConfig.address(enlist.directory()));
+                stopApplying();
                 join(request.sender());
             }
             enlistment = request;
             confirm();
+        }
+    }
+
+    private void stopApplying() {
+        if (applicant != null) {
+            applicant.close();
         }
     }
 
@@ -209,8 +231,11 @@ final class WorkerActor extends AbstractBehavior<Object> {
 
     private void confirm() {
         if (joined && enlistment != null) {
-            enlistment.succeed(
-                    meshSystem.codec().pack(cluster.selfMember().uniqueAddress().longUid()));
+            enlistment.succeed(meshSystem
+                    .codec()
+                    .pack(new Order.Enlisted(
+                            cluster.selfMember().uniqueAddress().longUid(),
+                            meshSystem.node().address().orElseThrow())));
         }
     }
 
@@ -222,23 +247,23 @@ final class WorkerActor extends AbstractBehavior<Object> {
     }
 
     /** Only the controller that this worker serves can dismiss it. */
-    private void dismiss(Incoming request) {
+    private void dismiss(Incoming request, Ending ending) {
         if (enlistment == null || !enlistment.sender().equals(request.sender())) {
             request.succeed();
             return;
         }
-        leaving = true;
+        leaving = ending;
         Futures.onEnd(members.stopAll(), (_, _) -> {
             request.succeed();
-            term.end().complete(DISMISSED);
+            term.end().complete(ending);
         });
     }
 
     private void tick() {
         members.repeatReports();
         // The controller waits no longer than this for the members to stop.
-        if (leaving && ++leavingTicks >= UnreachableMembers.TICKS_TO_DETECT) {
-            term.end().complete(DISMISSED);
+        if (leaving != null && ++leavingTicks >= UnreachableMembers.TICKS_TO_DETECT) {
+            term.end().complete(leaving);
         }
         unjoinedTicks = enlistment != null && !joined ? unjoinedTicks + 1 : 0;
         if (enlistment != null) {
@@ -265,7 +290,7 @@ final class WorkerActor extends AbstractBehavior<Object> {
         // A controller that was running and could be reached would have downed any other silent member by now.
         silentTicks = unreachable.tick(UnreachableMembers.TICKS_TO_DETECT).isEmpty() ? 0 : silentTicks + 1;
         if (unjoinedTicks > 3 * UnreachableMembers.TICKS_TO_DETECT || (silentTicks > 0 && !isControllerPaused())) {
-            term.end().complete("the controller cannot be reached");
+            term.end().complete(Ending.UNREACHABLE);
         } else if (silentTicks % UnreachableMembers.TICKS_TO_DETECT == 1) {
             // A running controller that has removed this worker ignores heartbeats, but answers this with a quarantine.
             var _ = meshSystem.find(MeshSystem.plain(controller), detectionTime);
@@ -278,19 +303,20 @@ final class WorkerActor extends AbstractBehavior<Object> {
 
     private void shutOutBy(Address process) {
         if (enlistment != null
-                && !leaving
+                && leaving == null
                 && process.equals(enlistment.sender().path().address())) {
-            term.end().complete("the controller has declared this worker dead");
+            term.end().complete(Ending.DECLARED_DEAD);
         }
     }
 
     private void shutDown(CompletableFuture<Done> stopped) {
-        if (enlistment != null && !leaving) {
+        if (enlistment != null && leaving == null) {
             enlistment
                     .sender()
                     .tell(new Envelope.Farewell(getContext().getSelf().narrow()));
         }
-        leaving = true;
+        stopApplying();
+        leaving = Ending.SHUT_DOWN;
         Futures.onEnd(members.stopAll(), (_, _) -> stopped.complete(Done.done()));
     }
 }

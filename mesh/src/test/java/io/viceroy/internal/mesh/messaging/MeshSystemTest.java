@@ -109,7 +109,7 @@ class MeshSystemTest {
                 new Arrivals()
                         .take(request)
                         .orElseThrow()
-                        .succeed(meshSystem.codec().pack(1L));
+                        .succeed(meshSystem.codec().pack(new Order.Enlisted(1, "127.0.0.1:1")));
             }
             return Behaviors.same();
         }));

@@ -27,24 +27,38 @@ import java.util.stream.Stream;
 import org.apache.pekko.actor.typed.ActorRef;
 import org.jspecify.annotations.Nullable;
 
-/** Looks for the worker at an address that a user gave, however it is spelled, and says why none is found. */
-final class WorkerSearch {
+/** Looks for the worker or controller at an address that a user gave, however it is spelled, and says why none is found. */
+public final class ProcessSearch {
+    public static final Duration ATTEMPT = Duration.ofSeconds(2);
+
     private static final Duration LEAST_PATIENCE = Duration.ofMillis(250);
 
     private final MeshSystem meshSystem;
+    private final String role;
+    private final String advice;
     private final Address given;
     private final Set<Address> dialed = ConcurrentHashMap.newKeySet();
     private volatile CompletableFuture<ActorRef<Envelope>> found = new CompletableFuture<>();
     private volatile @Nullable Address advertised;
     private volatile @Nullable String obstacle;
 
-    WorkerSearch(MeshSystem meshSystem, Address given) {
+    private ProcessSearch(MeshSystem meshSystem, Address given, String role, String advice) {
         this.meshSystem = meshSystem;
         this.given = given;
+        this.role = role;
+        this.advice = advice;
     }
 
-    /** Makes one attempt, whose result stays incomplete unless the worker answers. */
-    CompletableFuture<ActorRef<Envelope>> attempt() {
+    static ProcessSearch forWorker(MeshSystem meshSystem, Address given) {
+        return new ProcessSearch(meshSystem, given, "worker", "Attach to the address that `viceroy worker` printed");
+    }
+
+    public static ProcessSearch forController(MeshSystem meshSystem, Address given) {
+        return new ProcessSearch(meshSystem, given, "controller", "Join the address that Controller.address() returns");
+    }
+
+    /** Makes one attempt, whose result stays incomplete unless the process answers. */
+    public CompletableFuture<ActorRef<Envelope>> attempt() {
         found = new CompletableFuture<>();
         for (Address spelling : spellings()) {
             dialed.add(spelling);
@@ -53,7 +67,7 @@ final class WorkerSearch {
         return found;
     }
 
-    void heard(Envelope.Alias alias) {
+    public void heard(Envelope.Alias alias) {
         if (dialed.contains(alias.dialed())) {
             advertised = alias.advertised();
             ask(alias.advertised());
@@ -61,7 +75,7 @@ final class WorkerSearch {
     }
 
     private void ask(Address spelling) {
-        Futures.onEnd(meshSystem.find(spelling, WorkerProcess.ATTEMPT), (inbox, failure) -> {
+        Futures.onEnd(meshSystem.find(spelling, ATTEMPT), (inbox, failure) -> {
             if (failure == null) {
                 found.complete(inbox);
             }
@@ -79,14 +93,14 @@ final class WorkerSearch {
                                     Arrays.stream(all).map(each -> new Address(each.getHostAddress(), given.port())))
                             .toList();
         } catch (UnknownHostException _) {
-            // A scheduler may add the name only when the worker has started.
+            // A scheduler may add the name only when the process has started.
             return List.of();
         }
     }
 
     /** Finds out why an attempt has failed, and throws if waiting cannot help. */
-    void investigate() {
-        Duration patience = Timeouts.forCaller(WorkerProcess.ATTEMPT);
+    public void investigate() {
+        Duration patience = Timeouts.forCaller(ATTEMPT);
         // In less time it would only seem that nothing answers.
         if (patience.compareTo(LEAST_PATIENCE) < 0) {
             return;
@@ -97,11 +111,9 @@ final class WorkerSearch {
                     .connect();
             Sockets.close(connection.socket());
             obstacle = switch (connection.answer()) {
-                case NODE ->
-                    throw misuse(given + " is the port of a node, which serves tensors."
-                            + " Attach to the address that `viceroy worker` printed");
+                case NODE -> throw misuse(given + " is the port of a node, which serves tensors. " + advice);
                 case OTHER_PROGRAM ->
-                    throw misuse("a program that is not a worker answers at " + given + ": check the port");
+                    throw misuse("a program that is not a " + role + " answers at " + given + ": check the port");
                 case UNKNOWN -> "the port is open";
             };
         } catch (IOException e) {
@@ -109,21 +121,25 @@ final class WorkerSearch {
             return;
         }
         // A shorter wait could take a worker that is slow to hang up for one that speaks no TLS.
-        if (Timeouts.forCaller(WorkerProcess.ATTEMPT).equals(WorkerProcess.ATTEMPT)) {
-            TlsProbe.refusal(meshSystem.tls(), given, WorkerProcess.ATTEMPT).ifPresent(refusal -> {
+        if (Timeouts.forCaller(ATTEMPT).equals(ATTEMPT)) {
+            TlsProbe.refusal(meshSystem.tls(), role, given, ATTEMPT).ifPresent(refusal -> {
                 throw new ViceroyException(Kind.REFUSED, refusal);
             });
         }
     }
 
-    MeshProblem failure() {
+    public MeshProblem failure() {
         Address other = advertised;
         return MeshProblem.of(
                 Kind.TIMEOUT,
                 other != null
-                        ? "the worker at %s advertises %s, where it does not answer: give it another --advertise"
-                                .formatted(given, other)
-                        : "no worker answers at %s%s. It must be running and able to dial %s"
-                                .formatted(given, obstacle == null ? "" : " (" + obstacle + ")", meshSystem.address()));
+                        ? "the %s at %s advertises %s, where it does not answer: give it another --advertise"
+                                .formatted(role, given, other)
+                        : "no %s answers at %s%s. It must be running and able to dial %s"
+                                .formatted(
+                                        role,
+                                        given,
+                                        obstacle == null ? "" : " (" + obstacle + ")",
+                                        meshSystem.address()));
     }
 }

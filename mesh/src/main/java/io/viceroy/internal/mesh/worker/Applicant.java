@@ -1,0 +1,77 @@
+package io.viceroy.internal.mesh.worker;
+
+import io.viceroy.internal.mesh.controller.ProcessSearch;
+import io.viceroy.internal.mesh.protocol.Envelope;
+import io.viceroy.wire.ViceroyException;
+import io.viceroy.wire.ViceroyException.Kind;
+import java.time.Duration;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
+import org.apache.pekko.actor.typed.ActorRef;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Dials a controller and asks it for a rank, until it is closed. It waits for as long as the controller answers, so that a
+ * replacement can stand by. Thread-safe.
+ */
+final class Applicant implements AutoCloseable {
+    private static final Logger log = LoggerFactory.getLogger(Applicant.class);
+    private static final Duration PAUSE = Duration.ofMillis(500);
+    private static final Duration SILENT_WAIT = Duration.ofSeconds(20);
+
+    private final ProcessSearch search;
+    private final Thread thread;
+    private volatile boolean closed;
+
+    /** Ends the term with an error if the controller refuses this worker, or stays silent for the patience. */
+    Applicant(Worker.Term term, Joining joining, ActorRef<Envelope> inbox, Duration patience) {
+        search = ProcessSearch.forController(term.meshSystem(), joining.controller());
+        thread = Thread.ofVirtual().name("viceroy-applicant").start(() -> {
+            try {
+                apply(new Envelope.Application(joining.rank(), inbox), patience);
+            } catch (InterruptedException _) {
+                // It was closed.
+            } catch (RuntimeException e) {
+                if (!closed) {
+                    term.end().completeExceptionally(e);
+                }
+            }
+        });
+    }
+
+    private void apply(Envelope.Application application, Duration patience) throws InterruptedException {
+        long answeredNanos = System.nanoTime();
+        boolean warned = false;
+        while (!closed) {
+            try {
+                search.attempt()
+                        .get(ProcessSearch.ATTEMPT.toNanos(), TimeUnit.NANOSECONDS)
+                        .tell(application);
+                answeredNanos = System.nanoTime();
+                Thread.sleep(PAUSE);
+            } catch (ExecutionException | TimeoutException _) {
+                search.investigate();
+                long silentNanos = System.nanoTime() - answeredNanos;
+                if (silentNanos > patience.toNanos()) {
+                    throw new ViceroyException(Kind.TIMEOUT, search.failure().reason());
+                }
+                if (!warned && silentNanos > SILENT_WAIT.toNanos()) {
+                    warned = true;
+                    log.warn("Still waiting: {}", search.failure().reason());
+                }
+            }
+        }
+    }
+
+    void heard(Envelope.Alias alias) {
+        search.heard(alias);
+    }
+
+    @Override
+    public void close() {
+        closed = true;
+        thread.interrupt();
+    }
+}
