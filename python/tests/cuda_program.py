@@ -19,6 +19,7 @@ driver.double_lack.argtypes = driver.double_tally.argtypes = [ctypes.c_long]
 # As in device_double.h.
 CUDA, IDLE_STREAMS, FLUSHES = 1, 5, 5
 GPU = 1
+NON_BLOCKING, GLOBAL_CAPTURE = 1, 0
 
 
 def array_at(address):
@@ -94,11 +95,22 @@ with viceroy.start(listen="127.0.0.1:0", token=TOKEN) as node, viceroy.start(tok
             assert (served.values == step).all()
             assert driver.double_tally(FLUSHES) > flushes
 
+    context, stream, graph = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_void_p()
+    driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), GPU)
+    driver.cuCtxPushCurrent_v2(context)
+    driver.cuStreamCreate(ctypes.byref(stream), NON_BLOCKING)
+    driver.cuStreamBeginCapture_v2(stream, GLOBAL_CAPTURE)
+    fresh = GpuArray()
+    client.read(handle, out=fresh)
+    assert driver.cuStreamEndCapture(stream, ctypes.byref(graph)) == 0
+    assert (fresh.values == host).all()
+
     driver.double_lack(1 << IDLE_STREAMS)
     with viceroy.start(token=TOKEN, timeout=0.5) as hasty:
         for write in (lambda: hasty.write(source, handle), hasty.batch().write(source, handle).run):
             with pytest.raises(viceroy.TimedOutError, match="stream"):
                 write()
+    driver.double_lack(0)
     assert (host == 103).all()
 
 source.queued = 9

@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import torch
 
@@ -64,12 +65,38 @@ def state_dicts_wait_for_the_current_stream(node, client):
         assert (served == step).all()
 
 
+def a_fresh_tensor_is_not_overwritten_by_its_predecessor(node, client):
+    host = torch.full(SHAPE, 5.0)
+    handle = node.export(host).handle
+    # PyTorch hands the block out again at once, while the fill is still queued.
+    fill_late(torch.empty(SHAPE, device=DEVICE), -1)
+    mine = torch.empty(SHAPE, device=DEVICE)
+    client.read(handle, out=mine)
+    assert (mine == 5).all()
+
+
+def a_graph_is_captured_while_another_thread_reads(node, client):
+    theirs, mine = torch.rand(SHAPE, device=DEVICE), torch.zeros(SHAPE, device=DEVICE)
+    counter = torch.zeros(1, device=DEVICE)
+    handle = node.export(theirs).handle
+    graph = torch.cuda.CUDAGraph() if DEVICE.type == "cuda" else None
+    with ThreadPoolExecutor(1) as other, torch.cuda.graph(graph) if graph else contextlib.nullcontext():
+        counter += 1
+        other.submit(client.read, handle, out=mine).result()
+    if graph:
+        graph.replay()
+    assert counter.item() == 1
+    assert torch.equal(mine, theirs)
+
+
 CHECKS = (
     every_dtype_goes_both_ways,
     strided_tensors_and_rows_arrive,
     a_wrapped_tensor_is_the_same_memory,
     transfers_wait_for_the_current_stream,
     state_dicts_wait_for_the_current_stream,
+    a_fresh_tensor_is_not_overwritten_by_its_predecessor,
+    a_graph_is_captured_while_another_thread_reads,
 )
 
 if __name__ == "__main__":

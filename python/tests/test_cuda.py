@@ -36,4 +36,4 @@ def test_transfers_wait_for_the_stream(tmp_path):
 @pytest.mark.lab
 def test_the_gpu_check_passes_on_the_cpu():
     output = subprocess.check_output([sys.executable, HERE / "gpu_check.py", "cpu"], text=True, timeout=300)
-    assert output.count("passed on") == 5
+    assert output.count("passed on") == 7

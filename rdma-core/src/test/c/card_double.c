@@ -73,7 +73,8 @@ int mlx5dv_get_data_direct_sysfs_path(struct ibv_context *context, char *path, s
 
 struct ibv_mr *mlx5dv_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size_t length, uint64_t iova, int file, int access, int own) {
     DEMAND(own == MLX5DV_REG_DMABUF_ACCESS_DATA_DIRECT && double_has(DATA_DIRECT));
-    DEMAND(!(fcntl(file, F_GETFL) & O_APPEND) == !double_has(PCIE_MAPPING));
+    DEMAND(fcntl(file, F_GETFL) & O_APPEND);
+    if (iova % PAGE) FAIL(EOPNOTSUPP);
     return map_region(file, lseek(file, 0, SEEK_CUR) + offset, length, iova, access, DATA_DIRECT_REGIONS);
 }
 

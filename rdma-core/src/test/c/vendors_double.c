@@ -9,7 +9,7 @@
 
 /* ROCm, whose first agent is the processor */
 
-enum { CPU_AGENT = 100 };
+enum { CPU_AGENT = 100, HSA_VMEM = 6 };
 
 hsa_status_t hsa_init(void) { return HSA_STATUS_SUCCESS; }
 
@@ -32,7 +32,8 @@ hsa_status_t hsa_amd_pointer_info(const void *address, hsa_amd_pointer_info_t *i
     DEMAND(info->size == sizeof *info);
     info->type = HSA_EXT_POINTER_TYPE_UNKNOWN;
     if (double_find((uintptr_t) address, &found) && found.kind == ROCM) {
-        *info = (hsa_amd_pointer_info_t) {.size = sizeof *info, .type = HSA_EXT_POINTER_TYPE_HSA, .sizeInBytes = found.bytes,
+        *info = (hsa_amd_pointer_info_t) {.size = sizeof *info, .type = found.is_virtual ? HSA_VMEM : HSA_EXT_POINTER_TYPE_HSA,
+                                          .sizeInBytes = found.bytes,
                                           .agentBaseAddress = (void *) found.address, .agentOwner = {CPU_AGENT + 1 + found.device}};
     }
     return HSA_STATUS_SUCCESS;

@@ -32,6 +32,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.Consumer;
 import javax.net.ssl.SSLContext;
 import org.jspecify.annotations.Nullable;
 
@@ -49,6 +50,7 @@ public final class Viceroy implements TensorWrapper, AutoCloseable {
     static {
         ShardHook.DIRECTORIES.provide(Viceroy.class, Viceroy::directories);
         ShardHook.MEMORY.provide(Viceroy.class, viceroy -> viceroy.node.memory());
+        ShardHook.DEVICES.provide(Viceroy.class, viceroy -> viceroy.node.devices());
         ShardHook.DELTAS.provide(Viceroy.class, viceroy -> viceroy.node.deltas());
         ShardHook.CLOSE_WITH_ACTOR.provide(Viceroy.class, viceroy -> viceroy.scope::closeAtEnd);
     }
@@ -96,16 +98,40 @@ public final class Viceroy implements TensorWrapper, AutoCloseable {
     }
 
     /**
-     * Returns a tensor over a pointer from a native library, and finds out whether it is of CUDA, ROCm, Level Zero or the
-     * host. The caller keeps that memory alive until the tensor's {@code close} has returned.
+     * Returns a row-major tensor over a pointer from a native library, and finds out whether it is of CUDA, ROCm, Level
+     * Zero or the host. The caller keeps that memory alive until the tensor's {@code close} has returned.
+     *
+     * <p>For CUDA memory this waits for the kernels that are queued on all streams, since PyTorch and CUDA's pools hand
+     * memory out again while earlier kernels still use it. That wait spoils a graph that is being captured: where one may
+     * be, use {@link #wrapPointerOnStream}.
      */
     public Tensor wrapPointer(long address, DType dtype, long... shape) {
-        return node.devices().wrap(address, layout(dtype, shape));
+        return awaited(node.devices().wrap(address, layout(dtype, shape)), LocalTensor::awaitAllStreams);
     }
 
     /** The same, on a device that the caller declares, as those of Neuron and SynapseAI must be. */
     public Tensor wrapPointer(Device device, long address, DType dtype, long... shape) {
-        return node.devices().wrap(requireNonNull(device, "device"), address, layout(dtype, shape));
+        return awaited(
+                node.devices().wrap(requireNonNull(device, "device"), address, layout(dtype, shape)),
+                LocalTensor::awaitAllStreams);
+    }
+
+    /**
+     * The same as {@link #wrapPointer(long, DType, long...)}, but it {@linkplain Tensor#awaitStream waits} only for the
+     * CUDA stream on which the memory was allocated or last used.
+     */
+    public Tensor wrapPointerOnStream(long address, long stream, DType dtype, long... shape) {
+        return awaited(node.devices().wrap(address, layout(dtype, shape)), tensor -> tensor.awaitStream(stream));
+    }
+
+    private static Tensor awaited(LocalTensor tensor, Consumer<LocalTensor> wait) {
+        try {
+            wait.accept(tensor);
+            return tensor;
+        } catch (RuntimeException e) {
+            tensor.close();
+            throw e;
+        }
     }
 
     /** Returns a plain buffer of zeros, which is one dimension of {@link DType#U8}. */

@@ -41,9 +41,10 @@ class AcceleratorsLabTest {
 
     @Test
     void theContractHoldsOnTheRealTransports() {
-        System.out.print(withGpus.with(GuestTests.command(TensorCases.class, TransferCases.class)
-                        .words())
-                .run());
+        System.out.print(
+                withGpus.with(GuestTests.command(TensorCases.class, TransferCases.class, ApplicationCases.class)
+                                .words())
+                        .run());
     }
 
     @Test
@@ -56,21 +57,23 @@ class AcceleratorsLabTest {
 
     @Test
     void theGuaranteesHoldWhenTheDeviceFailsOrStalls() {
-        System.out.print(
-                withGpus.with(GuestTests.command(FaultCases.class).words()).run());
-    }
-
-    @Test
-    void theContractAndEveryFallbackHoldOnTheCard() {
-        System.out.print(withCard.with(GuestTests.command(TransferCases.class, FallbackCases.class)
+        System.out.print(withGpus.with(GuestTests.command(FaultCases.class, DriverCallCases.class)
                         .words())
                 .run());
     }
 
     @Test
+    void theContractAndEveryFallbackHoldOnTheCard() {
+        System.out.print(
+                withCard.with(GuestTests.command(TransferCases.class, ApplicationCases.class, FallbackCases.class)
+                                .words())
+                        .run());
+    }
+
+    @Test
     void theMeasurementsRun() {
         assertThat(withGpus.with(java(Speeds.class, "2").words()).run())
-                .contains("IPC read", "staged tcp write", "target 0.9");
+                .contains("IPC read", "staged tcp write", "cuMemcpy2D", "strided copy", "target 0.9");
     }
 
     @Test
@@ -124,7 +127,8 @@ class AcceleratorsLabTest {
                                 .words())
                         .run())
                 .contains(
-                        "cuda:2 is Double at 0000:2B:00.0, without dmabuf",
+                        "cuda:2 is Double at 0000:2B:00.0, without dmabuf, without GPUDirect RDMA",
+                        "nvidia_peermem is not loaded",
                         "GDRCopy is installed; peer-to-peer access is disabled by the user")
                 .containsPattern("(?m)^! +neuron .*cannot be staged")
                 .containsPattern("double0 Data Direct +at /sys/devices/");

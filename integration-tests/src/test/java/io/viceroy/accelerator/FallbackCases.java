@@ -3,6 +3,7 @@ package io.viceroy.accelerator;
 import static io.viceroy.accelerator.Pair.assertFails;
 import static io.viceroy.accelerator.Pair.assertSame;
 import static io.viceroy.accelerator.Pair.scrambled;
+import static io.viceroy.rig.Eventually.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.viceroy.Export;
@@ -39,7 +40,7 @@ class FallbackCases {
 
     @AfterEach
     void nothingIsLeft() {
-        DeviceDoubles.assertAllReturned();
+        eventually(DeviceDoubles::assertAllReturned);
     }
 
     private static Tensor on(Viceroy node, Device device) {
@@ -49,7 +50,7 @@ class FallbackCases {
     static Stream<Arguments> rungs() {
         return Stream.of(
                 Arguments.of(List.of(), Tally.DATA_DIRECT_REGIONS, "by Data Direct"),
-                Arguments.of(List.of(Feature.PCIE_MAPPING), Tally.DATA_DIRECT_REGIONS, "by Data Direct"),
+                Arguments.of(List.of(Feature.PCIE_MAPPING), Tally.DMABUF_REGIONS, "by dmabuf (no Data Direct: "),
                 Arguments.of(List.of(Feature.DATA_DIRECT), Tally.DMABUF_REGIONS, "by dmabuf (no Data Direct: "),
                 Arguments.of(
                         List.of(Feature.DATA_DIRECT, Feature.DMABUF),
@@ -66,13 +67,44 @@ class FallbackCases {
         try (Pair pair = Pair.on("verbs", "required")) {
             assertThat(pair.assertMoves(
                             on(pair.client(), GPU).bytes(0, 9000),
-                            on(pair.owner(), GPU).bytes(4099, 9000)))
+                            on(pair.owner(), GPU).bytes(4096, 9000)))
                     .contains(
                             "the owner's cuda:0 memory is registered with double0 " + words,
                             "the local cuda:0 memory is registered with double0 " + words);
         }
         assertThat(regions.get() - before).isEqualTo(2);
         assertThat(Tally.PINNED_COPIES.get()).isEqualTo(staged);
+    }
+
+    @Test
+    void dataDirectWidensALocalRangeToItsPageButNoExport() {
+        long pointer = DeviceDoubles.allocate("cuda", 0, BYTES);
+        try (Pair pair = Pair.on("verbs", "required")) {
+            assertThat(pair.assertMoves(
+                            pair.client().wrapPointer(pointer + 512, DType.U8, 9000),
+                            on(pair.owner(), GPU).bytes(4099, 9000)))
+                    .contains(
+                            "the local cuda:0 memory is registered with double0 by Data Direct",
+                            "by dmabuf (no Data Direct: the export does not begin at a page)");
+        }
+        DeviceDoubles.free(pointer);
+    }
+
+    @Test
+    void dataDirectIsNotUsedForAGpuBelowAnotherBridge() {
+        try (Pair pair = Pair.on("verbs", "required")) {
+            assertThat(pair.assertMoves(on(pair.client(), Device.cuda(1)), on(pair.owner(), Device.HOST)))
+                    .contains("by dmabuf (no Data Direct: the NIC's path leads to another GPU)");
+        }
+    }
+
+    @Test
+    void virtualMemoryOfRocmIsFound() {
+        long pointer = DeviceDoubles.allocate("rocm-virtual", 1, BYTES);
+        try (Viceroy node = Viceroy.start()) {
+            assertThat(node.wrapPointer(pointer, DType.U8, BYTES).device()).isEqualTo(Device.of("rocm:1"));
+        }
+        DeviceDoubles.free(pointer);
     }
 
     @ParameterizedTest
@@ -270,10 +302,11 @@ class FallbackCases {
     void aStreamThatNeverEndsIsATimeout() {
         DeviceDoubles.lack(Feature.IDLE_STREAMS);
         try (Viceroy node = Viceroy.builder().timeout(Duration.ofMillis(50)).start()) {
+            Tensor tensor = on(node, GPU);
+            assertFails(Kind.TIMEOUT, "did not end within 50 ms", () -> tensor.awaitStream(0));
             assertFails(
-                    Kind.TIMEOUT,
-                    "did not end within 50 ms",
-                    () -> on(node, GPU).awaitStream(0));
+                    Kind.TIMEOUT, "did not end within 50 ms", () -> node.wrapPointer(tensor.address(), DType.U8, 8));
+            DeviceDoubles.lack();
         }
     }
 

@@ -36,7 +36,7 @@ class FaultCases {
 
     @AfterEach
     void nothingIsLeft() {
-        DeviceDoubles.assertAllReturned();
+        eventually(DeviceDoubles::assertAllReturned);
     }
 
     @ParameterizedTest

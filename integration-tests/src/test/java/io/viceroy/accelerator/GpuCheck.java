@@ -3,6 +3,7 @@ package io.viceroy.accelerator;
 import io.viceroy.tensor.Device;
 import io.viceroy.testing.GuestTests;
 import io.viceroy.wire.DType;
+import java.util.stream.Stream;
 
 /** Runs the cases that suit a real GPU. */
 final class GpuCheck {
@@ -17,8 +18,16 @@ final class GpuCheck {
                         pair.owner().allocate(Device.cuda(0), DType.U8, bytes));
             }
         }
-        GuestTests.main(
-                new String[] {TensorCases.class.getName(), TransferCases.class.getName(), VersionCases.class.getName()
-                });
+        long stream = Cuda.newStream();
+        for (Allocator allocator : Allocator.values()) {
+            allocator.lend(pointer -> {
+                Cuda.inPrimary(() -> Cuda.fillLate(pointer, 0, 1, stream));
+                Cuda.call("cuCtxSynchronize");
+            });
+        }
+        Cuda.withOwnContext(context -> Cuda.callIn(context, "cuCtxSynchronize"));
+        GuestTests.main(Stream.of(TensorCases.class, TransferCases.class, VersionCases.class, ApplicationCases.class)
+                .map(Class::getName)
+                .toArray(String[]::new));
     }
 }

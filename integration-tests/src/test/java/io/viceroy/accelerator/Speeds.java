@@ -11,10 +11,11 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
 
-/** Measures staging and IPC beside {@code cuMemcpy}, against an owner in another process. The argument is in MiB. */
+/** Measures staging, IPC and strided copies beside the driver's own copies. The argument is in MiB. */
 final class Speeds {
     private static final int ROUNDS = 11;
     private static final double TARGET = 0.9;
+    private static final long SHARD_ROW_BYTES = 7168;
 
     /** In the owner's process. */
     private static Viceroy owner;
@@ -52,7 +53,19 @@ final class Speeds {
             judge("tcp write, staged by the owner", Math.min(write, up), () -> tcp.write(host, onGpu));
             judge("IPC read", across, () -> shm.read(onGpu, peer));
             judge("IPC write", across, () -> shm.write(peer, onGpu));
+            judgeColumns(shm);
         }
+    }
+
+    /** An eighth of a matrix's columns, as tensor parallelism takes them. */
+    private void judgeColumns(Viceroy node) {
+        long rows = Math.max(1, bytes / SHARD_ROW_BYTES / 8);
+        Tensor columns = node.allocate(Device.cuda(0), DType.U8, rows, 8 * SHARD_ROW_BYTES)
+                .slice(1, 0, SHARD_ROW_BYTES);
+        Tensor shard = node.allocate(Device.cuda(0), DType.U8, rows, SHARD_ROW_BYTES);
+        Speeds ofShard = new Speeds(shard.byteSize());
+        double yardstick = ofShard.measure("cuMemcpy2D within the device", () -> Cuda.copyRows(shard, columns));
+        ofShard.judge("strided copy", yardstick, () -> shard.copyFrom(columns));
     }
 
     private static RemoteTensor export(ChildJvm other, String device, long bytes) {

@@ -26,8 +26,9 @@ public interface Tensor extends Shaped<Tensor>, AutoCloseable {
      * Waits until the work that is now queued on a CUDA stream has ended. Transfers and copies know nothing of kernels, so
      * call this before one touches what a kernel uses. For a host tensor it does nothing.
      *
-     * @param stream a {@code CUstream} or {@code cudaStream_t} of the device's primary context, or 0 for the default one
-     * @throws io.viceroy.wire.ViceroyException of the kind {@code TIMEOUT} after the node's timeout
+     * @param stream a {@code CUstream} or {@code cudaStream_t} of any context, or 0 for the default one
+     * @throws io.viceroy.wire.ViceroyException of the kind {@code TIMEOUT} after the node's timeout, or {@code MISUSE}
+     *     if the stream is being captured into a graph
      */
     void awaitStream(long stream);
 

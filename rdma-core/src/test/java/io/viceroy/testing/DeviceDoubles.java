@@ -24,7 +24,10 @@ public final class DeviceDoubles {
         ROOM,
         IPC_HANDLES,
         COPIES,
-        PROGRESS
+        PROGRESS,
+        NEW_CALLS,
+        ANY_PITCH,
+        PEER_ACCESS
     }
 
     /** As in {@code device_double.h}. The first five count what is open. */
@@ -40,7 +43,10 @@ public final class DeviceDoubles {
         DATA_DIRECT_REGIONS,
         DMABUF_REGIONS,
         PEER_REGIONS,
-        STALLS;
+        STALLS,
+        COPY_CALLS,
+        COPIES_THROUGH_HOST,
+        PRIMARY_CONTEXTS;
 
         @SuppressWarnings("EnumOrdinal") // The order is C's.
         public long get() {
@@ -49,8 +55,8 @@ public final class DeviceDoubles {
     }
 
     private static final VendorLibrary LIBRARY = new VendorLibrary("libcuda.so.1", "build the doubles");
-    private static final List<String> KINDS =
-            List.of("host", "cuda", "rocm", "level-zero", "neuron", "synapse-ai", "managed");
+    private static final List<String> KINDS = List.of(
+            "host", "cuda", "rocm", "level-zero", "neuron", "synapse-ai", "managed", "cuda-virtual", "rocm-virtual");
 
     private DeviceDoubles() {}
 
@@ -84,6 +90,12 @@ public final class DeviceDoubles {
                 vendors.resolve("libcuda.so.1").toString());
         Files.createSymbolicLink(folder.resolve("libmlx5.so.1"), card);
         Files.createDirectories(folder.resolve("class/infiniband/double0"));
+        // The second GPU is far from the card's Data Direct function.
+        Path byAddress = Files.createDirectories(folder.resolve("bus/pci/devices"));
+        for (String place : List.of("pci0000:00/0000:00:03.0", "pci0000:10/0000:10:01.0/0000:1b:00.0")) {
+            Path device = Files.createDirectories(folder.resolve("devices/" + place));
+            Files.createSymbolicLink(byAddress.resolve(device.getFileName()), device);
+        }
         return folder;
     }
 
@@ -97,7 +109,7 @@ public final class DeviceDoubles {
                         .sum());
     }
 
-    /** Allocates as a vendor's library would. The kind may be {@code managed} too. */
+    /** Allocates as a vendor's library would. The kind may be {@code managed}, {@code cuda-virtual} or {@code rocm-virtual} too. */
     public static long allocate(String kind, int index, long bytes) {
         return LIBRARY.pointerFrom("double_allocate", KINDS.indexOf(kind), index, bytes);
     }

@@ -1,7 +1,6 @@
 package io.viceroy.internal.python;
 
 import io.viceroy.Viceroy;
-import io.viceroy.internal.memory.LocalTensor;
 import io.viceroy.internal.memory.Memory;
 import io.viceroy.internal.memory.allocator.Block;
 import io.viceroy.internal.memory.allocator.WrappedBlock;
@@ -47,7 +46,11 @@ public final class ArrayForm {
             return memory.allocate(layout);
         }
         if (!device.equals(Device.HOST)) {
-            return ((LocalTensor) node.wrapPointer(device, start, DType.U8, layout.endByte())).owningView(layout);
+            // Python knows the array's stream, and waits for that before each use.
+            return ShardHook.DEVICES
+                    .of(node)
+                    .wrap(device, start, Layout.of(DType.U8, layout.endByte()))
+                    .owningView(layout);
         }
         MemorySegment writable = MemorySegment.ofAddress(start).reinterpret(layout.endByte());
         MemorySegment bytes = isWritable ? writable : writable.asReadOnly();

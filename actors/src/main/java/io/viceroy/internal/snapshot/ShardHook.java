@@ -2,6 +2,7 @@ package io.viceroy.internal.snapshot;
 
 import io.viceroy.internal.delta.Deltas;
 import io.viceroy.internal.delta.SlotBox;
+import io.viceroy.internal.device.Devices;
 import io.viceroy.internal.directory.Directories;
 import io.viceroy.internal.memory.Memory;
 import io.viceroy.internal.protocol.Entry;
@@ -41,6 +42,9 @@ public final class ShardHook<T> {
 
     /** Of a {@code Viceroy}, for the Python package. */
     public static final ShardHook<Memory> MEMORY = new ShardHook<>();
+
+    /** Of a {@code Viceroy}, for the Python package. */
+    public static final ShardHook<Devices> DEVICES = new ShardHook<>();
 
     /** Of a {@code Viceroy}. */
     public static final ShardHook<Directories> DIRECTORIES = new ShardHook<>();

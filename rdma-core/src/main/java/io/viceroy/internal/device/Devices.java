@@ -59,13 +59,24 @@ public final class Devices {
     public LocalTensor wrap(Device device, long address, Layout layout) {
         Objects.requireNonNull(device, "device");
         NativeAccess.require("wrapping a pointer");
+        MemoryProvider provider = usable(device.kind(), policy.peerToPeer());
         return memory.wrap(
-                usable(device.kind(), policy.peerToPeer()).declare(device.index(), address, layout.byteSize(), policy),
+                isNothing(address, layout)
+                        ? provider.empty(device.index(), policy)
+                        : provider.declare(device.index(), address, layout.byteSize(), policy),
                 layout);
+    }
+
+    /** PyTorch gives an empty tensor a null pointer. */
+    private static boolean isNothing(long address, Layout layout) {
+        return address == 0 && layout.byteSize() == 0;
     }
 
     /** Wraps a pointer on whichever device it is found to be. */
     public LocalTensor wrap(long address, Layout layout) {
+        if (isNothing(address, layout)) {
+            return wrap(Device.HOST, address, layout);
+        }
         NativeAccess.require("wrapping a pointer");
         List<MemoryProvider> order = new ArrayList<>(providers());
         // The system is asked last, as the processor can read managed memory too.

@@ -42,6 +42,11 @@ public interface MemoryProvider {
         return found;
     }
 
+    /** Returns a range of no bytes, at no address. */
+    default Block empty(int index, DevicePolicy policy) {
+        return new DeviceMemory(kind(), index, 0, 0, DeviceMemory.NO_ID, policy);
+    }
+
     /** Returns zeroed memory. */
     default Block allocate(int index, long bytes, DevicePolicy policy) {
         throw new ViceroyException(

@@ -24,6 +24,11 @@ final class SystemMemory implements MemoryProvider {
         return new Support(true, "the system's memory", true, false);
     }
 
+    @Override
+    public Block empty(int index, DevicePolicy policy) {
+        return new WrappedBlock(MemorySegment.NULL, false);
+    }
+
     /** Takes only what the processor may read, so that a pointer into an unknown accelerator is an error. */
     @Override
     public @Nullable Block detect(long address, long bytes, DevicePolicy policy) {

@@ -35,6 +35,11 @@ public final class VendorLibrary {
                         .orElseThrow(() -> new ViceroyException(Kind.REFUSED, soname + " is too old to have " + name)));
     }
 
+    /** Returns whether the library is new enough to have a function. */
+    public boolean has(String name) {
+        return functions.containsKey(name) || library.load().find(name).isPresent();
+    }
+
     /** Calls a function, and returns its status. */
     public int attempt(String name, long... arguments) {
         return (int) pointerFrom(name, arguments);

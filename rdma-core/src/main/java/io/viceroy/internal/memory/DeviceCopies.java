@@ -9,7 +9,7 @@ import io.viceroy.internal.memory.region.Region;
 import io.viceroy.wire.Layout;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
-import java.util.function.LongConsumer;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** Copies between walks over memory of any kinds. The caller holds a use of both sides. */
@@ -89,19 +89,18 @@ public final class DeviceCopies {
         if (!from.memory.scope().isAlive() || !to.memory.scope().isAlive()) {
             throw Region.closedError();
         }
-        DeviceMemory.Flow flow = from.device == null
-                ? DeviceMemory.Flow.TO_DEVICE
-                : to.device == null ? DeviceMemory.Flow.FROM_DEVICE : DeviceMemory.Flow.BETWEEN_DEVICES;
-        device.copy(
-                flow,
-                bytes,
-                mover -> forEachSpan(from, to, bytes, step -> mover.move(to.address(), from.address(), step)));
+        Consumer<DeviceMemory.Mover> spans = mover -> forEachSpan(from, to, bytes, mover);
+        if (from.device != null && to.device != null) {
+            to.device.copyFrom(from.device, spans);
+        } else {
+            device.copy(to.device != null, bytes, spans);
+        }
     }
 
-    private static void forEachSpan(Side from, Side to, long bytes, LongConsumer action) {
+    private static void forEachSpan(Side from, Side to, long bytes, DeviceMemory.Mover mover) {
         for (long left = bytes, step; left > 0; left -= step) {
             step = Math.min(left, Math.min(from.cursor.span(), to.cursor.span()));
-            action.accept(step);
+            mover.move(to.address(), from.address(), step);
             from.cursor.advance(step);
             to.cursor.advance(step);
         }

@@ -158,6 +158,11 @@ public final class LocalTensor implements Tensor {
         onDevice(device -> device.awaitStream(stream, memory.timeout()));
     }
 
+    /** Waits for the work that is now queued on any stream of the tensor's device. */
+    public void awaitAllStreams() {
+        onDevice(device -> device.awaitAllStreams(memory.timeout()));
+    }
+
     @Override
     public void acquire() {
         onDevice(DeviceMemory::acquire);

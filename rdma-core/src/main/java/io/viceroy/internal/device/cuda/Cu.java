@@ -7,6 +7,7 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import io.viceroy.internal.device.VendorLibrary;
 import io.viceroy.internal.linux.NativeException;
 import io.viceroy.internal.linux.NativeFunction;
+import io.viceroy.internal.linux.Struct;
 import io.viceroy.internal.runtime.failure.Failures;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
@@ -22,9 +23,15 @@ import java.util.stream.LongStream;
  * them.
  */
 final class Cu {
+    static final int CUDA_ERROR_INVALID_VALUE = 1;
     static final int CUDA_ERROR_OUT_OF_MEMORY = 2;
     static final int CUDA_ERROR_NOT_READY = 600;
+    static final int CUDA_ERROR_NOT_SUPPORTED = 801;
+    static final int CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED = 900;
+    static final int CUDA_ERROR_STREAM_CAPTURE_IMPLICIT = 906;
     static final int CU_MEMORYTYPE_DEVICE = 2;
+    static final int CU_MEMORYTYPE_UNIFIED = 4;
+    static final int CU_POINTER_ATTRIBUTE_CONTEXT = 1;
     static final int CU_POINTER_ATTRIBUTE_MEMORY_TYPE = 2;
     static final int CU_POINTER_ATTRIBUTE_SYNC_MEMOPS = 6;
     static final int CU_POINTER_ATTRIBUTE_BUFFER_ID = 7;
@@ -32,6 +39,7 @@ final class Cu {
     static final int CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL = 9;
     static final int CU_POINTER_ATTRIBUTE_RANGE_START_ADDR = 11;
     static final int CU_POINTER_ATTRIBUTE_RANGE_SIZE = 12;
+    static final int CU_POINTER_ATTRIBUTE_MAPPED = 13;
     static final int CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_SUPPORTED = 116;
     static final int CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_FLUSH_WRITES_OPTIONS = 117;
     static final int CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED = 124;
@@ -42,6 +50,10 @@ final class Cu {
     static final int CU_MEM_RANGE_FLAG_DMA_BUF_MAPPING_TYPE_PCIE = 1;
     static final int CU_MEMHOSTREGISTER_PORTABLE = 1;
     static final int CU_STREAM_NON_BLOCKING = 1;
+    static final int CU_STREAM_PER_THREAD = 2;
+    static final int CU_STREAM_CAPTURE_MODE_RELAXED = 2;
+    static final int CU_CTX_SYNC_MEMOPS = 0x80;
+    static final int CU_MEMCPY_SRC_ACCESS_ORDER_STREAM = 1;
     static final int CU_EVENT_DISABLE_TIMING = 2;
     static final int CU_IPC_HANDLE_SIZE = 64;
     static final int CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS = 1;
@@ -51,8 +63,43 @@ final class Cu {
 
     private Cu() {}
 
+    static final class Memcpy2d {
+        static final Struct STRUCT = new Struct("CUDA_MEMCPY2D_st", 128);
+        static final Struct.Field SRC_MEMORY_TYPE = STRUCT.field("srcMemoryType", 16, 4);
+        static final Struct.Field SRC_DEVICE = STRUCT.field("srcDevice", 32, 8);
+        static final Struct.Field SRC_PITCH = STRUCT.field("srcPitch", 48, 8);
+        static final Struct.Field DST_MEMORY_TYPE = STRUCT.field("dstMemoryType", 72, 4);
+        static final Struct.Field DST_DEVICE = STRUCT.field("dstDevice", 88, 8);
+        static final Struct.Field DST_PITCH = STRUCT.field("dstPitch", 104, 8);
+        static final Struct.Field WIDTH_IN_BYTES = STRUCT.field("WidthInBytes", 112, 8);
+        static final Struct.Field HEIGHT = STRUCT.field("Height", 120, 8);
+
+        private Memcpy2d() {}
+    }
+
+    static final class MemcpyAttributes {
+        static final Struct STRUCT = new Struct("CUmemcpyAttributes_st", 24);
+        static final Struct.Field SRC_ACCESS_ORDER = STRUCT.field("srcAccessOrder", 0, 4);
+
+        private MemcpyAttributes() {}
+    }
+
     static void call(String function, long... arguments) {
         check(function, LIBRARY.attempt(function, arguments));
+    }
+
+    /** Returns the status of a function that an older driver lacks, and so does not support. */
+    static int attemptIfPresent(String function, long... arguments) {
+        return LIBRARY.has(function) ? LIBRARY.attempt(function, arguments) : CUDA_ERROR_NOT_SUPPORTED;
+    }
+
+    /** Sets the calling thread's capture mode, and returns the one that it had. */
+    static int exchangeCaptureMode(int mode) {
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment exchanged = arena.allocateFrom(JAVA_INT, mode);
+            call("cuThreadExchangeStreamCaptureMode", exchanged.address());
+            return exchanged.get(JAVA_INT, 0);
+        }
     }
 
     /** Calls a function whose first parameter points to its result. */
@@ -89,6 +136,15 @@ final class Cu {
                 throw Failures.typed(e, Kind.REFUSED);
             }
         });
+    }
+
+    /** Returns false if the driver has turned a call down, so that a plainer one may work. Other failures throw. */
+    static boolean isAccepted(String function, int status) {
+        if (status == CUDA_ERROR_INVALID_VALUE || status == CUDA_ERROR_NOT_SUPPORTED) {
+            return false;
+        }
+        check(function, status);
+        return true;
     }
 
     static void check(String function, int status) {

@@ -7,16 +7,13 @@ import io.viceroy.internal.memory.accelerator.DeviceMemory;
 import io.viceroy.internal.memory.accelerator.DevicePolicy;
 import io.viceroy.internal.memory.accelerator.MemoryKind;
 import io.viceroy.internal.protocol.RemoteKey;
-import io.viceroy.internal.runtime.failure.Failures;
 import io.viceroy.internal.topology.Place;
 import io.viceroy.wire.Access;
 import io.viceroy.wire.ViceroyException;
-import io.viceroy.wire.ViceroyException.Kind;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.HexFormat;
-import java.util.concurrent.locks.LockSupport;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -26,7 +23,6 @@ import org.slf4j.LoggerFactory;
 /** A range of one allocation on a GPU. Thread-safe. */
 final class CudaMemory extends DeviceMemory {
     private static final Logger log = LoggerFactory.getLogger(CudaMemory.class);
-    private static final long PAUSE_NANOS = 20_000;
 
     /** Where the allocation came from, which decides how it is freed. */
     enum Origin {
@@ -65,12 +61,12 @@ final class CudaMemory extends DeviceMemory {
         if (allocation.managed()) {
             return "managed memory may move";
         }
-        return gpu.hasPeerMemory || gpu.hasDmabuf ? super.whyNoCard() : "the GPU has no GPUDirect RDMA";
+        return gpu.hasGpuDirect || gpu.hasDmabuf ? super.whyNoCard() : "the GPU has no GPUDirect RDMA";
     }
 
     @Override
     public <T> T inContext(Supplier<T> work) {
-        return gpu.get(work);
+        return gpu.getIn(allocation.context(), work);
     }
 
     @Override
@@ -79,18 +75,34 @@ final class CudaMemory extends DeviceMemory {
     }
 
     @Override
-    public void copy(Flow flow, long totalBytes, Consumer<Mover> spans) {
-        GdrMapping mapped = flow != Flow.BETWEEN_DEVICES && totalBytes <= kind().mappedUpToBytes() ? mapping() : null;
+    public void copy(boolean inward, long totalBytes, Consumer<Mover> spans) {
+        GdrMapping mapped = totalBytes <= kind().mappedUpToBytes() ? mapping() : null;
         if (mapped != null) {
-            spans.accept(flow == Flow.TO_DEVICE ? mapped::write : mapped::read);
+            spans.accept(inward ? mapped::write : mapped::read);
         } else {
-            gpu.onStream(
-                    stream -> spans.accept((to, from, bytes) -> Cu.call("cuMemcpyAsync", to, from, bytes, stream)));
+            copyOnStream(spans);
         }
     }
 
+    /** Another process's memory is mapped only for the GPU that opened it, so that one copies. */
+    @Override
+    public void copyFrom(DeviceMemory source, Consumer<Mover> spans) {
+        CudaMemory other = (CudaMemory) source;
+        CudaMemory copier = other.origin == Origin.IMPORTED ? other : this;
+        copier.gpu.enablePeerAccess(copier.equals(this) ? other.gpu : gpu);
+        copier.copyOnStream(spans);
+    }
+
+    private void copyOnStream(Consumer<Mover> spans) {
+        gpu.onStream(stream -> {
+            StridedCopy copy = new StridedCopy(stream);
+            spans.accept(copy);
+            copy.finish();
+        });
+    }
+
     private synchronized @Nullable GdrMapping mapping() {
-        if (!mappingTried && policy().gdrCopy() && gpu.hasPeerMemory && !allocation.managed()) {
+        if (!mappingTried && policy().gdrCopy() && gpu.hasGpuDirect && !allocation.managed()) {
             mapping = GdrMapping.of(segment()).orElse(null);
         }
         mappingTried = true;
@@ -119,7 +131,7 @@ final class CudaMemory extends DeviceMemory {
         long address = segment().address() + offset;
         long start = address & -page;
         long end = (address + bytes + page - 1) & -page;
-        long descriptor = gpu.get(() -> Cu.get(
+        long descriptor = inContext(() -> Cu.get(
                 "cuMemGetHandleForAddressRange",
                 start,
                 end - start,
@@ -131,7 +143,7 @@ final class CudaMemory extends DeviceMemory {
     @Override
     public RemoteKey.Ipc share(long offset, Access access) {
         checkCurrent();
-        byte[] handle = gpu.get(() -> {
+        byte[] handle = inContext(() -> {
             try (Arena arena = Arena.ofConfined()) {
                 MemorySegment made = arena.allocate(Cu.CU_IPC_HANDLE_SIZE, Long.BYTES);
                 Cu.call("cuIpcGetMemHandle", made.address(), allocation.base());
@@ -147,28 +159,15 @@ final class CudaMemory extends DeviceMemory {
                 access);
     }
 
-    /** Polls an event, as the driver's own waits have no deadline. */
     @Override
     public void awaitStream(long stream, Duration limit) {
-        long event = gpu.get(() -> Cu.get("cuEventCreate", Cu.CU_EVENT_DISABLE_TIMING));
-        try {
-            gpu.run(() -> Cu.call("cuEventRecord", event, stream));
-            long startNanos = System.nanoTime();
-            int status;
-            while ((status = gpu.get(() -> Cu.LIBRARY.attempt("cuEventQuery", event))) == Cu.CUDA_ERROR_NOT_READY) {
-                if (Thread.currentThread().isInterrupted()) {
-                    throw Failures.interrupted();
-                }
-                if (System.nanoTime() - startNanos > limit.toNanos()) {
-                    throw new ViceroyException(
-                            Kind.TIMEOUT, "the stream's work did not end within " + Failures.words(limit));
-                }
-                LockSupport.parkNanos(PAUSE_NANOS);
-            }
-            Cu.check("cuEventQuery", status);
-        } finally {
-            undo(gpu, "cuEventDestroy_v2", event);
-        }
+        checkCurrent();
+        new KernelWait(gpu, allocation.context(), limit).forStream(stream);
+    }
+
+    @Override
+    public void awaitAllStreams(Duration limit) {
+        new KernelWait(gpu, allocation.context(), limit).forAllStreams();
     }
 
     @Override

@@ -6,7 +6,9 @@ import io.viceroy.internal.runtime.concurrent.Threads;
 import io.viceroy.internal.topology.Place;
 import io.viceroy.internal.topology.Sysfs;
 import java.util.Queue;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.ThreadPoolExecutor;
@@ -21,18 +23,22 @@ import java.util.function.Supplier;
  * its calls are made by a platform thread, which also keeps long copies off the carriers.
  */
 final class Gpu {
+    /** Names the primary context where a context is asked for. */
+    static final long PRIMARY = 0;
+
     private static final int HELPERS = 8;
     private static final long HELPER_IDLE_MILLIS = 200;
 
     final int index;
     final String busId;
     final Place place;
-    final boolean hasPeerMemory;
+    final boolean hasGpuDirect;
     final boolean hasDmabuf;
     private final boolean flushes;
     private final long device;
     private final String name;
     private final Queue<Long> idleStreams = new ConcurrentLinkedQueue<>();
+    private final Set<Gpu> peersAsked = ConcurrentHashMap.newKeySet();
     private final ThreadPoolExecutor helpers = new ThreadPoolExecutor(
             HELPERS,
             HELPERS,
@@ -40,7 +46,7 @@ final class Gpu {
             TimeUnit.MILLISECONDS,
             new LinkedBlockingQueue<>(),
             task -> Threads.platform("cuda", task));
-    private long context;
+    private volatile long primary;
 
     Gpu(int index) {
         this.index = index;
@@ -48,7 +54,7 @@ final class Gpu {
         name = Cu.text("cuDeviceGetName", device);
         busId = Cu.text("cuDeviceGetPCIBusId", device);
         place = Sysfs.ofHost().pciDevice(busId);
-        hasPeerMemory = attribute(Cu.CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_SUPPORTED) != 0;
+        hasGpuDirect = attribute(Cu.CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_SUPPORTED) != 0;
         hasDmabuf = attribute(Cu.CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED) != 0;
         flushes = (attribute(Cu.CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_FLUSH_WRITES_OPTIONS)
                         & Cu.CU_FLUSH_GPU_DIRECT_RDMA_WRITES_OPTION_HOST)
@@ -63,33 +69,83 @@ final class Gpu {
         });
     }
 
-    /**
-     * Does work with the context current, and leaves the thread's own as it was. An interrupt does not end the wait.
-     */
     <T> T get(Supplier<T> work) {
+        return getIn(PRIMARY, work);
+    }
+
+    /**
+     * Does work with a context current, and leaves the thread's own as it was. An interrupt does not end the wait.
+     *
+     * <p>In the default capture mode, a call that waits or allocates would spoil a graph that any thread is capturing.
+     */
+    <T> T getIn(long context, Supplier<T> work) {
         if (Thread.currentThread().isVirtual()) {
-            return Futures.awaitUninterruptibly(CompletableFuture.supplyAsync(() -> get(work), helpers));
+            return Futures.awaitUninterruptibly(CompletableFuture.supplyAsync(() -> getIn(context, work), helpers));
         }
-        Cu.call("cuCtxPushCurrent_v2", context());
+        int mode = Cu.exchangeCaptureMode(Cu.CU_STREAM_CAPTURE_MODE_RELAXED);
         try {
-            return work.get();
+            Cu.call("cuCtxPushCurrent_v2", resolve(context));
+            try {
+                return work.get();
+            } finally {
+                long _ = Cu.get("cuCtxPopCurrent_v2");
+            }
         } finally {
-            long _ = Cu.get("cuCtxPopCurrent_v2");
+            int _ = Cu.exchangeCaptureMode(mode);
         }
     }
 
     void run(Runnable work) {
-        Boolean _ = get(() -> {
+        runIn(PRIMARY, work);
+    }
+
+    void runIn(long context, Runnable work) {
+        Boolean _ = getIn(context, () -> {
             work.run();
             return true;
         });
     }
 
-    private synchronized long context() {
-        if (context == 0) {
-            context = Cu.get("cuDevicePrimaryCtxRetain", device);
+    private synchronized long resolve(long context) {
+        if (context != PRIMARY) {
+            return context;
         }
-        return context;
+        if (primary == 0) {
+            primary = Cu.get("cuDevicePrimaryCtxRetain", device);
+        }
+        return primary;
+    }
+
+    /** Returns where the caller may have queued kernels on memory of a context: there, and in its current one. */
+    long[] contextsOfCaller(long home) {
+        long resolved = get(() -> resolve(home));
+        long current = Thread.currentThread().isVirtual() ? 0 : Cu.get("cuCtxGetCurrent");
+        return current == 0 || current == resolved || Cu.get("cuCtxGetDevice") != device
+                ? new long[] {resolved}
+                : new long[] {resolved, current};
+    }
+
+    /** Returns whether Viceroy has had a tensor here. */
+    boolean isUsed() {
+        return primary != 0;
+    }
+
+    /** Returns whether anything in this process has paid for the primary context, which takes hundreds of MB. */
+    boolean isActive() {
+        long flagsThenActive = VendorLibrary.result(
+                state -> Cu.call("cuDevicePrimaryCtxGetState", device, state, state + Integer.BYTES));
+        return flagsThenActive >>> Integer.SIZE != 0;
+    }
+
+    boolean canReach(Gpu other) {
+        return equals(other) || Cu.get("cuDeviceCanAccessPeer", device, other.device) != 0;
+    }
+
+    /** Keeps copies with another GPU off the host. The driver refuses if that is so already, or cannot be. */
+    void enablePeerAccess(Gpu other) {
+        if (!equals(other) && peersAsked.add(other)) {
+            int _ = get(() -> Cu.LIBRARY.attempt("cuCtxEnablePeerAccess", other.resolve(PRIMARY), 0));
+        }
     }
 
     /** Runs work on a stream that waits for no kernel, and returns or throws only once that stream is idle. */
@@ -119,7 +175,7 @@ final class Gpu {
 
     @Override
     public String toString() {
-        return "cuda:%d is %s at %s, %s dmabuf, %s peer memory"
-                .formatted(index, name, busId, hasDmabuf ? "with" : "without", hasPeerMemory ? "with" : "without");
+        return "cuda:%d is %s at %s, %s dmabuf, %s GPUDirect RDMA"
+                .formatted(index, name, busId, hasDmabuf ? "with" : "without", hasGpuDirect ? "with" : "without");
     }
 }

@@ -46,6 +46,9 @@ public final class RocmProvider implements MemoryProvider {
         private Header() {}
     }
 
+    /** {@code HSA_EXT_POINTER_TYPE_HSA_VMEM}, the type of memory from {@code hipMemCreate}. Older headers lack it. */
+    private static final long VIRTUAL_MEMORY = 6;
+
     private final VendorLibrary library = new VendorLibrary("libhsa-runtime64.so.1", "install ROCm");
     private volatile List<Long> gpus = List.of();
     private final SupportProbe probe = new SupportProbe(kind(), this::initialise);
@@ -107,7 +110,9 @@ public final class RocmProvider implements MemoryProvider {
             int index = gpus.indexOf(Header.OWNER.get(info));
             if (status != 0
                     || index < 0
-                    || (type != Header.HSA_EXT_POINTER_TYPE_HSA && type != Header.HSA_EXT_POINTER_TYPE_IPC)) {
+                    || (type != Header.HSA_EXT_POINTER_TYPE_HSA
+                            && type != Header.HSA_EXT_POINTER_TYPE_IPC
+                            && type != VIRTUAL_MEMORY)) {
                 return null;
             }
             MemoryProvider.checkWithin(address, bytes, Header.BASE.get(info), Header.BYTES.get(info));

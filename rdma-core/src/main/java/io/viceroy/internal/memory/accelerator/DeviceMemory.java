@@ -27,14 +27,7 @@ public class DeviceMemory implements Block {
     /** Stands for the allocation's id where the vendor gives none. */
     public static final long NO_ID = 0;
 
-    /** Which sides of a copy are in device memory. */
-    public enum Flow {
-        TO_DEVICE,
-        FROM_DEVICE,
-        BETWEEN_DEVICES
-    }
-
-    /** Starts to copy one span, given by addresses. */
+    /** Takes one span to copy, given by addresses. */
     public interface Mover {
         void move(long to, long from, long bytes);
     }
@@ -171,8 +164,17 @@ public class DeviceMemory implements Block {
         }
     }
 
-    /** Copies some spans that lie in this memory on one side, and returns or throws only once none is under way. */
-    public void copy(Flow flow, long totalBytes, Consumer<Mover> spans) {
+    /**
+     * Copies some spans between this memory and the host's, and returns or throws only once none is under way.
+     *
+     * @param inward whether this memory is the destination
+     */
+    public void copy(boolean inward, long totalBytes, Consumer<Mover> spans) {
+        throw onlyThroughFabric();
+    }
+
+    /** The same into this memory, from other memory that {@linkplain #isCopyable can be copied}. */
+    public void copyFrom(DeviceMemory source, Consumer<Mover> spans) {
         throw onlyThroughFabric();
     }
 
@@ -198,6 +200,9 @@ public class DeviceMemory implements Block {
     public void awaitStream(long stream, Duration limit) {
         throw onlyThroughFabric();
     }
+
+    /** Waits for all the kernels that may use this memory, if the kind has a way to. */
+    public void awaitAllStreams(Duration limit) {}
 
     /** Makes NICs' writes visible to kernels. Other vendors' devices leave that to libfabric's completion. */
     public void acquire() {}

@@ -3,6 +3,7 @@ package io.viceroy.internal.transport.serving;
 import io.viceroy.internal.memory.DeviceCopies;
 import io.viceroy.internal.memory.FileFaults;
 import io.viceroy.internal.memory.accelerator.DeviceMemory;
+import io.viceroy.internal.runtime.concurrent.Threads;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
@@ -76,12 +77,19 @@ public final class OwnerStaging {
 
     /** Closing twice is fine. */
     public void close() {
-        if (unpin != null) {
-            unpin.run();
-            unpin = null;
-        }
-        if (arena != null && arena.scope().isAlive()) {
-            arena.close();
+        Arena opened = arena;
+        Runnable pinned = unpin;
+        arena = null;
+        unpin = null;
+        if (opened != null && pinned != null) {
+            // Unpinning may wait for the device's kernels, and this thread serves other channels too.
+            Threads.virtual("unpin", () -> {
+                try (opened) {
+                    pinned.run();
+                }
+            });
+        } else if (opened != null) {
+            opened.close();
         }
     }
 }

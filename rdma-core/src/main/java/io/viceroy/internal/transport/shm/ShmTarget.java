@@ -127,6 +127,16 @@ final class ShmTarget implements RemoteRegion, DirectAccess {
     public void close() {
         closed = true;
         awaitCopies.accept(this);
-        unmap.run();
+        // Closing an IPC handle waits for the device's kernels. The owner must not free the memory meanwhile, even if
+        // it
+        // loses patience and fences, so this counts as a copy.
+        int word = device == null ? FlagFile.Flag.MAIN : raise();
+        try {
+            unmap.run();
+        } finally {
+            if (word != FlagFile.Flag.MAIN) {
+                busy.lower(word);
+            }
+        }
     }
 }

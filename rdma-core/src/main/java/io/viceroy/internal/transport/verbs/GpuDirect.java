@@ -1,9 +1,12 @@
 package io.viceroy.internal.transport.verbs;
 
 import io.viceroy.internal.linux.Descriptors;
+import io.viceroy.internal.linux.MemoryFile;
 import io.viceroy.internal.memory.accelerator.DeviceMemory;
+import io.viceroy.internal.topology.Sysfs;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.LongSupplier;
@@ -57,18 +60,28 @@ final class GpuDirect {
                         .formatted(nic, device, String.join("; ", failures)));
     }
 
+    /** The kernel takes only whole pages here. A local range may grow to one, but a peer's key must open no more. */
     private long dataDirect() {
-        String _ = Mlx5.dataDirectPath(nic);
-        DeviceMemory.Dmabuf exported;
-        try {
-            exported = device.dmabuf(offset, bytes, true);
-        } catch (ViceroyException beforeCuda12Point8) {
-            exported = device.dmabuf(offset, bytes, false);
+        checkBesideGpu(Path.of(Mlx5.dataDirectPath(nic)));
+        long lead = address & (MemoryFile.pageBytes() - 1);
+        if (lead != 0 && (rights & Abi.IBV_ACCESS_REMOTE_READ) != 0) {
+            throw new ViceroyException(Kind.REFUSED, "the export does not begin at a page");
         }
+        DeviceMemory.Dmabuf exported = device.dmabuf(offset - lead, bytes + lead, true);
         try {
-            return Mlx5.regDmabufMr(nic.protectionDomain(), exported, bytes, address, rights);
+            return Mlx5.regDmabufMr(nic.protectionDomain(), exported, bytes + lead, address - lead, rights);
         } finally {
             Descriptors.close(exported.descriptor());
+        }
+    }
+
+    /** With a GPU below another PCI bridge, the registration may succeed and its transfers fail. */
+    private void checkBesideGpu(Path function) {
+        List<String> own =
+                Sysfs.ofHost().pciDevice(function.getFileName().toString()).pciPath();
+        List<String> gpus = device.place().pciPath();
+        if (own.size() > 1 && gpus.size() > 1 && !own.get(1).equals(gpus.get(1))) {
+            throw new ViceroyException(Kind.REFUSED, "the NIC's path leads to another GPU");
         }
     }
 
