@@ -4,8 +4,10 @@
  *
  *   efa  local descriptors, virtual addresses, its own keys, a largest transfer, an event queue for each endpoint.
  *        Like the real one it offers a descriptor and several ranges in an operation, and neither may be used.
- *        It reaches cuda_double.c's memory, if that is named by its iface and device
+ *        It reaches cuda_double.c's memory, if that is named by its iface and device, and fails on virtual memory
+ *        while it may call CUDA. A write is only acknowledged until a later read ends. Its queues must be cut short
  *   cxi  regions bound to endpoints, its own keys, one range in an operation, a short queue, not always a descriptor
+ *        to sleep on. It counts what it must pin for lack of a local descriptor
  *
  * Both report completions out of order. Any call that makes something can be told to fail, and what is open is counted.
  */
@@ -24,7 +26,7 @@
 
 enum { EFA_MODE = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY };
 enum { CXI_MODE = FI_MR_ENDPOINT | FI_MR_ALLOCATED | FI_MR_PROV_KEY };
-enum { ADDRESS_BITS = 47, MAX_RDMA_SIZE = 100000, BACKLOG = 512 };
+enum { CUDA_API_PERMITTED = 10, ADDRESS_BITS = 47, MAX_RDMA_SIZE = 100000, BACKLOG = 512 };
 
 /* Hangs from each real object's context, and holds the tables that replace its own. */
 struct guise {
@@ -33,16 +35,18 @@ struct guise {
     int mode;
     union {
         struct { struct fi_ops_fabric ops, *real; } fabric;
-        struct { struct fi_ops_domain ops, *real; struct fi_ops_mr mr, *real_mr; int hmem; } domain;
+        struct { struct fi_ops_domain ops, *real; struct fi_ops_mr mr, *real_mr; int hmem, hybrid; } domain;
         struct { struct fi_ops_av ops, *real; } av;
         struct { struct fi_ops_cq ops, *real; struct fi_cq_entry held[BACKLOG]; int count; } cq;
-        struct { struct fi_ops_rma rma, *real; struct fi_ops_cm cm, *real_cm; atomic_int regions; struct events *events; } ep;
+        struct { struct fi_ops_rma rma, *real; struct fi_ops_cm cm, *real_cm; struct fi_ops_ep ops; atomic_int regions;
+                 struct events *events; int hybrid, no_cuda_calls; } ep;
     };
 };
 
 struct events {
     struct fid_eq eq;
     long errors_told;
+    atomic_int handshake_failed;
     int endpoints;
 };
 
@@ -53,16 +57,29 @@ struct region {
     char *bytes;
     uint64_t access;
     struct guise *endpoint;
+    int is_virtual;
 };
+
+/* What the double keeps in an operation's context. */
+struct operation { uint64_t direction; long acknowledged_before; };
 
 static void *library;
 static struct fi_info *carrier;
 static atomic_long steps_to_failure = -1, open_objects, keys, stray_errors, queues, version = FI_VERSION(2, 6);
 
+static atomic_long acknowledged, placed, pinned_anew, cuda_answer, network;
+
+enum network { REACHABLE, UNREACHABLE, SILENT };
+
 /* Lets so many steps pass and fails the next. Returns how many the last order still had to go: below zero, it struck. */
 long double_fail_after(long steps) { return atomic_exchange(&steps_to_failure, steps); }
 long double_open_objects(void) { return open_objects; }
 long double_claim_version(long claimed) { return atomic_exchange(&version, claimed); }
+
+long double_unplaced_writes(void) { return acknowledged - placed; }
+long double_pinned_anew(void) { return pinned_anew; }
+void double_answer_cuda_option(long result) { cuda_answer = result; }
+void double_set_network(long state) { network = state; }
 
 /* Has each open event queue report an error that belongs to no operation. */
 void double_stray_error(void) { stray_errors++; }
@@ -141,7 +158,7 @@ static int enable_region(struct fid *fid, int command, void *argument) {
 }
 
 /* Returns where the real library can touch a region's bytes. */
-static char *bytes_of(const struct fi_mr_attr *attr) {
+static char *bytes_of(const struct fi_mr_attr *attr, int *is_virtual) {
     if (attr->iface == FI_HMEM_SYSTEM) {
         return attr->mr_iov->iov_base;
     }
@@ -151,6 +168,7 @@ static char *bytes_of(const struct fi_mr_attr *attr) {
     REQUIRE(attr->iface != FI_HMEM_CUDA || in_context());
     struct allocation found;
     REQUIRE(find((uintptr_t) attr->mr_iov->iov_base, &found) && found.kind == attr->iface && found.device == attr->device.cuda);
+    *is_virtual = found.kind == CUDA && found.is_virtual;
     return found.backing + ((uintptr_t) attr->mr_iov->iov_base - found.address);
 }
 
@@ -161,7 +179,7 @@ static int regattr(struct fid *domain, const struct fi_mr_attr *attr, uint64_t f
     STEP(-FI_ENOMEM);
     struct region *region = calloc(1, sizeof *region);
     struct fi_mr_attr own = *attr;
-    region->bytes = bytes_of(attr);
+    region->bytes = bytes_of(attr, &region->is_virtual);
     own.mr_iov = &(struct iovec) {region->bytes, attr->mr_iov->iov_len};
     own.iface = FI_HMEM_SYSTEM;
     own.requested_key = (uint64_t) ++keys << ADDRESS_BITS | (uintptr_t) attr->mr_iov->iov_base;
@@ -194,11 +212,22 @@ static ssize_t transfer(struct fid_ep *ep, const struct fi_msg_rma *message, uin
             REQUIRE(region && region->access & direction && local->iov_base >= region->range.iov_base);
             REQUIRE(local->iov_base + local->iov_len <= region->range.iov_base + region->range.iov_len);
             REQUIRE(bytes <= MAX_RDMA_SIZE);
+            if (region->is_virtual && !own->ep.no_cuda_calls) {
+                return -FI_EINVAL;
+            }
             near[i].iov_base = region->bytes + (local->iov_base - region->range.iov_base);
             remote[i].addr -= remote[i].key & ((1ull << ADDRESS_BITS) - 1);
+        } else {
+            pinned_anew += !(own->ep.hybrid && message->desc[i]);
         }
     }
     memset(message->context, 0xFF, sizeof(struct fi_context2));
+    *(struct operation *) message->context = (struct operation) {own->mode == EFA_MODE ? direction : 0, acknowledged};
+    if (network != REACHABLE) {
+        /* The operation waits for a handshake for ever, and only the handshake's own packet fails. */
+        own->ep.events->handshake_failed = network == UNREACHABLE;
+        return 0;
+    }
     struct fi_msg_rma plain = *message;
     plain.msg_iov = near;
     plain.rma_iov = remote;
@@ -223,6 +252,11 @@ static ssize_t read_shuffled(struct fid_cq *cq, void *entries, size_t most) {
     for (; own->count > 0 && given < most && given < 3; given++) {
         int chosen = random() % own->count;
         ((struct fi_cq_entry *) entries)[given] = own->held[chosen];
+        struct operation *ended = own->held[chosen].op_context;
+        acknowledged += ended->direction == FI_WRITE;
+        if (ended->direction == FI_READ && ended->acknowledged_before > placed) {
+            placed = ended->acknowledged_before;
+        }
         own->held[chosen] = own->held[--own->count];
     }
     return given > 0 ? given : result;
@@ -232,6 +266,10 @@ static ssize_t read_shuffled(struct fid_cq *cq, void *entries, size_t most) {
 
 static ssize_t read_stray_error(struct fid_eq *eq, struct fi_eq_err_entry *entry, uint64_t flags) {
     struct events *events = (struct events *) eq;
+    if (atomic_exchange(&events->handshake_failed, 0)) {
+        *entry = (struct fi_eq_err_entry) {.err = FI_EHOSTUNREACH, .prov_errno = 15};
+        return sizeof *entry;
+    }
     if (events->errors_told == stray_errors) {
         return -FI_EAGAIN;
     }
@@ -265,13 +303,24 @@ static int getname(struct fid *ep, void *address, size_t *length) {
     return guise(ep)->ep.real_cm->getname(ep, address, length);
 }
 
+static int setopt(struct fid *ep, int level, int option, const void *value, size_t bytes) {
+    REQUIRE(level == FI_OPT_ENDPOINT && option == CUDA_API_PERMITTED && bytes == 1);
+    guise(ep)->ep.no_cuda_calls = cuda_answer == 0 && !*(char *) value;
+    return cuda_answer;
+}
+
 static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct fid_ep **made, void *context) {
+    REQUIRE(guise(&domain->fid)->mode != EFA_MODE || info->tx_attr->size + info->rx_attr->size <= 1024);
     STEP(-FI_EMFILE);
     REQUIRE(guise(&domain->fid)->domain.real->endpoint(domain, carrier, made, NULL) == 0);
     struct guise *own = disguise(&(*made)->fid, guise(&domain->fid)->mode);
     REPLACE((*made)->rma, own->ep.real, own->ep.rma)->readmsg = readmsg;
     REPLACE((*made)->cm, own->ep.real_cm, own->ep.cm)->getname = getname;
     own->ep.rma.writemsg = writemsg;
+    own->ep.ops = *(*made)->ops;
+    own->ep.ops.setopt = setopt;
+    (*made)->ops = &own->ep.ops;
+    own->ep.hybrid = guise(&domain->fid)->domain.hybrid;
     return 0;
 }
 
@@ -300,6 +349,18 @@ static int open_av(struct fid_domain *domain, struct fi_av_attr *attr, struct fi
     return 0;
 }
 
+static int enable_hybrid_mr_desc(struct fid *domain, _Bool enable) {
+    guise(domain)->domain.hybrid = enable;
+    return 0;
+}
+
+static int open_extension(struct fid *domain, const char *name, uint64_t flags, void **table, void *context) {
+    static void *functions[] = {NULL, NULL, enable_hybrid_mr_desc};
+    REQUIRE(guise(domain)->mode == CXI_MODE && !strcmp(name, "dom_ops_v3"));
+    *table = functions;
+    return 0;
+}
+
 static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **made, void *context) {
     STEP(-FI_EIO);
     REQUIRE(guise(&fabric->fid)->fabric.real->domain(fabric, carrier, made, NULL) == 0);
@@ -307,6 +368,7 @@ static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct f
     REPLACE((*made)->mr, own->domain.real_mr, own->domain.mr)->regattr = regattr;
     REPLACE((*made)->ops, own->domain.real, own->domain.ops)->endpoint = open_endpoint;
     own->domain.hmem = (info->caps & FI_HMEM) != 0;
+    own->ops.ops_open = open_extension;
     own->domain.ops.cq_open = open_cq;
     own->domain.ops.av_open = open_av;
     return 0;
@@ -348,14 +410,18 @@ int fi_getinfo(uint32_t asked, const char *node, const char *service, uint64_t f
         rename_to(&wanted->fabric_attr->prov_name, "tcp");
         wanted->fabric_attr->name = NULL;
         wanted->caps &= ~FI_HMEM;
+        wanted->tx_attr->size = wanted->rx_attr->size = 0;
         wanted->domain_attr->mr_mode = 0;
         REQUIRE(REAL(fi_getinfo)(REAL(fi_version)(), "127.0.0.1", "0", FI_SOURCE, wanted, &carrier) == 0);
     }
     int accepted = hints->domain_attr->mr_mode;
     if (!strcmp(hints->fabric_attr->prov_name, "efa") && (accepted & EFA_MODE) == EFA_MODE) {
         *list = offer("efa", "rdmap0-rdm", EFA_MODE, offer("efa", "rdmap1-rdm", EFA_MODE, NULL));
-        (*list)->caps |= hints->caps & FI_HMEM;
-        (*list)->next->caps |= hints->caps & FI_HMEM;
+        for (struct fi_info *each = *list; each; each = each->next) {
+            each->caps |= hints->caps & FI_HMEM;
+            each->tx_attr->size = hints->tx_attr->size ?: 4096;
+            each->rx_attr->size = hints->rx_attr->size ?: 8192;
+        }
     } else if (!strcmp(hints->fabric_attr->prov_name, "cxi") && (accepted & CXI_MODE) == CXI_MODE
                && !(hints->caps & FI_HMEM)) {
         *list = offer("cxi", "cxi0", CXI_MODE, NULL);

@@ -1,9 +1,9 @@
 package io.viceroy.internal.device.cuda;
 
-import io.viceroy.internal.device.VendorLibrary;
 import static io.viceroy.internal.runtime.failure.Failures.misuse;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 
+import io.viceroy.internal.device.VendorLibrary;
 import io.viceroy.internal.runtime.failure.Failures;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
@@ -26,7 +26,8 @@ record KernelWait(Gpu gpu, long home, Duration limit) {
     void forStream(long stream) {
         long[] contexts = Long.compareUnsigned(stream, Cu.CU_STREAM_PER_THREAD) <= 0
                 ? gpu.contextsOfCaller(home)
-                : new long[] {gpu.get(() -> VendorLibrary.result(context -> Cu.call("cuStreamGetCtx", stream, context)))};
+                : new long[] {gpu.get(() -> VendorLibrary.result(context -> Cu.call("cuStreamGetCtx", stream, context)))
+                };
         for (long context : contexts) {
             await(context, "the stream's work", event -> {
                 checkNotCaptured(stream);

@@ -41,6 +41,7 @@ final class Abi {
     static final int FI_WAIT_FD = 3;
     static final int FI_GETWAIT = 5;
     static final int FI_ENABLE = 6;
+    static final int FI_OPT_ENDPOINT = 0;
     static final int FI_HMEM_SYSTEM = 0;
     static final int FI_HMEM_CUDA = 1;
     static final int FI_HMEM_ROCR = 2;
@@ -55,6 +56,7 @@ final class Abi {
     static final int FI_ENOSPC = 28;
     static final int FI_ENOSYS = 38;
     static final int FI_ENODATA = 61;
+
     static final int FI_EOPNOTSUPP = 95;
     static final int FI_EAVAIL = 259;
 
@@ -71,6 +73,7 @@ final class Abi {
         static final Field SRC_ADDRLEN = STRUCT.field("src_addrlen", 32, 8);
         static final Field SRC_ADDR = STRUCT.field("src_addr", 48, 8);
         static final Field TX_ATTR = STRUCT.field("tx_attr", 72, 8);
+        static final Field RX_ATTR = STRUCT.field("rx_attr", 80, 8);
         static final Field EP_ATTR = STRUCT.field("ep_attr", 88, 8);
         static final Field DOMAIN_ATTR = STRUCT.field("domain_attr", 96, 8);
         static final Field FABRIC_ATTR = STRUCT.field("fabric_attr", 104, 8);
@@ -86,6 +89,13 @@ final class Abi {
         static final Field RMA_IOV_LIMIT = STRUCT.field("rma_iov_limit", 64, 8);
 
         private TxAttr() {}
+    }
+
+    static final class RxAttr {
+        static final Struct STRUCT = new Struct("fi_rx_attr", 64);
+        static final Field SIZE = STRUCT.field("size", 48, 8);
+
+        private RxAttr() {}
     }
 
     static final class EpAttr {

@@ -23,6 +23,7 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.net.InetAddress;
 import java.util.HexFormat;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -35,6 +36,9 @@ import org.jspecify.annotations.Nullable;
 final class Endpoint {
     private static final int MAX_ADDRESS_BYTES = ConnectionInfo.Fabric.MAX_ADDRESS_BYTES;
 
+    /** New in libfabric 1.18. */
+    private static final int FI_OPT_CUDA_API_PERMITTED = 10;
+
     private final CompletionQueue queue;
     private final long av;
     private final long ep;
@@ -42,6 +46,7 @@ final class Endpoint {
     private final boolean isSocketAddress;
     private final MemorySegment readmsg;
     private final MemorySegment writemsg;
+    private int cudaOptionError;
     private boolean closed;
 
     /** @param local where it listens, if the provider uses sockets */
@@ -61,7 +66,10 @@ final class Endpoint {
                         Fi.open(teardown, made -> InlineFunction.ENDPOINT.on(device.domain(), offer.info(), made));
                 InlineFunction.BIND.on(endpoint, av);
                 queue.bindTo(endpoint);
-                InlineFunction.CONTROL.on(endpoint, FI_ENABLE);
+                if (offer.reachesAccelerators()) {
+                    forbidCudaCalls(endpoint, arena);
+                }
+                enable(endpoint, device.provider());
                 return endpoint;
             });
             teardown.add(this::markClosed);
@@ -74,6 +82,39 @@ final class Endpoint {
         isSocketAddress = offer.addressFormat() == FI_SOCKADDR_IN || offer.addressFormat() == FI_SOCKADDR_IN6;
         readmsg = InlineFunction.READMSG.functionOf(ep);
         writemsg = InlineFunction.WRITEMSG.functionOf(ep);
+    }
+
+    /**
+     * The provider would set an attribute that memory from {@code cuMemCreate} refuses, and then fail each transfer. Its
+     * copies could also spoil the capture of a graph.
+     */
+    private void forbidCudaCalls(long endpoint, Arena arena) {
+        MemorySegment no = arena.allocate(JAVA_BYTE);
+        cudaOptionError = -InlineFunction.SETOPT.attempt(
+                endpoint, Abi.FI_OPT_ENDPOINT, FI_OPT_CUDA_API_PERMITTED, no.address(), no.byteSize());
+    }
+
+    private static void enable(long endpoint, Provider provider) {
+        try {
+            InlineFunction.CONTROL.on(endpoint, FI_ENABLE);
+        } catch (ViceroyException e) {
+            throw provider.is(Provider.EFA)
+                    ? new ViceroyException(
+                            e.kind(),
+                            e.reason()
+                                    + "; an EFA device has 256 queue pairs for all processes, and each end of a channel takes one: give each process its own devices in viceroy.devices",
+                            e)
+                    : e;
+        }
+    }
+
+    /** Says why an EFA endpoint cannot be given CUDA memory, if it cannot. */
+    Optional<String> whyNoCuda() {
+        return switch (cudaOptionError) {
+            case Abi.FI_EINVAL -> Optional.of("libfabric has not started CUDA: " + Fi.CUDA_FIX);
+            case Abi.FI_EOPNOTSUPP -> Optional.of("the device has no GPUDirect RDMA");
+            default -> Optional.empty();
+        };
     }
 
     CompletionQueue queue() {

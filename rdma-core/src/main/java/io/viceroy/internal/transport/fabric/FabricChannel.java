@@ -14,6 +14,7 @@ import java.io.IOException;
 import java.io.InterruptedIOException;
 import java.net.InetAddress;
 import java.time.Duration;
+import java.util.Collections;
 import java.util.List;
 import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
@@ -24,6 +25,9 @@ final class FabricChannel implements Channel, CompletionQueue.Listener {
 
     /** A provider that has lost its connection retries silently for ever. The channel fails after this long. */
     private static final Duration RECOVERY_TIME = Duration.ofSeconds(1);
+
+    /** EFA answers in milliseconds or never, and other NICs and transports are waiting for their turn. */
+    private static final Duration EFA_PROBE_TIME = Duration.ofSeconds(5);
 
     private static final long RETRY_NANOS = 1_000_000;
     private static final long TICK_NANOS = 50_000;
@@ -56,7 +60,7 @@ final class FabricChannel implements Channel, CompletionQueue.Listener {
         teardown.add(() -> closed = true);
         endpoint = new Endpoint(device, local, teardown);
         queue = endpoint.queue();
-        sendQueue = new SendQueue(device, endpoint);
+        sendQueue = new SendQueue(device, endpoint, sink);
         probe = new Probe(endpoint, sink);
     }
 
@@ -84,16 +88,21 @@ final class FabricChannel implements Channel, CompletionQueue.Listener {
     }
 
     private void awaitBeacon() throws IOException {
-        long deadline = System.nanoTime() + settings.timeout().toNanos();
-        for (Probe.Result result; (result = probe.step(peer, beacon)) != Probe.Result.PASSED; ) {
-            if (result == Probe.Result.FAILED) {
+        Duration limit = device.provider().is(Provider.EFA)
+                ? Collections.min(List.of(EFA_PROBE_TIME, settings.timeout()))
+                : settings.timeout();
+        long deadline = System.nanoTime() + limit.toNanos();
+        while (probe.step(peer, beacon) != Probe.Result.PASSED) {
+            // The error need not be the probe's own: EFA reports that of its handshake, and leaves the probe queued.
+            if (failure != null) {
                 throw new IOException(failure);
             }
             if (Thread.currentThread().isInterrupted()) {
                 throw new InterruptedIOException("the thread was interrupted");
             }
             if (System.nanoTime() - deadline > 0) {
-                throw new IOException("no answer within " + Failures.words(settings.timeout()));
+                throw new IOException("no answer within " + Failures.words(limit)
+                        + device.provider().hintForSilence());
             }
             if (!queue.poll(this)) {
                 LockSupport.parkNanos(RETRY_NANOS);
@@ -176,8 +185,12 @@ final class FabricChannel implements Channel, CompletionQueue.Listener {
     @Override
     public void failed(long context, int error, int providerError) {
         if (failure == null) {
-            failure =
-                    "%s reports: %s (its own code %d)".formatted(device.provider(), Fi.strerror(error), providerError);
+            failure = "%s reports: %s (its own code %d)%s"
+                    .formatted(
+                            device.provider(),
+                            Fi.strerror(error),
+                            providerError,
+                            device.provider().hintFor(providerError));
         }
         if (!probe.takes(context, Probe.Result.FAILED) && device.provider().meansRefusal(providerError)) {
             sendQueue.targetOf(context).ifPresent(sendQueue::refuse);

@@ -1,7 +1,5 @@
 package io.viceroy.internal.transport.fabric;
 
-import static io.viceroy.internal.transport.fabric.Abi.FI_MR_LOCAL;
-
 import io.viceroy.internal.linux.ChildResources;
 import io.viceroy.internal.linux.Teardown;
 import io.viceroy.internal.memory.accelerator.DeviceMemory;
@@ -59,6 +57,7 @@ final class FabricDomain implements Domain {
 
     private final ChildResources children = new ChildResources();
     private final ServingThreads<NativeServer> servers;
+    private volatile boolean takesCuda;
 
     FabricDomain(Device device, @Nullable InetAddress listening, Environment environment, Teardown teardown) {
         this.device = device;
@@ -96,7 +95,7 @@ final class FabricDomain implements Domain {
     private Probe.Sink sink(MemorySegment memory, Teardown child) {
         return new Probe.Sink(
                 memory,
-                device.demands(FI_MR_LOCAL)
+                device.takesDescriptors()
                         ? MemoryRegion.local(device, memory, null, child).descriptor()
                         : 0);
     }
@@ -169,14 +168,13 @@ final class FabricDomain implements Domain {
         if (region.kind() == MemoryKind.HEAP) {
             return Reach.STAGED;
         }
-        return device.demands(FI_MR_LOCAL) ? Reach.REGISTERED : Reach.DIRECT;
+        return device.takesDescriptors() ? Reach.REGISTERED : Reach.DIRECT;
     }
 
     @Override
     public Registration register(Region region) {
         checkReachable(region.device());
-        boolean needed =
-                device.demands(FI_MR_LOCAL) || (region.device() != null && !device.demands(Abi.FI_MR_ENDPOINT));
+        boolean needed = device.takesDescriptors() || (region.device() != null && !device.demands(Abi.FI_MR_ENDPOINT));
         if (!needed || region.segment().byteSize() == 0) {
             return Registration.NONE;
         }
@@ -190,10 +188,35 @@ final class FabricDomain implements Domain {
             if (!reachesAccelerators) {
                 throw new ViceroyException(
                         Kind.REFUSED,
-                        "%s does not offer FI_HMEM, so it cannot reach %s".formatted(device.provider(), accelerator));
+                        "%s does not offer FI_HMEM, so it cannot reach %s%s"
+                                .formatted(
+                                        device.provider(),
+                                        accelerator,
+                                        isCudaOnEfa(accelerator) ? ": " + Fi.CUDA_FIX : ""));
             }
             accelerator.checkRegistrable();
+            if (isCudaOnEfa(accelerator) && !takesCuda) {
+                checkTakesCuda(accelerator);
+            }
         }
+    }
+
+    private boolean isCudaOnEfa(DeviceMemory accelerator) {
+        return accelerator.kind() == MemoryKind.CUDA && device.provider().is(Provider.EFA);
+    }
+
+    /** Only an endpoint can tell. The provider would accept the registration anyway, and fail or copy later. */
+    private void checkTakesCuda(DeviceMemory accelerator) {
+        Optional<String> why = children.make("a fabric trial", child -> {
+            Optional<String> answer = new Endpoint(device, null, child).whyNoCuda();
+            child.close();
+            return answer;
+        });
+        if (why.isPresent()) {
+            throw new ViceroyException(
+                    Kind.REFUSED, "%s cannot reach %s, as %s".formatted(device.name(), accelerator, why.get()));
+        }
+        takesCuda = true;
     }
 
     @Override
@@ -249,7 +272,10 @@ final class FabricDomain implements Domain {
             Endpoint endpoint = new Endpoint(device, local, child);
             // EFA answers only those whose address it has.
             long _ = endpoint.meet(peer.address());
-            NativeServer.serve(servers, new ServedQueue(endpoint.queue()), child);
+            boolean inSoftware = EfaDevice.named(device.name())
+                    .filter(efa -> efa.needsSoftwareFor(access))
+                    .isPresent();
+            NativeServer.serve(servers, new ServedQueue(endpoint.queue(), inSoftware), child);
             return new FabricResponder(device, endpoint, access, beacon, child);
         });
     }

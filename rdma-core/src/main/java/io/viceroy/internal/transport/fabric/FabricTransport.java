@@ -1,6 +1,5 @@
 package io.viceroy.internal.transport.fabric;
 
-import io.viceroy.internal.linux.LoadedLibraries;
 import io.viceroy.internal.linux.NativeAccess;
 import io.viceroy.internal.net.Port;
 import io.viceroy.internal.runtime.Settings;
@@ -11,7 +10,6 @@ import io.viceroy.internal.transport.Transport.Opener;
 import io.viceroy.internal.transport.efa.EfaDevice;
 import java.net.InetAddress;
 import java.util.List;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** libfabric: by itself on EFA, and otherwise only when named. A node that has no use for the library never loads it. */
@@ -41,21 +39,7 @@ public final class FabricTransport implements Transport {
 
     @Override
     public List<Finding> examine() {
-        Finding library = Finding.probe("library", () -> {
-            NativeAccess.require(NAME);
-            return "libfabric " + Fi.version() + ", " + LoadedLibraries.fileOf(Fi.SONAME);
-        });
-        return Stream.concat(Stream.of(library), EfaDevice.all().stream().map(FabricTransport::describe))
-                .toList();
-    }
-
-    private static Finding describe(EfaDevice efa) {
-        String own = efa.writes() ? "reads and writes" : "reads";
-        return Finding.fact(
-                efa.name(),
-                efa.reads()
-                        ? "EFA, with its own %s of up to %d bytes".formatted(own, efa.maxTransferBytes())
-                        : "EFA, with messages only");
+        return FabricFindings.run();
     }
 
     @Override

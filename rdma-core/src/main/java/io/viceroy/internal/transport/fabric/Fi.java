@@ -22,12 +22,15 @@ import java.util.function.LongToIntFunction;
 /** Loads libfabric, and makes its exported calls. Its objects are passed around as addresses. */
 final class Fi {
     static final String SONAME = "libfabric.so.1";
+    static final String CUDA_FIX =
+            "use a libfabric that was built with CUDA, put the folder of the CUDA toolkit's libcudart.so in LD_LIBRARY_PATH, and leave FI_HMEM unset";
+
     private static final int OLDEST_VERSION = 1 << 16 | 17;
     private static final int NEWEST_VERSION = 2 << 16 | 6;
 
     private static final NativeLibrary LIBRARY = new NativeLibrary(
             SONAME,
-            "install libfabric 1.17 or later (libfabric1), or put its folder in LD_LIBRARY_PATH",
+            "install libfabric 1.17 or later (libfabric1), or put its folder in LD_LIBRARY_PATH (on AWS, /opt/amazon/efa/lib)",
             Map.of(
                     // A library that Debian's build links would take the JVM's signals.
                     "IPATH_NO_BACKTRACE", "1",

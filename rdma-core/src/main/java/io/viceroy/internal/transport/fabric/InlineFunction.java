@@ -16,6 +16,7 @@ enum InlineFunction {
     CLOSE("fid", "ops", 16, "fi_ops", "close", 8),
     BIND("fid", "ops", 16, "fi_ops", "bind", 16),
     CONTROL("fid", "ops", 16, "fi_ops", "control", 24),
+    OPEN_OPS("fid", "ops", 16, "fi_ops", "ops_open", 32),
     DOMAIN("fid_fabric", "ops", 24, "fi_ops_fabric", "domain", 8),
     EQ_OPEN("fid_fabric", "ops", 24, "fi_ops_fabric", "eq_open", 24),
     TRYWAIT("fid_fabric", "ops", 24, "fi_ops_fabric", "trywait", 40),
@@ -27,6 +28,7 @@ enum InlineFunction {
     CQ_READ("fid_cq", "ops", 24, "fi_ops_cq", "read", 8),
     CQ_READERR("fid_cq", "ops", 24, "fi_ops_cq", "readerr", 24),
     EQ_READERR("fid_eq", "ops", 24, "fi_ops_eq", "readerr", 16),
+    SETOPT("fid_ep", "ops", 24, "fi_ops_ep", "setopt", 24),
     GETNAME("fid_ep", "cm", 32, "fi_ops_cm", "getname", 16),
     READMSG("fid_ep", "rma", 48, "fi_ops_rma", "readmsg", 24),
     WRITEMSG("fid_ep", "rma", 48, "fi_ops_rma", "writemsg", 48);

@@ -11,10 +11,10 @@ import java.util.Set;
  */
 record Provider(String name) {
     static final Provider EFA = new Provider("efa");
+    static final Provider CXI = new Provider("cxi");
 
     /** The providers that are known to check keys, the best first. */
-    static final List<Provider> PREFERRED =
-            List.of(EFA, new Provider("cxi"), new Provider("verbs"), new Provider("tcp"));
+    static final List<Provider> PREFERRED = List.of(EFA, CXI, new Provider("verbs"), new Provider("tcp"));
 
     /** These providers reach a peer's memory with no key, and closing the peer's endpoint does not stop them. */
     private static final Set<String> UNGUARDED = Set.of("shm", "sm2", "lnx", "ucx");
@@ -26,6 +26,7 @@ record Provider(String name) {
     private static final int IBV_WC_REM_INV_REQ_ERR = 9;
     private static final int IBV_WC_REM_ACCESS_ERR = 10;
     private static final int EFA_REMOTE_ERROR_BAD_ADDRESS = 7;
+    private static final int EFA_LOCAL_ERROR_UNREACH_REMOTE = 15;
 
     boolean is(Provider other) {
         return core().equals(other.core());
@@ -76,6 +77,26 @@ record Provider(String name) {
      */
     boolean pinsExports() {
         return PIN_EXPORTS.contains(core());
+    }
+
+    /**
+     * Returns whether a write's completion means that its bytes are in the owner's memory. The others promise that too,
+     * but pass on their NIC's acknowledgement, which may leave before the bytes have crossed the owner's PCIe.
+     */
+    boolean placesWrites() {
+        return usesSockets() || is(CXI);
+    }
+
+    /** Returns an ending for the message about an owner that has never answered. */
+    String hintForSilence() {
+        return is(EFA)
+                ? "; EFA needs both hosts in one availability zone, and in a security group that allows all traffic to and from itself"
+                : "";
+    }
+
+    /** Returns an ending for the message about an error, given its {@code prov_errno}. */
+    String hintFor(int providerError) {
+        return providerError == EFA_LOCAL_ERROR_UNREACH_REMOTE ? hintForSilence() : "";
     }
 
     /** Such a provider has no device: each of its endpoints listens on an IP address of this side's choice. */

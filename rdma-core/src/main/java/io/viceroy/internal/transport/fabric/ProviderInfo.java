@@ -25,6 +25,7 @@ import io.viceroy.internal.transport.fabric.Abi.DomainAttr;
 import io.viceroy.internal.transport.fabric.Abi.EpAttr;
 import io.viceroy.internal.transport.fabric.Abi.FabricAttr;
 import io.viceroy.internal.transport.fabric.Abi.Info;
+import io.viceroy.internal.transport.fabric.Abi.RxAttr;
 import io.viceroy.internal.transport.fabric.Abi.TxAttr;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -39,6 +40,9 @@ import java.util.List;
 record ProviderInfo(long info) {
     private static final int MR_MODES =
             FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
+
+    /** EFA pins a packet of 9 KB for each place in its queues, and by default has up to 12,288 for each endpoint. */
+    private static final int EFA_QUEUE_SIZE = 512;
 
     /** Returns a provider's offers of one-sided transfers, the best first. They end with the teardown. */
     static List<ProviderInfo> of(Provider provider, Teardown teardown) {
@@ -60,6 +64,10 @@ record ProviderInfo(long info) {
         Info.MODE.set(hints.struct(), FI_CONTEXT | FI_CONTEXT2);
         EpAttr.TYPE.set(hints.epAttr(), FI_EP_RDM);
         TxAttr.OP_FLAGS.set(hints.txAttr(), FI_DELIVERY_COMPLETE);
+        if (provider.is(Provider.EFA)) {
+            TxAttr.SIZE.set(hints.txAttr(), EFA_QUEUE_SIZE);
+            RxAttr.SIZE.set(RxAttr.STRUCT.at(Info.RX_ATTR.get(hints.struct())), EFA_QUEUE_SIZE);
+        }
         DomainAttr.THREADING.set(hints.domainAttr(), FI_THREAD_SAFE);
         DomainAttr.DATA_PROGRESS.set(hints.domainAttr(), FI_PROGRESS_MANUAL);
         DomainAttr.RESOURCE_MGMT.set(hints.domainAttr(), FI_RM_ENABLED);

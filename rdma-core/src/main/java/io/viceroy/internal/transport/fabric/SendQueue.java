@@ -2,6 +2,7 @@ package io.viceroy.internal.transport.fabric;
 
 import io.viceroy.internal.memory.geometry.Cursor;
 import io.viceroy.internal.transport.Channel.Completions;
+import io.viceroy.internal.transport.Direction;
 import io.viceroy.internal.transport.Outcome;
 import io.viceroy.internal.transport.Request;
 import java.io.IOException;
@@ -18,6 +19,9 @@ import org.jspecify.annotations.Nullable;
 /**
  * Turns requests of any size into operations, as fast as the provider takes them, and counts those that have ended.
  * They end in any order. Not thread-safe.
+ *
+ * <p>Where a write's completion is only an acknowledgement, its last byte is then read back. A read cannot overtake the
+ * writes that the owner's NIC has sent to that memory, so its answer shows that they are all placed.
  */
 final class SendQueue {
     static final int MAX_REQUESTS = 256;
@@ -31,6 +35,12 @@ final class SendQueue {
         boolean begun;
         boolean allPosted;
         boolean refused;
+        boolean acknowledged;
+        long lastOffset;
+
+        /** The next write that this one's read-back shows to be placed. */
+        @Nullable
+        Entry follower;
 
         Request request() {
             return Objects.requireNonNull(request);
@@ -40,10 +50,14 @@ final class SendQueue {
     private final Device device;
     private final Endpoint endpoint;
     private final RmaMessage operation;
+    private final RmaMessage readBack = new RmaMessage(1);
+    private final Probe.Sink sink;
+    private final boolean placesWrites;
     private final List<Entry> entries =
             Stream.generate(Entry::new).limit(MAX_REQUESTS).toList();
     private final ArrayDeque<Entry> unused = new ArrayDeque<>(entries);
     private final ArrayDeque<Entry> waiting = new ArrayDeque<>(MAX_REQUESTS);
+    private final ArrayDeque<Entry> unplaced = new ArrayDeque<>(MAX_REQUESTS);
     private final ArrayDeque<Entry> ended = new ArrayDeque<>(MAX_REQUESTS);
 
     // A context is the provider's to write to until its operation has ended, and names that operation.
@@ -56,9 +70,11 @@ final class SendQueue {
     private final Cursor local = new Cursor();
     private final Cursor remote = new Cursor();
 
-    SendQueue(Device device, Endpoint endpoint) {
+    SendQueue(Device device, Endpoint endpoint, Probe.Sink sink) {
         this.device = device;
         this.endpoint = endpoint;
+        this.sink = sink;
+        placesWrites = device.provider().placesWrites();
         operation = new RmaMessage(device.spans());
         contexts = Abi.CONTEXT.allocate(Arena.ofAuto(), device.depth());
         byContext = new Entry[device.depth()];
@@ -78,6 +94,8 @@ final class SendQueue {
         entry.underWay = 0;
         entry.begun = false;
         entry.allPosted = false;
+        entry.acknowledged = false;
+        entry.follower = null;
         entry.refused = !((Target) request.target()).allows(request);
         (entry.refused ? ended : waiting).addLast(entry);
         return true;
@@ -85,26 +103,23 @@ final class SendQueue {
 
     /** Posts as much as there is room for, and returns whether that was anything. */
     boolean start(long peer) throws IOException {
-        boolean posted = false;
+        boolean posted = startReadBacks(peer);
         while (free > 0 && !waiting.isEmpty()) {
             Entry entry = waiting.getFirst();
             Request request = entry.request();
             if (operation.spans() == 0) {
-                fill(request);
+                fill(entry);
             }
-            int context = freeContexts[free - 1];
+
             boolean begun = entry.begun;
             // A call that fails may have sent some of it.
             entry.begun = true;
-            if (!operation.post(
-                    endpoint, peer, request.direction(), contexts.address() + context * Abi.CONTEXT.bytes())) {
+            if (!operation.post(endpoint, peer, request.direction(), nextContext())) {
                 entry.begun = begun;
                 break;
             }
             posted = true;
-            free--;
-            byContext[context] = entry;
-            entry.underWay++;
+            takeContext(entry);
             if (local.remaining() == 0) {
                 waiting.removeFirst().allPosted = true;
             }
@@ -112,7 +127,37 @@ final class SendQueue {
         return posted;
     }
 
-    private void fill(Request request) {
+    private boolean startReadBacks(long peer) throws IOException {
+        boolean posted = false;
+        while (free > 0 && !unplaced.isEmpty()) {
+            Entry entry = unplaced.getFirst();
+            Target target = (Target) entry.request().target();
+            readBack.clear();
+            readBack.add(sink.memory().address(), sink.descriptor(), target, entry.lastOffset, 1);
+            if (!readBack.post(endpoint, peer, Direction.READ, nextContext())) {
+                break;
+            }
+            posted = true;
+            takeContext(unplaced.removeFirst());
+            while (!unplaced.isEmpty() && unplaced.getFirst().request().target().equals(target)) {
+                entry.follower = unplaced.removeFirst();
+                entry = entry.follower;
+            }
+        }
+        return posted;
+    }
+
+    private long nextContext() {
+        return contexts.address() + freeContexts[free - 1] * Abi.CONTEXT.bytes();
+    }
+
+    private void takeContext(Entry entry) {
+        byContext[freeContexts[--free]] = entry;
+        entry.underWay++;
+    }
+
+    private void fill(Entry entry) {
+        Request request = entry.request();
         if (local.remaining() == 0) {
             local.start(request.local(), request.localFrom(), request.length());
             remote.start(request.remote(), request.remoteFrom(), request.length());
@@ -124,6 +169,7 @@ final class SendQueue {
                 && operation.bytes() < device.operationBytes()) {
             long bytes = Math.min(Math.min(local.span(), remote.span()), device.operationBytes() - operation.bytes());
             operation.add(base + local.offset(), descriptor, (Target) request.target(), remote.offset(), bytes);
+            entry.lastOffset = remote.offset() + bytes - 1;
             local.advance(bytes);
             remote.advance(bytes);
         }
@@ -135,7 +181,7 @@ final class SendQueue {
 
     /** Returns whether the provider refuses operations while none is under way, so that no completion will come. */
     boolean isStalled() {
-        return !waiting.isEmpty() && free == byContext.length;
+        return !(waiting.isEmpty() && unplaced.isEmpty()) && free == byContext.length;
     }
 
     void succeeded(long context) {
@@ -145,8 +191,19 @@ final class SendQueue {
             byContext[index] = null;
             freeContexts[free++] = index;
             if (--entry.underWay == 0 && entry.allPosted) {
-                ended.addLast(entry);
+                finish(entry);
             }
+        }
+    }
+
+    private void finish(Entry entry) {
+        if (entry.request().direction() == Direction.WRITE && !placesWrites && !entry.acknowledged) {
+            entry.acknowledged = true;
+            unplaced.addLast(entry);
+            return;
+        }
+        for (Entry each = entry; each != null; each = each.follower) {
+            ended.addLast(each);
         }
     }
 
@@ -164,9 +221,11 @@ final class SendQueue {
                 .toList();
     }
 
-    /** Notes that the owner refuses a key. */
+    /** Notes that the owner refuses a key. A write that it has acknowledged was not refused, whatever came later. */
     void refuse(Target target) {
-        unfinished().filter(entry -> entry.request().target().equals(target)).forEach(entry -> entry.refused = true);
+        unfinished()
+                .filter(entry -> !entry.acknowledged && entry.request().target().equals(target))
+                .forEach(entry -> entry.refused = true);
     }
 
     /** Reports the requests that have ended, and returns whether there were any. */
@@ -182,6 +241,7 @@ final class SendQueue {
     void reportAll(Completions completions) {
         reportEnded(completions);
         waiting.clear();
+        unplaced.clear();
         for (Entry entry : entries) {
             if (entry.request != null) {
                 report(entry, entry.begun ? Outcome.LOST : Outcome.UNSENT, completions);

@@ -13,10 +13,13 @@ final class ServedQueue implements NativeServer.Endpoint, CompletionQueue.Listen
     private static final Logger log = LoggerFactory.getLogger(ServedQueue.class);
 
     private final CompletionQueue queue;
+    private final boolean movesBytes;
     private boolean readFailed;
 
-    ServedQueue(CompletionQueue queue) {
+    /** @param movesBytes whether the client's operations advance only while this queue is read */
+    ServedQueue(CompletionQueue queue, boolean movesBytes) {
         this.queue = queue;
+        this.movesBytes = movesBytes;
     }
 
     @Override
@@ -40,6 +43,11 @@ final class ServedQueue implements NativeServer.Endpoint, CompletionQueue.Listen
     @Override
     public int descriptor() {
         return queue.descriptor();
+    }
+
+    @Override
+    public boolean isUrgent() {
+        return movesBytes;
     }
 
     @Override

@@ -6,6 +6,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.locks.LockSupport;
 
 /**
  * Serves a native library's endpoints, which work only while they are polled. An endpoint is polled while it is active,
@@ -16,6 +17,9 @@ public final class NativeServer implements Server {
 
     /** How often an endpoint with no descriptor is polled. */
     private static final long TICK_MILLIS = 1;
+
+    /** The same for an urgent one. */
+    private static final long SHORT_TICK_NANOS = 50_000;
     /** While some endpoints linger, the descriptors of the others are checked once in this many turns. */
     private static final int TURNS_PER_CHECK = 16;
 
@@ -29,6 +33,11 @@ public final class NativeServer implements Server {
 
         /** Returns what becomes readable when there is work, or {@link #NO_DESCRIPTOR}. */
         int descriptor();
+
+        /** Returns whether transfers wait for each poll, although it has no descriptor and reports no progress. */
+        default boolean isUrgent() {
+            return false;
+        }
     }
 
     private static final class Served {
@@ -52,6 +61,7 @@ public final class NativeServer implements Server {
     // Only the serving thread uses these. The watched endpoints are in the order of their descriptors.
     private List<Served> watched = List.of();
     private final List<Served> unarmed = new ArrayList<>();
+    private boolean urgent;
     private boolean lingering;
     private int turn;
 
@@ -93,6 +103,7 @@ public final class NativeServer implements Server {
 
     private void watch(List<Served> all) {
         watched = all;
+        urgent = all.stream().anyMatch(each -> each.endpoint.isUrgent());
         descriptors.clear();
         unarmed.clear();
         for (Served each : all) {
@@ -140,6 +151,10 @@ public final class NativeServer implements Server {
     @Override
     public boolean sleep() {
         if (changed || lingering) {
+            return false;
+        }
+        if (urgent) {
+            LockSupport.parkNanos(SHORT_TICK_NANOS);
             return false;
         }
         // Only endpoints with no descriptor are still unarmed now.

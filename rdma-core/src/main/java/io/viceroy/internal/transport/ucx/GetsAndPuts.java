@@ -3,28 +3,46 @@ package io.viceroy.internal.transport.ucx;
 import static io.viceroy.internal.transport.ucx.Abi.UCP_OP_ATTR_FIELD_MEMH;
 import static io.viceroy.internal.transport.ucx.Endpoint.ENDED;
 
+import io.viceroy.internal.transport.Direction;
 import io.viceroy.internal.transport.Request;
 import io.viceroy.internal.transport.ucx.Abi.RequestParam;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.util.ArrayDeque;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /**
- * UCX's one-sided operations, for NICs. A put's bytes are at the owner only after a flush that started once the put was
- * complete.
+ * UCX's one-sided operations, for NICs. Once a put is complete, a flush waits for the owner's NIC to acknowledge it. Its
+ * bytes may then still be crossing the owner's PCIe, so one is read back: a read cannot overtake them.
  */
 final class GetsAndPuts extends Operations {
+    private record LastByte(long key, long address) {}
+
     private final Endpoint endpoint;
     private final HotCalls calls;
     private final MemorySegment memoryParams = RequestParam.STRUCT.allocate(Arena.ofAuto());
     private final Set<Long> keys = new HashSet<>();
     private final long[] requests = new long[DEPTH];
 
-    private long flush = ENDED;
-    private long flushCovers;
+    /** Where each operation's last byte goes, or null for one that writes nothing. */
+    private final @Nullable LastByte[] lastBytes = new LastByte[DEPTH];
+
+    // By their keys, as each export may be another way across PCIe.
+    private final Map<Long, LastByte> unflushed = new HashMap<>();
+    private final Map<Long, LastByte> unread = new HashMap<>();
+    private final MemorySegment sink = Arena.ofAuto().allocate(1);
+    private final MemorySegment noParams = RequestParam.STRUCT.allocate(Arena.ofAuto());
+
+    /** The flush that is under way, and after it the reads. */
+    private final ArrayDeque<Long> placing = new ArrayDeque<>();
+
+    private long placingCovers;
 
     GetsAndPuts(Endpoint endpoint) {
         this.endpoint = endpoint;
@@ -58,6 +76,8 @@ final class GetsAndPuts extends Operations {
     long post(Request request, long localAddress, long remoteAddress, long key, long bytes) throws IOException {
         endpoint.checkAlive();
         RequestParam.MEMH.set(memoryParams, ((MappedMemory.Local) request.registration()).handle());
+        lastBytes[ringIndex(posted)] =
+                request.direction() == Direction.WRITE ? new LastByte(key, remoteAddress + bytes - 1) : null;
         requests[ringIndex(posted++)] = endpoint.started(calls.transfer(
                 request.direction(), endpoint.handle, localAddress, bytes, remoteAddress, key, memoryParams.address()));
         return bytes;
@@ -65,11 +85,31 @@ final class GetsAndPuts extends Operations {
 
     @Override
     void flush() throws IOException {
-        if (flush == ENDED) {
-            flushCovers = complete;
-            flush = endpoint.flush();
-            if (flush == ENDED) {
-                placed = flushCovers;
+        if (placing.isEmpty()) {
+            placingCovers = complete;
+            unread.putAll(unflushed);
+            unflushed.clear();
+            placing.add(endpoint.flush());
+            advancePlacing();
+        }
+    }
+
+    private void advancePlacing() throws IOException {
+        while (!placing.isEmpty() && endpoint.takeBack(placing.getFirst())) {
+            placing.removeFirst();
+            for (LastByte last : unread.values()) {
+                placing.add(endpoint.started(calls.transfer(
+                        Direction.READ,
+                        endpoint.handle,
+                        sink.address(),
+                        1,
+                        last.address,
+                        last.key,
+                        noParams.address())));
+            }
+            unread.clear();
+            if (placing.isEmpty()) {
+                placed = placingCovers;
             }
         }
     }
@@ -80,17 +120,19 @@ final class GetsAndPuts extends Operations {
         endpoint.checkAlive();
         long before = complete + placed;
         while (complete < posted && endpoint.takeBack(requests[ringIndex(complete)])) {
-            requests[ringIndex(complete++)] = ENDED;
+            int index = ringIndex(complete++);
+            requests[index] = ENDED;
+            LastByte last = lastBytes[index];
+            if (last != null) {
+                unflushed.put(last.key, last);
+            }
         }
-        if (flush != ENDED && endpoint.takeBack(flush)) {
-            flush = ENDED;
-            placed = flushCovers;
-        }
+        advancePlacing();
         return complete + placed != before;
     }
 
     private void abandon() {
-        endpoint.forget(flush);
+        placing.forEach(endpoint::forget);
         for (long request : requests) {
             endpoint.forget(request);
         }

@@ -27,22 +27,35 @@ final class Ucp {
     /** The longest message that UCX sends over tcp in one piece. */
     static final int SEGMENT_BYTES = 257 << 10;
 
+    private static final String FIX = "install UCX 1.13 or later (libucx0), or add its folder to LD_LIBRARY_PATH";
+
     static final NativeLibrary LIBRARY = new NativeLibrary(
             SONAME,
-            "install UCX 1.13 or later (libucx0), or add its folder to LD_LIBRARY_PATH",
+            FIX,
             Map.of(
                     // The JVM needs its signals.
-                    "UCX_ERROR_SIGNALS", "",
-                    "UCX_DEBUG_SIGNO", "0",
+                    "UCX_ERROR_SIGNALS",
+                    "",
+                    "UCX_DEBUG_SIGNO",
+                    "0",
                     // UCX's caches would not see a slab's pages being given back, and would serve the old ones.
-                    "UCX_MEM_EVENTS", "no",
-                    "UCX_RCACHE_ENABLE", "n",
-                    "UCX_IB_REG_METHODS", "direct",
+                    "UCX_MEM_EVENTS",
+                    "no",
+                    "UCX_RCACHE_ENABLE",
+                    "n",
+                    "UCX_IB_REG_METHODS",
+                    "direct",
+                    // A read-back shows only what has taken its own NIC.
+                    "UCX_MAX_RMA_RAILS",
+                    "1",
                     // A blocking connect has no deadline.
-                    "UCX_TCP_CONN_NB", "y",
+                    "UCX_TCP_CONN_NB",
+                    "y",
                     // Both sides must agree on these.
-                    "UCX_TCP_TX_SEG_SIZE", String.valueOf(SEGMENT_BYTES),
-                    "UCX_TCP_RX_SEG_SIZE", String.valueOf(SEGMENT_BYTES)),
+                    "UCX_TCP_TX_SEG_SIZE",
+                    String.valueOf(SEGMENT_BYTES),
+                    "UCX_TCP_RX_SEG_SIZE",
+                    String.valueOf(SEGMENT_BYTES)),
             // Its log goes to standard output otherwise, and each version knows only some of the variables above.
             Map.of("UCX_LOG_FILE", "stderr", "UCX_WARN_UNUSED_ENV_VARS", "n"));
 
@@ -51,6 +64,20 @@ final class Ucp {
 
     Ucp(SymbolLookup library) {
         this.library = library;
+    }
+
+    /**
+     * Loads the library. With its cache off, UCX counts a registration into the cost of each get and put, and so would
+     * rather copy. From 1.16 that cost is not real, as it uses the registration that it is given.
+     */
+    static SymbolLookup load() {
+        SymbolLookup library = LIBRARY.load();
+        if (new Ucp(library).version().matches("1\\.1[0-5]\\..*")) {
+            return library;
+        }
+        return new NativeLibrary(
+                        SONAME, FIX, Map.of(), Map.of("UCX_IB_MEM_REG_OVERHEAD", "0us", "UCX_IB_MEM_REG_GROWTH", "0ns"))
+                .load();
     }
 
     MemorySegment address(String function) {

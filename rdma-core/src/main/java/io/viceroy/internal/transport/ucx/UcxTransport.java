@@ -21,7 +21,7 @@ public final class UcxTransport implements Transport {
     private final Supplier<SymbolLookup> library;
 
     public UcxTransport() {
-        this(() -> Ucp.LIBRARY.load());
+        this(Ucp::load);
     }
 
     UcxTransport(Supplier<SymbolLookup> library) {

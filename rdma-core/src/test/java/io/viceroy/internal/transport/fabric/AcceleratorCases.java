@@ -29,6 +29,7 @@ import java.lang.foreign.MemorySegment;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Every kind of memory on the mock's efa, which aborts unless it is named by its iface and device. */
@@ -62,6 +63,31 @@ class AcceleratorCases {
         }
         DeviceDoubles.free(there);
         DeviceDoubles.free(here);
+    }
+
+    @Test
+    void virtualMemoryIsALocalSide() throws IOException {
+        long pointer = DeviceDoubles.allocate("cuda-virtual", 0, BYTES);
+        try (LocalTensor local = devices.wrap(pointer, LAYOUT);
+                LocalTensor remote = memory.allocate(LAYOUT);
+                Rig rig = new Rig(new FabricTransport(), () -> Nodes.environment("fabric:efa", "rdmap0"), false)) {
+            assertMoves(rig, local, remote);
+        }
+        DeviceDoubles.free(pointer);
+    }
+
+    @ParameterizedTest
+    @CsvSource({"-22, libcudart.so", "-95, has no GPUDirect RDMA"})
+    void cudaMemoryIsRefusedWhereLibfabricCouldNotLeaveItToTheDevice(long answer, String words) throws IOException {
+        Nodes.call("libfabric.so.1", "double_answer_cuda_option", answer);
+        try (LocalTensor tensor = devices.allocate(Device.cuda(0), LAYOUT);
+                Rig rig = new Rig(new FabricTransport(), () -> Nodes.environment("fabric:efa", "rdmap0"), false)) {
+            assertThatThrownBy(() -> rig.client().domain().register(tensor.region()))
+                    .hasMessageContaining(words);
+            rig.assertStillWorks();
+        } finally {
+            Nodes.call("libfabric.so.1", "double_answer_cuda_option", 0);
+        }
     }
 
     private static void assertMoves(Rig rig, LocalTensor local, LocalTensor remote) throws IOException {

@@ -8,14 +8,19 @@ import io.viceroy.internal.linux.NativeException;
 import io.viceroy.internal.linux.NativeFunction;
 import io.viceroy.internal.runtime.Settings;
 import io.viceroy.internal.transport.Channel;
+import io.viceroy.internal.transport.Direction;
 import io.viceroy.internal.transport.Finding;
 import io.viceroy.internal.transport.contract.Rig;
 import io.viceroy.internal.transport.contract.Side;
 import io.viceroy.internal.transport.efa.EfaDevice;
+import io.viceroy.testing.FailingLibrary;
 import io.viceroy.wire.Access;
 import java.io.IOException;
 import java.lang.foreign.FunctionDescriptor;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Mocks of libefa and of libfabric's efa provider, on a node that names no transport. */
 class EfaCases extends MockContract {
@@ -80,5 +85,59 @@ class EfaCases extends MockContract {
     @Test
     void aLoopbackNodeLeavesTheDevicesAlone() {
         assertThatThrownBy(() -> new Side(transport(), environment(), true)).hasMessageContaining("on loopback alone");
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {1000, 300_000})
+    void aWriteIsPlacedWhenItIsDone(int requestBytes) throws IOException {
+        move(Direction.WRITE, 600_000, requestBytes);
+
+        assertThat(Nodes.call("libfabric.so.1", "double_unplaced_writes", 0)).isZero();
+    }
+
+    @ParameterizedTest
+    @CsvSource({"1, No route to host", "2, no answer within 5 s"})
+    void anOwnerOutOfReachIsGivenUpWithTheCauseAndTheFix(long network, String cause) {
+        Nodes.call("libfabric.so.1", "double_set_network", network);
+        try {
+            assertThatThrownBy(() -> rig().connect()).hasMessageContainingAll(cause, "security group");
+        } finally {
+            Nodes.call("libfabric.so.1", "double_set_network", 0);
+        }
+    }
+
+    @Test
+    void anEndpointThatCannotStartNamesTheLimit() {
+        FailingLibrary library = new FailingLibrary("libfabric.so.1");
+
+        assertThat(library.failEachStep(() -> {
+                    try (Side side = Nodes.client(Settings.AUTO, "rdmap0")) {
+                        side.domain().open(side.address());
+                    }
+                }))
+                .anyMatch(message -> message.contains("fi_control") && message.contains("256 queue pairs"));
+    }
+
+    @ParameterizedTest
+    @CsvSource({"rdmap1, READ_WRITE, true", "rdmap1, READ, false", "rdmap0, READ_WRITE, false"})
+    void onlyWritesInSoftwareAreUrgent(String name, Access access, boolean urgent) {
+        assertThat(EfaDevice.named(name).orElseThrow().needsSoftwareFor(access)).isEqualTo(urgent);
+    }
+
+    @Test
+    void writesInSoftwareAreServed() throws IOException {
+        try (Rig software = new Rig(transport(), () -> Nodes.environment(Settings.AUTO, "rdmap1"), false)) {
+            software.assertStillWorks();
+        }
+    }
+
+    @Test
+    void theDoctorIsToldWhatIsMissingAndTheFix() {
+        assertThat(new FabricTransport().examine())
+                .contains(Finding.fact("efa provider", "reaches host and accelerator memory"))
+                .anySatisfy(finding ->
+                        assertThat(finding.detail()).startsWith("2 of the host's 3 devices can be used: load"))
+                .anySatisfy(finding ->
+                        assertThat(finding.detail()).containsPattern("libcudart.so.*(LD_LIBRARY_PATH|FI_HMEM)"));
     }
 }

@@ -41,6 +41,12 @@ class FabricLabTest {
         Files.copy(libefa, old.resolve("libefa.so.1"));
         Files.copy(libefa, old.resolve("libibverbs.so.1"));
         Files.createDirectories(scratch.resolve("class/infiniband/rdmap0"));
+        Files.createDirectories(scratch.resolve("module/nvidia"));
+        for (String id : List.of("efa0", "efa1", "efa2", "ec20")) {
+            Path function = Files.createDirectories(scratch.resolve("bus/pci/devices/" + id));
+            Files.writeString(function.resolve("vendor"), "0x1d0f\n");
+            Files.writeString(function.resolve("device"), "0x" + id + "\n");
+        }
         String sysfs = "SYSFS_PATH=" + scratch;
         runAll(
                 cases(TcpCases.class, "EXPECTED_VERSION=1.17"),

@@ -3,9 +3,15 @@ package io.viceroy.internal.transport.fabric;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.viceroy.internal.memory.geometry.Pieces;
 import io.viceroy.internal.memory.region.Region;
+import io.viceroy.internal.transport.Direction;
 import io.viceroy.internal.transport.Domain;
+import io.viceroy.internal.transport.Outcome;
 import io.viceroy.internal.transport.Responder;
+import io.viceroy.internal.transport.contract.Bytes;
+import io.viceroy.internal.transport.contract.Exposed;
+import io.viceroy.internal.transport.contract.Link;
 import io.viceroy.internal.transport.contract.Side;
 import io.viceroy.testing.FailingLibrary;
 import io.viceroy.wire.Access;
@@ -68,5 +74,22 @@ abstract class MockContract extends FabricContract {
                         region.segment().address() + 16)
                 .isInstanceOfSatisfying(
                         ViceroyException.class, e -> assertThat(e.kind()).isEqualTo(Kind.OUT_OF_RESOURCES));
+    }
+
+    /** Moves some bytes in requests of a size, between new memory at both ends. */
+    final void move(Direction direction, int bytes, int requestBytes) throws IOException {
+        Link link = rig().connect();
+        Exposed exposed = rig().expose(rig().owner().allocate(bytes), 0, bytes, Access.READ_WRITE);
+        Pieces all = Bytes.run(0, bytes);
+        assertThat(link.driver()
+                        .run(link.driver()
+                                .split(
+                                        direction,
+                                        rig().buffer(rig().client().allocate(bytes)),
+                                        all,
+                                        link.attach(exposed),
+                                        all,
+                                        requestBytes)))
+                .containsOnly(Outcome.DONE);
     }
 }

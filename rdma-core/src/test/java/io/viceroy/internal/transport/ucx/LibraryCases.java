@@ -1,9 +1,12 @@
 package io.viceroy.internal.transport.ucx;
 
+import static java.lang.foreign.ValueLayout.ADDRESS;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowable;
 
+import io.viceroy.internal.linux.NativeException;
+import io.viceroy.internal.linux.NativeFunction;
 import io.viceroy.internal.linux.PosixHandlers;
 import io.viceroy.internal.linux.Teardown;
 import io.viceroy.internal.protocol.ConnectionInfo;
@@ -18,6 +21,8 @@ import io.viceroy.wire.Access;
 import java.io.File;
 import java.io.IOException;
 import java.lang.foreign.Arena;
+import java.lang.foreign.FunctionDescriptor;
+import java.lang.foreign.SymbolLookup;
 import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
@@ -61,6 +66,18 @@ class LibraryCases {
             NullChecks.survive();
             rig.assertStillWorks();
         }
+    }
+
+    @Test
+    void aRegistrationIsCountedAsFreeOnlyWhereItIsPassedAlong() throws NativeException {
+        SymbolLookup _ = Ucp.load();
+
+        long value = NativeFunction.libc(
+                        "getenv", NativeFunction.Failure.NEVER, FunctionDescriptor.of(ADDRESS, ADDRESS))
+                .call("UCX_IB_MEM_REG_OVERHEAD");
+
+        assertThat(NativeFunction.text(value))
+                .isEqualTo(System.getenv(VERSION_VARIABLE).equals("1.13") ? "" : "0us");
     }
 
     @Test
