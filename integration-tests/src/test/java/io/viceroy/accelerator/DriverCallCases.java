@@ -82,6 +82,27 @@ class DriverCallCases {
     }
 
     @Test
+    void viewsOfAnyStridesAreCopiedAsOnTheHost() {
+        List<String> views = List.of(":24, :18", "::2, ::2", "47:0:-2, 3:21", "5:29, 35:0:-2", ":48:2, 18:");
+        try (Viceroy node = Viceroy.start()) {
+            for (String from : views) {
+                for (String to : views) {
+                    Tensor source = scrambled(node.allocate(GPU, DType.F32, 48, 36));
+                    Tensor onHost = node.allocate(DType.F32, 48, 36);
+                    onHost.copyFrom(source);
+                    Tensor copy = node.allocate(GPU, DType.F32, 48, 36);
+                    Tensor expected = node.allocate(DType.F32, 48, 36);
+
+                    copy.slice(to).copyFrom(source.slice(from));
+                    expected.slice(to).copyFrom(onHost.slice(from));
+
+                    assertSame(copy, expected);
+                }
+            }
+        }
+    }
+
+    @Test
     void rowsAreGatheredInOneCallAndScatteredInTheirOrder() {
         try (Pair pair = Pair.on("shm")) {
             Tensor table = scrambled(pair.owner().allocate(GPU, DType.F32, 500, 16));

@@ -98,11 +98,20 @@ public final class DeviceCopies {
     }
 
     private static void forEachSpan(Side from, Side to, long bytes, DeviceMemory.Mover mover) {
-        for (long left = bytes, step; left > 0; left -= step) {
-            step = Math.min(left, Math.min(from.cursor.span(), to.cursor.span()));
-            mover.move(to.address(), from.address(), step);
-            from.cursor.advance(step);
-            to.cursor.advance(step);
+        for (long left = bytes; left > 0; ) {
+            long rowBytes = Math.min(left, Math.min(from.cursor.span(), to.cursor.span()));
+            long rows =
+                    Math.min(left / rowBytes, Math.min(from.cursor.evenRows(rowBytes), to.cursor.evenRows(rowBytes)));
+            mover.moveRows(
+                    to.address(),
+                    to.cursor.pitch(rowBytes),
+                    from.address(),
+                    from.cursor.pitch(rowBytes),
+                    rowBytes,
+                    rows);
+            from.cursor.advanceRows(rowBytes, rows);
+            to.cursor.advanceRows(rowBytes, rows);
+            left -= rows * rowBytes;
         }
     }
 }

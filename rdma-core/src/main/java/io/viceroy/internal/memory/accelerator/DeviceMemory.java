@@ -30,6 +30,13 @@ public class DeviceMemory implements Block {
     /** Takes one span to copy, given by addresses. */
     public interface Mover {
         void move(long to, long from, long bytes);
+
+        /** Takes several, which lie at equal distances on each side. */
+        default void moveRows(long to, long toPitch, long from, long fromPitch, long rowBytes, long rows) {
+            for (long row = 0; row < rows; row++) {
+                move(to + row * toPitch, from + row * fromPitch, rowBytes);
+            }
+        }
     }
 
     /** A descriptor of whole pages, and where the wanted range begins in them. */

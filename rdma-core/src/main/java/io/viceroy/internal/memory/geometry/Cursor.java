@@ -80,6 +80,30 @@ public final class Cursor {
         }
     }
 
+    /** Returns how many rows of a size, which is at most {@link #span}, begin here and lie at equal distances. */
+    public long evenRows(long rowBytes) {
+        return isAtEvenRun(rowBytes) ? Math.min(pieces.counts[0] - position[0], remaining / rowBytes) : span / rowBytes;
+    }
+
+    /** Returns the distance between those rows. */
+    public long pitch(long rowBytes) {
+        return isAtEvenRun(rowBytes) ? pieces.strides[0] : rowBytes;
+    }
+
+    /** Moves on by at least one of those rows. */
+    public void advanceRows(long rowBytes, long rows) {
+        if (isAtEvenRun(rowBytes)) {
+            long _ = skipRuns(rows - 1);
+            advance(rowBytes);
+        } else {
+            advance(rows * rowBytes);
+        }
+    }
+
+    private boolean isAtEvenRun(long bytes) {
+        return pieces.rank > (pieces.indexed ? 1 : 0) && span == bytes && bytes == pieces.runBytes;
+    }
+
     /** Copies the next bytes of the walk out of its memory, into one run. */
     public void gather(MemorySegment memory, MemorySegment destination, long at, long bytes) {
         for (long end = at + bytes, step; at < end; at += step) {
@@ -131,7 +155,7 @@ public final class Cursor {
         return pieces.base + (pieces.indexed ? pieces.rows[(int) index] : index) * pieces.strides[0];
     }
 
-    private long skipRuns(int runs) {
+    private long skipRuns(long runs) {
         long bytes = runs * pieces.runBytes;
         position[0] += runs;
         remaining -= bytes;
