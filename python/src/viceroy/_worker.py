@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable
 from typing import NoReturn
 
-from viceroy import _runtime
+from viceroy import _console, _runtime
 from viceroy._actors import Interpreter
 from viceroy._errors import Error, translating
 from viceroy._jvm import java_class
@@ -25,15 +25,13 @@ def run_command(arguments: list[str]) -> NoReturn:
     sys.path.insert(0, os.getcwd())
     # Under torchrun, PyTorch would look for the launcher's store at the port that the controller gives the actors.
     os.environ.pop("TORCHELASTIC_USE_AGENT_STORE", None)
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(line_buffering=True)
     _start_jvm()
     command = java_class("io.viceroy.cli.Main")
     _handle_stop_signals(lambda *_: command.stopWorker())
     # An actor's forked children must still end at SIGTERM.
     os.register_at_fork(after_in_child=lambda: _handle_stop_signals(signal.SIG_DFL))
-    _serve(lambda: command.run(arguments))
+    with _console.through_java():
+        _serve(lambda: command.run(arguments))
 
 
 def _run_forked() -> NoReturn:

@@ -1,3 +1,5 @@
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import io.viceroy.mesh.ActorMesh;
 import io.viceroy.mesh.Controller;
 import io.viceroy.mesh.MemberFailure;
@@ -9,7 +11,9 @@ import io.viceroy.wire.RemoteTensor;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.io.BufferedReader;
+import java.io.ByteArrayOutputStream;
 import java.io.InputStreamReader;
+import java.io.PrintStream;
 import java.lang.reflect.InvocationTargetException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -347,15 +351,7 @@ public final class Cases {
     }
 
     public void anAttachedWorkerServesOneControllerAfterAnotherUntilSigterm() throws Exception {
-        Process worker = new ProcessBuilder(
-                        python.toString(),
-                        "-c",
-                        "from viceroy._command import main; main()",
-                        "worker",
-                        "--listen",
-                        "127.0.0.1:0")
-                .redirectError(ProcessBuilder.Redirect.INHERIT)
-                .start();
+        Process worker = worker("--listen", "127.0.0.1:0").start();
         try {
             List<String> address = List.of(worker.inputReader().readLine().substring("ready ".length()));
             ProcessMesh first = controller.attach(ONE, address);
@@ -371,6 +367,38 @@ public final class Cases {
             checkTraces(folder);
         } finally {
             worker.destroyForcibly();
+        }
+    }
+
+    public void workersThatJoinPrintHereAndLearnThatTheirMeshHasGrown() throws Exception {
+        List<Process> workers = new ArrayList<>();
+        PrintStream console = System.err;
+        ByteArrayOutputStream printed = new ByteArrayOutputStream();
+        try {
+            for (String rank : List.of("0", "1")) {
+                ProcessBuilder worker = worker("--join", controller.address());
+                worker.environment().putAll(Map.of("RANK", rank, "TORCHELASTIC_USE_AGENT_STORE", "True"));
+                workers.add(worker.start());
+            }
+            ProcessMesh one = controller.accept(ONE);
+            ActorMesh<Record> few = one.spawnPython("puppets", "puppets:Puppet");
+            ProcessMesh two = one.resize(MeshShape.of("hosts", 2));
+            ActorMesh<Record> puppets = few.resize(two);
+            checkVariables(puppets);
+
+            System.setErr(new PrintStream(printed, true, UTF_8));
+            String code = "print('größe', self.member.rank, file=sys.stderr) or 'TORCHELASTIC_USE_AGENT_STORE' in os.environ";
+            equal(List.of(false, false), evaluate(puppets, code));
+            two.stop();
+
+            equal(true, printed.toString(UTF_8).lines().anyMatch(line -> line.matches("\\[rank 1.*] größe 1")));
+            for (Process worker : workers) {
+                equal(true, worker.waitFor(PATIENCE));
+                equal(0, worker.exitValue());
+            }
+        } finally {
+            System.setErr(console);
+            workers.forEach(Process::destroyForcibly);
         }
     }
 
@@ -410,6 +438,12 @@ public final class Cases {
         // Another actor's end leaves the group alone.
         puppets(processes).stop();
         equal(List.of(3, 3), ranks.call(Reduce::new).values());
+    }
+
+    private ProcessBuilder worker(String option, String address) {
+        String command = "from viceroy._command import main; main()";
+        return new ProcessBuilder(python.toString(), "-c", command, "worker", option, address)
+                .redirectError(ProcessBuilder.Redirect.INHERIT);
     }
 
     private ActorMesh<Record> puppets(ProcessMesh hosts) {

@@ -2,6 +2,7 @@ package io.viceroy.cli;
 
 import static io.viceroy.internal.runtime.failure.Failures.misuse;
 
+import io.viceroy.Viceroy;
 import io.viceroy.internal.mesh.config.MeshConfig;
 import io.viceroy.internal.mesh.worker.Joining;
 import io.viceroy.internal.mesh.worker.Subprocesses;
@@ -37,10 +38,28 @@ import picocli.CommandLine.Option;
 final class WorkerCommand implements Callable<Integer> {
     static final CompletableFuture<@Nullable Void> STOP = new CompletableFuture<>();
 
+    private record Reporter(Service service) implements Worker.Observer {
+        @Override
+        public void started(Viceroy node) {
+            service.measure(node);
+        }
+
+        @Override
+        public void ready(boolean isReady) {
+            service.setReady(isReady);
+        }
+
+        @Override
+        public void startsAfresh(String why) {
+            System.err.println("Starting afresh, as " + why);
+        }
+    }
+
     @Option(
             names = "--class-path",
             paramLabel = "PATH",
-            description = "Jars and folders with the actors' classes, in the form of 'java -cp'.")
+            description =
+                    "Jars and folders with the actors' classes, as for 'java -cp'. By default the controller ships its own.")
     String classPath = "";
 
     @Option(
@@ -62,19 +81,31 @@ final class WorkerCommand implements Callable<Integer> {
     ListenOptions listening = new ListenOptions();
 
     @Mixin
+    ServiceOptions scheduling = new ServiceOptions();
+
+    @Mixin
     NodeOptions options = new NodeOptions();
 
     @Override
     public Integer call() throws IOException {
         Joining joining = joining();
-        try (URLClassLoader loader = new URLClassLoader(entries(), getClass().getClassLoader());
+        try (Service service = scheduling.start();
+                URLClassLoader loader = new URLClassLoader(entries(), getClass().getClassLoader());
                 Worker worker = new Worker(config(joining, loader), Subprocesses.ofThisProcess(), joining);
-                ExitHook _ = new ExitHook(() -> ServingProcess.stop(worker::close))) {
-            var _ = STOP.thenRunAsync(worker::close, Thread::startVirtualThread);
+                ExitHook _ = new ExitHook(() -> ServingProcess.stop(() -> drain(service, worker)))) {
+            var _ = STOP.thenRunAsync(() -> drain(service, worker), Thread::startVirtualThread);
             System.out.println(ServingProcess.READY + worker.address());
-            worker.serve(why -> System.err.println("Starting afresh, as " + why));
+            System.setOut(CopiedConsole.of(System.out, line -> worker.echo(line, false)));
+            System.setErr(CopiedConsole.of(System.err, line -> worker.echo(line, true)));
+            worker.serve(new Reporter(service));
         }
         return ExitCode.OK;
+    }
+
+    private static void drain(Service service, Worker worker) {
+        CompletableFuture<?> idle = worker.drain();
+        service.drain(() -> !idle.isDone());
+        worker.close();
     }
 
     private @Nullable Joining joining() {

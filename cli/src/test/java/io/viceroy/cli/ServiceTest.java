@@ -164,13 +164,13 @@ class ServiceTest {
                         .toArray(String[]::new));
     }
 
-    private static void beginDrain(Run run) throws Exception {
+    static void beginDrain(Run run) throws Exception {
         run.handle().destroy();
         await(() -> get(run, "/readyz").equals("503 draining"));
     }
 
     /** Returns the status and the body. */
-    private static String get(Run run, String path) throws Exception {
+    static String get(Run run, String path) throws Exception {
         await(() -> run.errors().contains("/metrics"));
         URI metrics = URI.create(run.errors().lines().findFirst().orElseThrow().substring("metrics ".length()));
         HttpURLConnection connection =

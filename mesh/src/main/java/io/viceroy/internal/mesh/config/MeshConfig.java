@@ -160,6 +160,10 @@ public record MeshConfig(
                         startTimeout);
     }
 
+    public MeshConfig withLoader(ClassLoader other) {
+        return new MeshConfig(settings, other, tokens, listen, advertise, detectionTime, startTimeout);
+    }
+
     /** How often a process looks at which members are unreachable. */
     public Duration tick() {
         return detectionTime.dividedBy(UnreachableMembers.TICKS_TO_DETECT);

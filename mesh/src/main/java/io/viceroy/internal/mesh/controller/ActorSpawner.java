@@ -1,6 +1,7 @@
 package io.viceroy.internal.mesh.controller;
 
 import io.viceroy.Deadline;
+import io.viceroy.internal.mesh.classes.ClassPublisher;
 import io.viceroy.internal.mesh.config.MeshConfig;
 import io.viceroy.internal.mesh.messaging.CallOutcomes;
 import io.viceroy.internal.mesh.messaging.MeshSystem;
@@ -8,6 +9,7 @@ import io.viceroy.internal.mesh.protocol.CallOutcome;
 import io.viceroy.internal.mesh.protocol.MeshProblem;
 import io.viceroy.internal.mesh.protocol.Order;
 import io.viceroy.wire.ViceroyException.Kind;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -22,12 +24,14 @@ final class ActorSpawner {
     private final MeshSystem meshSystem;
     private final MeshConfig config;
     private final WorkerPool pool;
+    private final ClassPublisher classes;
     private final AtomicLong incarnations = new AtomicLong();
 
     ActorSpawner(MeshSystem meshSystem, MeshConfig config, WorkerPool pool) {
         this.meshSystem = meshSystem;
         this.config = config;
         this.pool = pool;
+        this.classes = new ClassPublisher(meshSystem.node(), config.loader());
     }
 
     long nextIncarnation() {
@@ -71,6 +75,43 @@ final class ActorSpawner {
         return Deadline.in(Timeouts.forCaller(config.startTimeout()));
     }
 
+    /** A forked worker has the controller's class path already. */
+    private void shipClasses(Group group, List<Integer> ranks, IntUnaryOperator processOfRank, String factory) {
+        List<Integer> attached = ranks.stream()
+                .filter(rank -> !pool.isForked(processOfRank.applyAsInt(rank)))
+                .toList();
+        List<Integer> lacking = askAll(group, attached, processOfRank, new Order.FindClass(factory)).stream()
+                .filter(outcome -> Boolean.TRUE.equals(meshSystem.codec().unpack(outcome.value(), null)))
+                .map(outcome -> attached.get(outcome.position()))
+                .toList();
+        if (!lacking.isEmpty()) {
+            askAll(group, lacking, processOfRank, classes.publish());
+        }
+    }
+
+    private List<CallOutcome> askAll(Group group, List<Integer> ranks, IntUnaryOperator processOfRank, Order order) {
+        CallOutcomes outcomes = meshSystem
+                .router()
+                .send(
+                        ranks.stream().map(processOfRank::applyAsInt).toList(),
+                        _ -> order,
+                        Timeouts.forCaller(config.startTimeout()));
+        return awaitAll(group, ranks, outcomes);
+    }
+
+    /** Returns the outcomes as they arrive, or fails as soon as one does. */
+    private static List<CallOutcome> awaitAll(Group group, List<Integer> ranks, CallOutcomes outcomes) {
+        List<CallOutcome> good = new ArrayList<>();
+        while (good.size() < ranks.size()) {
+            CallOutcome outcome = outcomes.next();
+            if (outcome.problem() != null) {
+                throw group.failure(ranks.get(outcome.position()), outcome.problem());
+            }
+            good.add(outcome);
+        }
+        return good;
+    }
+
     /** @param onStart takes the rank and the incarnation of each actor that has started, or still may */
     private long start(
             Group group,
@@ -80,6 +121,9 @@ final class ActorSpawner {
             BiConsumer<Integer, Long> onStart) {
         Order.Recipe recipe = Objects.requireNonNull(group.recipe());
         List<Integer> processes = ranks.stream().map(processOfRank::applyAsInt).toList();
+        if (!recipe.python()) {
+            shipClasses(group, ranks, processOfRank, recipe.factory());
+        }
         long incarnation = nextIncarnation();
         CallOutcomes outcomes = new CallOutcomes(ranks.size());
         IntFunction<Order> orders = position -> new Order.Spawn(
@@ -97,12 +141,7 @@ final class ActorSpawner {
             }
             outcomes.add(outcome);
         });
-        for (int i = 0; i < ranks.size(); i++) {
-            CallOutcome outcome = outcomes.next();
-            if (outcome.problem() != null) {
-                throw group.failure(ranks.get(outcome.position()), outcome.problem());
-            }
-        }
+        awaitAll(group, ranks, outcomes);
         return incarnation;
     }
 }

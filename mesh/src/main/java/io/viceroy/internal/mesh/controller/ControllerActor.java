@@ -21,7 +21,8 @@ final class ControllerActor {
 
     private ControllerActor() {}
 
-    static Behavior<Object> create(MeshSystem meshSystem, WorkerPool pool, Map<UUID, Group> groups, Duration tick) {
+    static Behavior<Object> create(
+            MeshSystem meshSystem, WorkerPool pool, RemoteConsoles consoles, Map<UUID, Group> groups, Duration tick) {
         Cluster cluster = Cluster.get(meshSystem.system());
         cluster.manager().tell(Join.create(cluster.selfMember().address()));
         FailureWatch watch = new FailureWatch(meshSystem.system(), pool, tick);
@@ -37,6 +38,7 @@ final class ControllerActor {
                             case Envelope.Alias alias -> pool.heard(alias);
                             case Envelope.Application application -> pool.heard(application);
                             case Envelope.Complaint complaint -> watch.heard(complaint);
+                            case Envelope.Output output -> consoles.print(output);
                             case Tick _ -> {
                                 watch.tick();
                                 pool.resendRoutes();

@@ -54,6 +54,7 @@ public final class MeshOperations {
     private final MeshConfig config;
     private final WorkerPool pool;
     private final ActorSpawner spawner;
+    private final RemoteConsoles consoles;
     private final Map<UUID, Group> groups = new ConcurrentHashMap<>();
 
     private final Map<Integer, Lock> replacing = new ConcurrentHashMap<>();
@@ -71,14 +72,15 @@ public final class MeshOperations {
                 meshSystem,
                 config,
                 (process, problem) -> groups.values().forEach(group -> group.lost(process, problem)));
+        this.consoles = new RemoteConsoles(pool);
         this.spawner = new ActorSpawner(meshSystem, config, pool);
     }
 
     public static MeshOperations start(MeshConfig config) {
         MeshOperations operations = new MeshOperations(MeshSystem.start(config, true), config);
         ID.apply(operations.meshSystem.system()).operations = operations;
-        operations.meshSystem.open(
-                ControllerActor.create(operations.meshSystem, operations.pool, operations.groups, config.tick()));
+        operations.meshSystem.open(ControllerActor.create(
+                operations.meshSystem, operations.pool, operations.consoles, operations.groups, config.tick()));
         return operations;
     }
 
@@ -390,11 +392,13 @@ public final class MeshOperations {
         Set<Integer> stopped = Set.copyOf(processes);
         groups.values().removeIf(group -> group.stop(stopped));
         pool.stop(processes);
+        consoles.flush();
     }
 
     public synchronized void close() {
         groups.clear();
         pool.close();
+        consoles.flush();
         meshSystem.close();
     }
 }

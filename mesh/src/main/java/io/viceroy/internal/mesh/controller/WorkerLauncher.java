@@ -2,6 +2,7 @@ package io.viceroy.internal.mesh.controller;
 
 import io.viceroy.internal.jvm.ChildJvm;
 import io.viceroy.internal.mesh.config.MeshConfig;
+import io.viceroy.internal.mesh.protocol.Envelope;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
@@ -20,11 +21,17 @@ public final class WorkerLauncher {
 
     private WorkerLauncher() {}
 
-    /** @param mark what each line of the worker's output starts with on this process's console */
-    static ChildJvm fork(MeshConfig config, Origin.Forked origin, String mark) throws IOException {
+    /** Writes a line of any worker's output to this process's console. */
+    static void print(String label, Envelope.Line line) {
+        (line.isError() ? System.err : System.out).println("[" + label + "] " + line.text());
+    }
+
+    static ChildJvm fork(MeshConfig config, Origin.Forked origin, String label) throws IOException {
         Map<String, String> environment = origin.environment();
         ChildJvm.Output output = new ChildJvm.Output(
-                READY, line -> System.out.println(mark + line), line -> System.err.println(mark + line));
+                READY,
+                line -> print(label, new Envelope.Line(line, false)),
+                line -> print(label, new Envelope.Line(line, true)));
         List<String> arguments = new ArrayList<>(config.jvmOptions());
         arguments.add(MAIN);
         ChildJvm child = origin.python() == null

@@ -83,8 +83,7 @@ final class WorkerPool {
             Thread.startVirtualThread(() -> outcomes.add(new CallOutcome(
                     position,
                     CallOutcome.NOTHING,
-                    limit.call(() -> bringUp(started.get(position), newWorkers.get(position).label, limit))
-                            .orElse(null))));
+                    limit.call(() -> bringUp(started.get(position), limit)).orElse(null))));
         }
         try {
             for (int i = 0; i < started.size(); i++) {
@@ -120,16 +119,16 @@ final class WorkerPool {
             }
         }
         List<WorkerProcess> admitted = newWorkers.stream()
-                .map(each -> new WorkerProcess(each.process, each.origin))
+                .map(each -> new WorkerProcess(each.process, each.origin, each.label))
                 .toList();
         admitted.forEach(worker -> workers.put(worker.process, worker));
         return admitted;
     }
 
-    private Optional<MeshProblem> bringUp(WorkerProcess worker, String label, Deadline limit) {
+    private Optional<MeshProblem> bringUp(WorkerProcess worker, Deadline limit) {
         try {
             if (worker.origin instanceof Origin.Forked origin) {
-                fork(worker, origin, label);
+                fork(worker, origin);
             }
             return worker.enlist(meshSystem, limit, (inbox, order) -> invite(worker, inbox, order));
         } catch (ViceroyException e) {
@@ -139,9 +138,9 @@ final class WorkerPool {
         }
     }
 
-    private synchronized void fork(WorkerProcess worker, Origin.Forked origin, String label) throws IOException {
+    private synchronized void fork(WorkerProcess worker, Origin.Forked origin) throws IOException {
         if (worker.isWanted()) {
-            ChildJvm forked = WorkerLauncher.fork(config, origin, "[" + label + "] ");
+            ChildJvm forked = WorkerLauncher.fork(config, origin, worker.label);
             worker.forked = forked;
             Futures.onEnd(forked.exitStatus(), (status, _) -> lose(worker, "its process exited with status " + status));
         }
@@ -310,6 +309,17 @@ final class WorkerPool {
                 .toList();
         Order order = new Order.HandOver(routes, generationOf(spare));
         return announce(serving(), order, Timeouts.forCaller(config.detectionTime()));
+    }
+
+    synchronized boolean isForked(int process) {
+        return origin(process) instanceof Origin.Forked;
+    }
+
+    synchronized Optional<String> labelOf(ActorRef<Envelope> inbox) {
+        return workers.values().stream()
+                .filter(worker -> inbox.equals(worker.inbox))
+                .map(worker -> worker.label)
+                .findAny();
     }
 
     synchronized boolean isInboxOf(int process, ActorRef<Envelope> inbox) {

@@ -37,6 +37,10 @@ final class WorkerProcess {
 
     final long generation = GENERATIONS.incrementAndGet();
     final Origin origin;
+
+    /** What its output is marked with. */
+    final String label;
+
     final CompletableFuture<MeshProblem> end = new CompletableFuture<>();
 
     /** It changes only when this worker and its replacement swap their numbers. */
@@ -53,7 +57,8 @@ final class WorkerProcess {
     private volatile @Nullable ProcessSearch search;
     private volatile @Nullable CompletableFuture<ActorRef<Envelope>> applicant;
 
-    WorkerProcess(int process, Origin origin) {
+    WorkerProcess(int process, Origin origin, String label) {
+        this.label = label;
         this.process = process;
         this.origin = origin;
     }

@@ -61,6 +61,7 @@ public final class MeshSystem implements Extension {
     private final ActorSystem<?> system;
     private final ValueCodec codec;
     private final CallRouter router;
+    private final CompletableFuture<ActorRef<Object>> ownInbox = new CompletableFuture<>();
 
     private MeshSystem(ActorSystem<?> system) {
         this.system = system;
@@ -132,7 +133,12 @@ public final class MeshSystem implements Extension {
     public ActorRef<Object> open(Behavior<Object> behavior) {
         ActorRef<Object> inbox = system.systemActorOf(behavior, INBOX, WITH_THE_NETWORK);
         router.open(inbox.narrow());
+        ownInbox.complete(inbox);
         return inbox;
+    }
+
+    public ActorRef<Object> inbox() {
+        return ownInbox.resultNow();
     }
 
     /** Asks the process at an address for its inbox. Unlike a plain message, this also reaches one that has restarted. */

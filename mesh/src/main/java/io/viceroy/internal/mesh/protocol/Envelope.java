@@ -55,6 +55,13 @@ public sealed interface Envelope {
     /** A controller that closes tells the workers that are still applying. */
     record NotNeeded() implements Envelope {}
 
+    /** What an attached worker has written to its console. It sends no more until it hears {@link Printed}. */
+    record Output(List<Line> lines, ActorRef<Envelope> sender) implements Envelope {}
+
+    record Line(String text, boolean isError) {}
+
+    record Printed() implements Envelope {}
+
     record Noted(long incarnation) implements Envelope {}
 
     /** A worker tells the controller that it is shutting down, so the controller need not wait to detect that. */

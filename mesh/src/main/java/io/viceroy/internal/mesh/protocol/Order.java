@@ -46,6 +46,16 @@ public sealed interface Order {
             Recipe recipe,
             @Nullable Map<String, String> variables) implements Order {}
 
+    /** The answer is whether the worker lacks this class, and has not fetched the controller's class path yet. */
+    record FindClass(String className) implements Order {}
+
+    /**
+     * Fetch the controller's class path, which is a versioned set.
+     *
+     * @param sha256 vouches for the bytes, which pass other workers and may travel without TLS
+     */
+    record FetchClasses(String set, String node, String sha256) implements Order {}
+
     /** Keep a free port for the group's actors to listen on. The answer is its number. */
     record ReservePort(UUID group) implements Order {}
 

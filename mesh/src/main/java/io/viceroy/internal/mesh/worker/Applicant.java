@@ -5,6 +5,7 @@ import io.viceroy.internal.mesh.protocol.Envelope;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.time.Duration;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
@@ -22,11 +23,13 @@ final class Applicant implements AutoCloseable {
     private static final Duration SILENT_WAIT = Duration.ofSeconds(20);
 
     private final ProcessSearch search;
+    private final CompletableFuture<Boolean> answered;
     private final Thread thread;
     private volatile boolean closed;
 
     /** Ends the term with an error if the controller refuses this worker, or stays silent for the patience. */
     Applicant(Worker.Term term, Joining joining, ActorRef<Envelope> inbox, Duration patience) {
+        answered = term.ready();
         search = ProcessSearch.forController(term.meshSystem(), joining.controller());
         thread = Thread.ofVirtual().name("viceroy-applicant").start(() -> {
             try {
@@ -50,6 +53,7 @@ final class Applicant implements AutoCloseable {
                         .get(ProcessSearch.ATTEMPT.toNanos(), TimeUnit.NANOSECONDS)
                         .tell(application);
                 answeredNanos = System.nanoTime();
+                answered.complete(true);
                 Thread.sleep(PAUSE);
             } catch (ExecutionException | TimeoutException _) {
                 search.investigate();

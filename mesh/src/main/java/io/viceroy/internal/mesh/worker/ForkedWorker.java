@@ -47,7 +47,7 @@ public final class ForkedWorker {
             System.out.println(WorkerLauncher.READY + term.meshSystem().address());
             CompletableFuture.anyOf(term.end(), over).join();
             haltSoon();
-            term.meshSystem().close();
+            term.close();
         } catch (ViceroyException e) {
             System.err.println("viceroy: " + e.getMessage());
             return 1;

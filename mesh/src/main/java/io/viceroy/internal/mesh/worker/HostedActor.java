@@ -119,6 +119,10 @@ final class HostedActor {
         }
     }
 
+    boolean isIdle() {
+        return waiting.get() == 0 && calls.isEmpty();
+    }
+
     void ended(MeshProblem problem) {
         calls.failAll(problem);
         end.complete(problem);

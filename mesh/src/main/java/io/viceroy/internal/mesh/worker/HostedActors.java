@@ -15,16 +15,19 @@ import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
+import org.apache.pekko.Done;
 import org.apache.pekko.actor.typed.ActorRef;
 import org.apache.pekko.actor.typed.ChildFailed;
 import org.apache.pekko.actor.typed.Terminated;
 import org.apache.pekko.actor.typed.javadsl.ActorContext;
+import org.jspecify.annotations.Nullable;
 
 /** The actors that a controller has spawned in this process, one for each group. Part of the {@link WorkerActor}. */
 final class HostedActors {
     private static final MeshProblem STOPPED = MeshProblem.of(Kind.CLOSED, "the actor was stopped");
     private static final MeshProblem ABSENT =
             MeshProblem.death("its process was replaced, and it has not been spawned again");
+    private static final MeshProblem DRAINING = MeshProblem.of(Kind.PEER_LOST, "its process is shutting down");
     private static final int REMEMBERED_STOPS = 65_536;
 
     private final ActorContext<Object> context;
@@ -37,6 +40,7 @@ final class HostedActors {
     private final Map<ActorRef<?>, HostedActor> running = new HashMap<>();
     private final SequencedSet<UUID> stopped = new LinkedHashSet<>();
     private final Map<Long, Runnable> unacknowledged = new HashMap<>();
+    private @Nullable CompletableFuture<Done> drained;
 
     HostedActors(ActorContext<Object> context, MeshSystem meshSystem, Subprocesses subprocesses) {
         this.context = context;
@@ -60,7 +64,8 @@ final class HostedActors {
         HostedActor member = byGroup.get(group);
         Optional<MeshProblem> obstacle =
                 member == null ? Optional.of(stopped.contains(group) ? STOPPED : ABSENT) : member.obstacle();
-        obstacle.ifPresentOrElse(problem -> request.fail(problem.undelivered()), () -> delivery.accept(member));
+        obstacle.or(() -> drained == null ? Optional.empty() : Optional.of(DRAINING))
+                .ifPresentOrElse(problem -> request.fail(problem.undelivered()), () -> delivery.accept(member));
     }
 
     void stop(Incoming request, UUID group) {
@@ -73,6 +78,18 @@ final class HostedActors {
                 stopEach(running.values().stream()
                         .filter(member -> member.group().equals(group))),
                 (_, _) -> request.succeed());
+    }
+
+    /** Takes no more messages, and completes the future once the actors have none left. */
+    void drain(CompletableFuture<Done> idle) {
+        drained = idle;
+        checkIfDrained();
+    }
+
+    void checkIfDrained() {
+        if (drained != null && running.values().stream().allMatch(HostedActor::isIdle)) {
+            drained.complete(Done.done());
+        }
     }
 
     CompletableFuture<?> stopAll() {

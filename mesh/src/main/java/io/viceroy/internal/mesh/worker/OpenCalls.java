@@ -89,6 +89,10 @@ final class OpenCalls {
         return call;
     }
 
+    boolean isEmpty() {
+        return open.isEmpty();
+    }
+
     void failAll(MeshProblem problem) {
         for (Call call : open) {
             if (call.close()) {

@@ -1,7 +1,10 @@
 package io.viceroy.internal.mesh.worker;
 
+import io.viceroy.Viceroy;
+import io.viceroy.internal.mesh.classes.ShippedClasses;
 import io.viceroy.internal.mesh.config.MeshConfig;
 import io.viceroy.internal.mesh.messaging.MeshSystem;
+import io.viceroy.internal.mesh.protocol.Envelope;
 import io.viceroy.internal.runtime.concurrent.Futures;
 import io.viceroy.internal.text.Address;
 import io.viceroy.wire.ViceroyException;
@@ -9,7 +12,6 @@ import io.viceroy.wire.ViceroyException.Kind;
 import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.locks.LockSupport;
-import java.util.function.Consumer;
 import org.apache.pekko.Done;
 import org.apache.pekko.actor.CoordinatedShutdown;
 import org.apache.pekko.actor.typed.ActorRef;
@@ -28,13 +30,38 @@ public final class Worker implements AutoCloseable {
 
     private final MeshConfig config;
     private final @Nullable Joining joining;
-    private Term term;
+    private volatile Term term;
     private boolean closed;
 
-    /** The time for which this worker serves one controller, with an actor system of its own. */
-    record Term(MeshSystem meshSystem, Subprocesses subprocesses, CompletableFuture<Ending> end) {
+    /** Hears how a worker fares. */
+    public interface Observer {
+        /** The worker has started a node, in the place of the last. */
+        default void started(Viceroy node) {}
+
+        /** A worker is ready while it listens and, if it joins, once its controller has answered. */
+        default void ready(boolean isReady) {}
+
+        /** A controller's term has ended, and the worker goes on. */
+        void startsAfresh(String why);
+    }
+
+    /** The time for which this worker serves one controller, with an actor system and shipped classes of its own. */
+    record Term(
+            MeshSystem meshSystem,
+            Subprocesses subprocesses,
+            ShippedClasses classes,
+            ConsoleFeed console,
+            CompletableFuture<Boolean> ready,
+            CompletableFuture<Ending> end) {
         static Term start(MeshConfig config, Subprocesses subprocesses, boolean attached, @Nullable Joining joining) {
-            Term term = new Term(MeshSystem.start(config, false), subprocesses, new CompletableFuture<>());
+            ShippedClasses classes = new ShippedClasses(config.loader());
+            Term term = new Term(
+                    MeshSystem.start(config.withLoader(classes), false),
+                    subprocesses,
+                    classes,
+                    new ConsoleFeed(),
+                    joining == null ? CompletableFuture.completedFuture(true) : new CompletableFuture<>(),
+                    new CompletableFuture<>());
             ActorSystem<?> system = term.meshSystem.system();
             ActorRef<Object> inbox = term.meshSystem.open(WorkerActor.create(term, config, attached, joining));
             // The actors stop before the node closes.
@@ -55,6 +82,12 @@ public final class Worker implements AutoCloseable {
                     });
             return term;
         }
+
+        void close() {
+            try (classes) {
+                meshSystem.close();
+            }
+        }
     }
 
     /** @param joining null to wait until a controller attaches this worker */
@@ -68,18 +101,35 @@ public final class Worker implements AutoCloseable {
         return term.meshSystem.address();
     }
 
-    /** Serves until it is closed or done, and says why each controller's term has ended. */
-    public void serve(Consumer<String> progress) {
+    /** Serves until it is closed or done. */
+    public void serve(Observer observer) {
         for (Term current = next(null); current != null; current = awaitNext(current)) {
+            observer.started(current.meshSystem.node());
+            Futures.await(CompletableFuture.anyOf(current.ready, current.end));
+            observer.ready(true);
             Ending why = Futures.await(current.end);
-            current.meshSystem.close();
+            observer.ready(false);
+            current.close();
             if (joining != null && why == Ending.RELEASED) {
                 return;
             }
             if (!isClosed()) {
-                progress.accept(why.words);
+                observer.startsAfresh(why.words);
             }
         }
+    }
+
+    /** Passes a line of this process's output on to its controller, if it has one. It holds at most 16,000 characters. */
+    public void echo(String line, boolean isError) {
+        term.console.add(new Envelope.Line(line, isError));
+    }
+
+    /** Refuses new messages for the actors. The result completes once they have handled and answered the rest. */
+    public CompletableFuture<?> drain() {
+        Term current = term;
+        CompletableFuture<Done> idle = new CompletableFuture<>();
+        current.meshSystem.inbox().tell(new WorkerActor.Drain(idle));
+        return CompletableFuture.anyOf(idle, current.end);
     }
 
     /** The settings were sound at the start, so a fault in them now is in a file, which its user may yet restore. */
@@ -119,6 +169,6 @@ public final class Worker implements AutoCloseable {
     @Override
     public synchronized void close() {
         closed = true;
-        term.meshSystem.close();
+        term.close();
     }
 }

@@ -12,9 +12,11 @@ import io.viceroy.internal.mesh.protocol.MeshProblem;
 import io.viceroy.internal.mesh.protocol.Order;
 import io.viceroy.internal.node.NodeConfig;
 import io.viceroy.internal.runtime.concurrent.Futures;
+import io.viceroy.internal.runtime.failure.Failures;
 import io.viceroy.internal.snapshot.ShardHook;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
+import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -39,6 +41,8 @@ import org.jspecify.annotations.Nullable;
 
 /** A worker's inbox, and the parent of its members. It joins a controller's cluster, and carries out the orders. */
 final class WorkerActor extends AbstractBehavior<Object> {
+    record Drain(CompletableFuture<Done> idle) {}
+
     record ShutDown(CompletableFuture<Done> stopped) {}
 
     /** The members have had their time to stop. */
@@ -51,6 +55,7 @@ final class WorkerActor extends AbstractBehavior<Object> {
     private final Worker.Term term;
     private final MeshSystem meshSystem;
     private final Duration detectionTime;
+    private final Duration startTimeout;
     private final boolean attached;
     private final Cluster cluster;
     private final UnreachableMembers unreachable;
@@ -82,6 +87,7 @@ final class WorkerActor extends AbstractBehavior<Object> {
         this.term = term;
         this.meshSystem = term.meshSystem();
         this.detectionTime = config.detectionTime();
+        this.startTimeout = config.startTimeout();
         this.attached = attached;
         this.cluster = Cluster.get(context.getSystem());
         this.unreachable = UnreachableMembers.byGossip(context.getSystem(), config.tick());
@@ -138,11 +144,13 @@ final class WorkerActor extends AbstractBehavior<Object> {
             case Envelope.Noted noted -> members.noted(noted.incarnation());
             case Envelope.Alias alias when applicant != null -> applicant.heard(alias);
             case Envelope.NotNeeded _ when enlistment == null -> term.end().complete(Ending.RELEASED);
+            case Envelope.Printed _ -> term.console().sendNext();
             case HostedActor.Started started -> started.member().started();
             case ClusterEvent.MemberEvent event -> memberChanged(event.member());
             case ThisActorSystemQuarantinedEvent event ->
                 shutOutBy(event.remoteAddress().address());
             case Tick _ -> tick();
+            case Drain drain -> members.drain(drain.idle);
             case ShutDown shutDown -> shutDown(shutDown.stopped);
             case Abort abort -> Futures.onEnd(members.abortAll(), (_, _) -> abort.stopped.complete(Done.done()));
             default -> {
@@ -162,7 +170,14 @@ final class WorkerActor extends AbstractBehavior<Object> {
                         learn(handOver.routes())
                                 .thenCompose(_ -> meshSystem.router().whenDrained(handOver.replaced())),
                         (_, _) -> request.succeed());
-            case Order.Spawn spawn -> members.spawn(request, spawn);
+            case Order.FindClass find ->
+                request.succeed(meshSystem.codec().pack(term.classes().lacks(find.className())));
+            case Order.FetchClasses source -> Thread.startVirtualThread(() -> fetchClasses(request, source));
+            case Order.Spawn spawn -> {
+                // The controller spawns once all workers have the classes.
+                term.classes().stopRelaying();
+                members.spawn(request, spawn);
+            }
             case Order.ReservePort reserve -> reservePort(request, reserve);
             case Order.Stop stop -> {
                 ports.release(stop.group());
@@ -179,6 +194,17 @@ final class WorkerActor extends AbstractBehavior<Object> {
                 .flatMap(lost -> meshSystem.router().inboxOf(lost.process(), lost.generation()).stream())
                 .forEach(arrivals::forgetAnswersFor);
         return routeUpdates.learn(routes);
+    }
+
+    private void fetchClasses(Incoming request, Order.FetchClasses source) {
+        try {
+            term.classes().fetch(meshSystem.node(), source, startTimeout);
+            request.succeed();
+        } catch (IOException | RuntimeException e) {
+            request.fail(MeshProblem.of(
+                    e instanceof ViceroyException typed ? typed.kind() : Kind.REFUSED,
+                    "it cannot get the controller's classes: " + Failures.words(e)));
+        }
     }
 
     private void reservePort(Incoming request, Order.ReservePort reserve) {
@@ -204,6 +230,7 @@ final class WorkerActor extends AbstractBehavior<Object> {
             if (enlistment == null) {
                 ShardHook.DIRECTORIES.of(meshSystem.node()).defaultTo(NodeConfig.address(enlist.directory()));
                 stopApplying();
+                term.ready().complete(true);
                 join(request.sender());
             }
             enlistment = request;
@@ -221,6 +248,8 @@ final class WorkerActor extends AbstractBehavior<Object> {
         Runnable join =
                 () -> cluster.manager().tell(Join.create(controller.path().address()));
         if (attached) {
+            ActorRef<Envelope> self = getContext().getSelf().narrow();
+            term.console().sendTo(lines -> controller.tell(new Envelope.Output(lines, self)));
             // Connect before joining, as the controller may pause as soon as attach returns.
             controllerSocket = new ControllerSocket(meshSystem, controller, detectionTime);
             Futures.onEnd(controllerSocket.start(), (_, _) -> join.run());
@@ -254,6 +283,7 @@ final class WorkerActor extends AbstractBehavior<Object> {
         }
         leaving = ending;
         Futures.onEnd(members.stopAll(), (_, _) -> {
+            term.console().flush();
             request.succeed();
             term.end().complete(ending);
         });
@@ -261,6 +291,10 @@ final class WorkerActor extends AbstractBehavior<Object> {
 
     private void tick() {
         members.repeatReports();
+        members.checkIfDrained();
+        if (silentTicks == 0) {
+            term.console().tick();
+        }
         // The controller waits no longer than this for the members to stop.
         if (leaving != null && ++leavingTicks >= UnreachableMembers.TICKS_TO_DETECT) {
             term.end().complete(leaving);
@@ -317,6 +351,9 @@ final class WorkerActor extends AbstractBehavior<Object> {
         }
         stopApplying();
         leaving = Ending.SHUT_DOWN;
-        Futures.onEnd(members.stopAll(), (_, _) -> stopped.complete(Done.done()));
+        Futures.onEnd(members.stopAll(), (_, _) -> {
+            term.console().flush();
+            stopped.complete(Done.done());
+        });
     }
 }

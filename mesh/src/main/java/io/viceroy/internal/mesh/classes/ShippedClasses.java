@@ -1,0 +1,128 @@
+package io.viceroy.internal.mesh.classes;
+
+import io.viceroy.Viceroy;
+import io.viceroy.internal.mesh.protocol.Order;
+import io.viceroy.internal.runtime.failure.Failures;
+import io.viceroy.shard.Follower;
+import io.viceroy.shard.LocalVersion;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.lang.foreign.MemorySegment;
+import java.net.URL;
+import java.net.URLClassLoader;
+import java.nio.ByteBuffer;
+import java.nio.channels.FileChannel;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
+import java.time.Duration;
+import java.util.Comparator;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.concurrent.locks.Lock;
+import java.util.concurrent.locks.ReentrantLock;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Loads a worker's own classes, and after those the ones that its present controller has shipped. Thread-safe. */
+public final class ShippedClasses extends URLClassLoader {
+    private static final Logger log = LoggerFactory.getLogger(ShippedClasses.class);
+
+    static {
+        registerAsParallelCapable();
+    }
+
+    private final AtomicReference<@Nullable Follower> relay = new AtomicReference<>();
+    private final Lock fetching = new ReentrantLock();
+    private @Nullable Path folder;
+    private boolean closed;
+
+    public ShippedClasses(ClassLoader own) {
+        super(new URL[0], own);
+    }
+
+    /** Returns whether a fetch may bring a class that is missing. */
+    public boolean lacks(String className) {
+        return !hasFetched() && getResource(className.replace('.', '/') + ".class") == null;
+    }
+
+    private boolean hasFetched() {
+        return getURLs().length > 0;
+    }
+
+    /** Blocks. The node goes on relaying the archive to other workers until {@link #stopRelaying}. */
+    public void fetch(Viceroy node, Order.FetchClasses source, Duration limit) throws IOException {
+        fetching.lock();
+        try {
+            if (hasFetched()) {
+                return;
+            }
+            Follower follower = Follower.of(node, source.set(), source.node()).start();
+            try (LocalVersion version = follower.latest(limit)) {
+                MemorySegment archive = version.tensor(ClassPublisher.TENSOR).segment();
+                if (!ClassPathArchive.sha256(archive).equals(source.sha256())) {
+                    throw new IOException("what arrived is not what the controller has published");
+                }
+                install(archive);
+                relay.set(follower);
+            } finally {
+                if (!hasFetched()) {
+                    follower.close();
+                }
+            }
+        } finally {
+            fetching.unlock();
+        }
+    }
+
+    private synchronized void install(MemorySegment archive) throws IOException {
+        if (closed) {
+            throw new IOException("the worker is leaving its controller");
+        }
+        deleteFolder();
+        Path root = Files.createTempDirectory("viceroy-classes").toRealPath();
+        folder = root;
+        Path zip = root.resolve("archive.zip");
+        try (FileChannel file = FileChannel.open(zip, StandardOpenOption.CREATE_NEW, StandardOpenOption.WRITE)) {
+            for (ByteBuffer bytes = archive.asByteBuffer(); bytes.hasRemaining(); ) {
+                file.write(bytes);
+            }
+        }
+        for (Path entry : ClassPathArchive.unpack(zip, root)) {
+            addURL(entry.toUri().toURL());
+        }
+        Files.delete(zip);
+    }
+
+    /** Frees the archive's memory, without waiting for that. */
+    public void stopRelaying() {
+        Follower follower = relay.getAndSet(null);
+        if (follower != null) {
+            Thread.startVirtualThread(follower::close);
+        }
+    }
+
+    @Override
+    public synchronized void close() {
+        closed = true;
+        stopRelaying();
+        try {
+            super.close();
+            deleteFolder();
+        } catch (IOException | UncheckedIOException e) {
+            log.warn("The controller's classes stay in {}: {}", folder, Failures.words(e));
+        }
+    }
+
+    private void deleteFolder() throws IOException {
+        if (folder != null) {
+            try (Stream<Path> files = Files.walk(folder)) {
+                for (Path file : files.sorted(Comparator.reverseOrder()).toList()) {
+                    Files.delete(file);
+                }
+            }
+            folder = null;
+        }
+    }
+}
