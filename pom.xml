@@ -23,6 +23,7 @@
     <module>rdma-core</module>
     <module>actors</module>
     <module>mesh</module>
+    <module>spring-boot-starter</module>
     <module>cli</module>
     <module>examples</module>
     <module>integration-tests</module>

@@ -39,6 +39,11 @@
         <artifactId>viceroy-mesh</artifactId>
         <version>${project.version}</version>
       </dependency>
+      <dependency>
+        <groupId>io.viceroy</groupId>
+        <artifactId>viceroy-spring-boot-starter</artifactId>
+        <version>${project.version}</version>
+      </dependency>
     </dependencies>
   </dependencyManagement>
 

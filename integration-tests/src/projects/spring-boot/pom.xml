@@ -2,7 +2,7 @@
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <parent>
-    <!-- It manages an older Jackson, SLF4J and Micrometer than Viceroy is built with. -->
+    <!-- It manages an older Jackson, SLF4J and Micrometer than Viceroy is built with. The test also puts in 4.x. -->
     <groupId>org.springframework.boot</groupId>
     <artifactId>spring-boot-starter-parent</artifactId>
     <version>3.5.16</version>
@@ -19,16 +19,12 @@
   <dependencies>
     <dependency>
       <groupId>io.viceroy</groupId>
-      <artifactId>viceroy-actors</artifactId>
+      <artifactId>viceroy-spring-boot-starter</artifactId>
       <version>${viceroy.version}</version>
     </dependency>
     <dependency>
       <groupId>org.springframework.boot</groupId>
-      <artifactId>spring-boot-starter-json</artifactId>
-    </dependency>
-    <dependency>
-      <groupId>org.springframework.boot</groupId>
-      <artifactId>spring-boot-starter-actuator</artifactId>
+      <artifactId>spring-boot-starter-web</artifactId>
     </dependency>
   </dependencies>
 

@@ -20,7 +20,9 @@ import java.io.InputStream;
 import java.net.HttpURLConnection;
 import java.net.Proxy;
 import java.net.URI;
+import java.nio.channels.FileChannel;
 import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
@@ -29,6 +31,8 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.EnabledOnOs;
+import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.io.TempDir;
 
 /** The probes and the drain. A drain of an hour shows that a process ends because its work has, and not at the limit. */
@@ -66,6 +70,20 @@ class ServiceTest {
             node.close();
             owner.finish(0);
             assertThat(owner.errors()).hasLineCount(1);
+        }
+    }
+
+    @Test
+    @EnabledOnOs(OS.LINUX)
+    void anOwnerThatIsStillLoadingIsLiveButNotReadyAndStopsCleanly() throws Exception {
+        // A watching owner waits for a file's writers.
+        try (FileChannel _ = FileChannel.open(folder.resolve("w.npy"), StandardOpenOption.WRITE);
+                Run owner = serve("--drain=1h", "--versions=policy", "--watch")) {
+            await(() -> owner.errors().contains("w.npy"));
+            assertThat(get(owner, "/livez")).isEqualTo("200 starting");
+            assertThat(get(owner, "/readyz")).isEqualTo("503 starting");
+            owner.handle().destroy();
+            assertThat(owner.finish(0)).isEmpty();
         }
     }
 

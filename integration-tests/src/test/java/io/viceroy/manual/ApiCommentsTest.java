@@ -32,7 +32,7 @@ class ApiCommentsTest {
     private DocTrees trees;
 
     @ParameterizedTest
-    @ValueSource(strings = {"wire", "rdma-core", "actors", "mesh"})
+    @ValueSource(strings = {"wire", "rdma-core", "actors", "mesh", "spring-boot-starter"})
     void everyMemberIsExplainedAndEveryTypeSaysWhichThreadsMayUseIt(String module) throws IOException {
         JavaCompiler compiler = ToolProvider.getSystemJavaCompiler();
         Path root = Needs.projectRoot().resolve(module).resolve("src/main/java");
