@@ -9,6 +9,7 @@ import io.viceroy.mesh.ActorMesh;
 import io.viceroy.mesh.Controller;
 import io.viceroy.mesh.Member;
 import io.viceroy.mesh.MeshShape;
+import io.viceroy.mesh.ProcessMesh;
 import io.viceroy.mesh.ValueMesh;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.Access;
@@ -20,10 +21,13 @@ import java.util.Locale;
 import org.apache.pekko.actor.typed.ActorRef;
 import org.apache.pekko.actor.typed.Behavior;
 import org.apache.pekko.actor.typed.javadsl.Behaviors;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Trains a small network on four worker processes. At each step, each worker reads the weights from the controller's
  * memory and writes its gradient there. The messages carry only "step" and a loss.
+ *
+ * <p>It forks the workers. Given a {@code HOST:PORT}, it listens there for four of {@code viceroy worker --join} instead.
  */
 public final class ParameterServer {
     private static final int WORKERS = 4;
@@ -57,7 +61,7 @@ public final class ParameterServer {
     private ParameterServer() {}
 
     public static void main(String[] arguments) {
-        double[] weights = trainOnWorkers();
+        double[] weights = trainOnWorkers(arguments.length == 0 ? null : arguments[0]);
         double[] expected = trainAlone();
         for (int i = 0; i < WEIGHTS; i++) {
             // The sums differ in their order, and so in their last bits.
@@ -68,17 +72,20 @@ public final class ParameterServer {
         System.out.println("verified: " + WORKERS + " workers reached the weights of one process");
     }
 
-    private static double[] trainOnWorkers() {
+    private static double[] trainOnWorkers(@Nullable String address) {
         double[] current = Network.initialWeights();
-        try (Controller controller = Controller.start()) {
+        try (Controller controller = address == null
+                ? Controller.start()
+                : Controller.builder().listen(address).start()) {
             Viceroy node = controller.node();
             Tensor weights = node.allocate(DType.F64, WEIGHTS);
             Tensor gradients = node.allocate(DType.F64, WORKERS, WEIGHTS);
             Parameters server = new Parameters(
                     node.export(weights).handle(),
                     node.export(gradients, Access.READ_WRITE).handle());
-            ActorMesh<Step> learners =
-                    controller.fork(MeshShape.of("workers", WORKERS)).spawn("learners", Learner.class, server);
+            MeshShape shape = MeshShape.of("workers", WORKERS);
+            ProcessMesh processes = address == null ? controller.fork(shape) : controller.accept(shape);
+            ActorMesh<Step> learners = processes.spawn("learners", Learner.class, server);
 
             double[] gradient = new double[WEIGHTS];
             for (int step = 0; step <= STEPS; step++) {

@@ -9,7 +9,6 @@ import java.util.Objects;
 import org.apache.pekko.actor.typed.ActorSystem;
 import org.apache.pekko.cluster.Cluster;
 import org.apache.pekko.cluster.UniqueAddress;
-import org.jspecify.annotations.Nullable;
 
 /**
  * Decides which workers have failed. The controller sends heartbeats to every worker, and believes its own detector first.
@@ -20,6 +19,7 @@ final class FailureWatch {
     private final WorkerPool pool;
     private final UnreachableMembers silent;
     private final BrokenPaths<Long> paths = new BrokenPaths<>();
+    private Map<Long, UniqueAddress> members = Map.of();
 
     FailureWatch(ActorSystem<?> system, WorkerPool pool, Duration tick) {
         this.cluster = Cluster.get(system);
@@ -28,20 +28,24 @@ final class FailureWatch {
     }
 
     void heard(Envelope.Complaint complaint) {
-        if (pool.startupGrace().isOver()) {
+        // Complaints by or about the silent are explained, and must not prolong the grace.
+        boolean isUnexplained =
+                answers(complaint.accuser()) && complaint.accused().stream().anyMatch(this::answers);
+        if (isUnexplained && !pool.startupGrace().excusesComplaint()) {
             paths.report(complaint.accuser(), complaint.accused());
         }
     }
 
     void tick() {
         silent.tick(UnreachableMembers.TICKS_OF_DOUBT).forEach(member -> pool.expel(member, "stopped answering"));
-        Map<Long, UniqueAddress> members = pool.members();
-        for (long uid : paths.tick(each -> answers(members.get(each)))) {
+        members = pool.members();
+        for (long uid : paths.tick(this::answers)) {
             pool.expel(Objects.requireNonNull(members.get(uid)), "was cut off from other workers");
         }
     }
 
-    private boolean answers(@Nullable UniqueAddress member) {
+    private boolean answers(long uid) {
+        UniqueAddress member = members.get(uid);
         return member != null && cluster.failureDetector().isAvailable(member.address());
     }
 }

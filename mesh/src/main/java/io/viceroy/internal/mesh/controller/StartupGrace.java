@@ -6,19 +6,27 @@ import java.time.Duration;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.function.LongSupplier;
 import org.apache.pekko.cluster.UniqueAddress;
 
 /**
  * JVMs that start together starve each other of CPU, so they miss heartbeats and report others as unreachable. While
  * forked or joining workers start, only the start timeout applies to them, and the controller ignores the workers' reports about
- * each other. Thread-safe.
+ * each other. Those stay ignored until they have died down, as the workers are still shaking hands with each other when the
+ * last has joined. Thread-safe.
  */
 final class StartupGrace {
     private final Duration extension;
+    private final Duration longestExtension;
+    private final LongSupplier clock;
     private final Set<WorkerProcess> starting = new HashSet<>();
-    private long overAtNanos = System.nanoTime();
+    private long endedNanos;
+    private long overAtNanos;
 
-    StartupGrace(Duration tick) {
+    StartupGrace(Duration tick, Duration startTimeout, LongSupplier clock) {
+        this.clock = clock;
+        longestExtension = startTimeout;
+        overAtNanos = clock.getAsLong();
         // No silence that begins after the start is noticed sooner than this anyway.
         extension = tick.multipliedBy(UnreachableMembers.TICKS_OF_PAUSE);
     }
@@ -31,12 +39,22 @@ final class StartupGrace {
 
     synchronized void end(List<WorkerProcess> workers) {
         if (starting.removeAll(Set.copyOf(workers))) {
-            overAtNanos = System.nanoTime() + extension.toNanos();
+            endedNanos = clock.getAsLong();
+            overAtNanos = endedNanos + extension.toNanos();
         }
     }
 
-    synchronized boolean isOver() {
-        return starting.isEmpty() && System.nanoTime() - overAtNanos >= 0;
+    /** Returns whether to overlook a worker's complaint about others. One that is overlooked prolongs the grace. */
+    synchronized boolean excusesComplaint() {
+        long now = clock.getAsLong();
+        if (!starting.isEmpty()) {
+            return true;
+        }
+        if (now - overAtNanos >= 0 || now - endedNanos > longestExtension.toNanos()) {
+            return false;
+        }
+        overAtNanos = now + extension.toNanos();
+        return true;
     }
 
     /** Returns whether to overlook, for now, that a member is silent. */

@@ -69,7 +69,7 @@ final class WorkerPool {
         this.meshSystem = meshSystem;
         this.config = config;
         this.onLoss = onLoss;
-        this.startupGrace = new StartupGrace(config.tick());
+        this.startupGrace = new StartupGrace(config.tick(), config.startTimeout(), System::nanoTime);
     }
 
     /** Starts all of the processes, or else none, and throws the error for the position of the first that failed. */

@@ -46,6 +46,7 @@ final class Applicant implements AutoCloseable {
 
     private void apply(Envelope.Application application, Duration patience) throws InterruptedException {
         long answeredNanos = System.nanoTime();
+        long misses = 0;
         boolean warned = false;
         while (!closed) {
             try {
@@ -53,11 +54,16 @@ final class Applicant implements AutoCloseable {
                         .get(ProcessSearch.ATTEMPT.toNanos(), TimeUnit.NANOSECONDS)
                         .tell(application);
                 answeredNanos = System.nanoTime();
+                misses = 0;
                 answered.complete(true);
                 Thread.sleep(PAUSE);
             } catch (ExecutionException | TimeoutException _) {
-                search.investigate();
+                // Ever more rarely, as a controller that is slow with many applicants must not be probed by all of
+                // them.
                 long silentNanos = System.nanoTime() - answeredNanos;
+                if (Long.bitCount(++misses) == 1 || silentNanos > patience.toNanos()) {
+                    search.investigate();
+                }
                 if (silentNanos > patience.toNanos()) {
                     throw new ViceroyException(Kind.TIMEOUT, search.failure().reason());
                 }
