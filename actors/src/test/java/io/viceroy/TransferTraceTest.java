@@ -61,7 +61,7 @@ class TransferTraceTest {
                         assertThat(event.getString("peer")).isEqualTo(address);
                         assertThat(event.getString("tensor")).isEqualTo("w");
                         assertThat(event.getString("transport")).isEqualTo(way.transport());
-                        assertThat(event.getString("path")).endsWith(way.reason());
+                        assertThat(event.getString("path")).isEqualTo(way.reason());
                         assertThat(event.getLong("bytes")).isEqualTo(BYTES);
                         assertThat(event.getDuration("elapsed")).isPositive();
                         assertThat(event.getString("failure")).isNull();

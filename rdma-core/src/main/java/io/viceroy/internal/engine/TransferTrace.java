@@ -83,9 +83,7 @@ final class TransferTrace {
                     Printable.of(handle.owner()),
                     Printable.of(handle.name()),
                     route == null ? TransferTimer.NO_TRANSPORT : route.transport(),
-                    route == null
-                            ? "no channel"
-                            : Printable.of(route.lane.domain().description() + "; " + route.reason()),
+                    route == null ? "no channel" : Printable.of(route.reason()),
                     bytes,
                     nanos,
                     failure == null ? null : failure.kind() + ": " + Printable.of(failure.reason())));
