@@ -12,6 +12,7 @@ import io.viceroy.testing.GuestTests;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.util.List;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
 /** A pod with a macvlan interface on the host's port. Soft-RoCE sends nothing from a namespace, so only the choice is seen. */
@@ -20,6 +21,9 @@ public class NamespaceCases {
 
     @Test
     void eachNamespaceDialsFromItsOwnAddress() {
+        String ofTheHost = Guest.address(1, 0).getHostAddress();
+        List<String> flags = Stream.concat(Command.JVM_FLAGS.stream(), GuestTests.QUICK_START.stream())
+                .toList();
         Command.of("sh", "-ec", """
                 ip netns add pod
                 ip link add pod0 link eth0 type macvlan
@@ -28,22 +32,20 @@ public class NamespaceCases {
                 ip -n pod link set pod0 up
                 """.formatted(OF_THE_POD)).run();
         try {
-            Command.of("ip", "netns", "exec", "pod")
-                    .with(GuestTests.command(InThePod.class).words())
+            String inThePod = Command.of("ip", "netns", "exec", "pod")
+                    .with(Command.java(flags, NamespaceCases.class, "10.96.0.1", ofTheHost)
+                            .words())
                     .run();
-            assertThat(sourceFor(OF_THE_POD)).isEqualTo(Guest.address(1, 0).getHostAddress());
+            assertThat(inThePod.lines()).endsWith(OF_THE_POD, OF_THE_POD);
+            assertThat(sourceFor(OF_THE_POD)).isEqualTo(ofTheHost);
         } finally {
             Command.of("ip", "netns", "delete", "pod").run();
         }
     }
 
-    static class InThePod {
-        @Test
-        void dialsFromThePodsAddressWhereverTheControlLinkLeads() {
-            assertThat(List.of("10.96.0.1", Guest.address(1, 0).getHostAddress()))
-                    .map(NamespaceCases::sourceFor)
-                    .containsOnly(OF_THE_POD);
-        }
+    /** Prints the address from which this namespace would dial each owner. */
+    public static void main(String[] owners) {
+        Stream.of(owners).map(NamespaceCases::sourceFor).forEach(System.out::println);
     }
 
     private static String sourceFor(String owner) {
