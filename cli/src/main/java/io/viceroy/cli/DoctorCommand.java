@@ -68,6 +68,9 @@ final class DoctorCommand implements Callable<Integer> {
         if (json) {
             Output.json(report);
         }
+        if (report.paths().stream().anyMatch(path -> path.detail().equals(PathCheck.WRONG_BYTES))) {
+            throw new IOException("a path to " + peer + " gave wrong bytes");
+        }
         if (peer != null && report.paths().stream().noneMatch(PathCheck.Result::ok)) {
             throw new IOException("no transport reaches " + peer);
         }

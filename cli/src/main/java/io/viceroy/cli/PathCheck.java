@@ -21,6 +21,8 @@ import org.jspecify.annotations.Nullable;
 
 /** Reads a live node's sample over every transport, and over every pair of a local NIC and one of that node's. */
 final class PathCheck {
+    static final String WRONG_BYTES = "wrong bytes arrived: do not use this path, and report this output";
+
     private static final Duration TIME_FOR_A_FIGURE = Duration.ofMillis(300);
 
     /** How a node's error begins, which says nothing where there was one way to try. */
@@ -128,7 +130,7 @@ final class PathCheck {
                             .formatted(e.reason()));
         }
         if (!Sample.isIn(all.segment())) {
-            return Result.fails(way, "wrong bytes arrived: do not use this path, and report this output");
+            return Result.fails(way, WRONG_BYTES);
         }
         return Result.works(
                 way,

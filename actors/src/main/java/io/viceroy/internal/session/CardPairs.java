@@ -29,6 +29,9 @@ final class CardPairs {
     private final Map<Domain, String> found = new HashMap<>();
     private final Map<Domain, CompletableFuture<Boolean>> searches = new HashMap<>();
 
+    /** Searches take turns, or an outage of many NICs would flood the owner with trials. */
+    private CompletableFuture<?> lastSearch = completedFuture(false);
+
     CardPairs(ClientSession session) {
         this.session = session;
         this.allowed = session.loop().environment().settings().peerDevices();
@@ -50,8 +53,12 @@ final class CardPairs {
     CompletableFuture<Boolean> search(Domain card) {
         CompletableFuture<Boolean> search = searches.get(card);
         if (search == null || search.isDone()) {
-            search = ownersCards(card).thenCompose(names -> race(card, names)).exceptionally(_ -> false);
+            search = lastSearch
+                    .thenCompose(_ -> ownersCards(card))
+                    .thenCompose(names -> race(card, names))
+                    .exceptionally(_ -> false);
             searches.put(card, search);
+            lastSearch = search;
         }
         return search;
     }
@@ -68,7 +75,7 @@ final class CardPairs {
     }
 
     private CompletableFuture<Boolean> race(Domain card, List<String> names) {
-        if (names.size() < 2) {
+        if (names.size() < 2 || session.hasEnded()) {
             return completedFuture(false);
         }
         // At random, so that later searches come to those that this one leaves out.

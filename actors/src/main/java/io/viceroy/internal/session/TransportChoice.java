@@ -107,7 +107,14 @@ final class TransportChoice {
                 return giveUp(ids);
             }
             Domain domain = order.get(index);
-            ViceroyException known = knownObstacle(domain);
+            if (isLeftForLater(domain)) {
+                unusable.put(
+                        domain, new ViceroyException(Kind.REFUSED, "it has yet to be tried, as other NICs failed"));
+                recovery.addUntried(domain);
+            }
+            ViceroyException known = offered.contains(domain.transport()) || domain.isFileFallback()
+                    ? unusable.get(domain)
+                    : new ViceroyException(Kind.REFUSED, "the owner offers only " + String.join(", ", offered));
             if (known != null) {
                 passOver(domain, known);
                 return tryFrom(index + 1, ids);
@@ -120,23 +127,15 @@ final class TransportChoice {
                             : tryFrom(index + 1, sort(domain, channel, ids, refusals.resultNow())));
         }
 
-        private @Nullable ViceroyException knownObstacle(Domain domain) {
-            if (!offered.contains(domain.transport()) && !domain.isFileFallback()) {
-                return new ViceroyException(Kind.REFUSED, "the owner offers only " + String.join(", ", offered));
-            }
+        private boolean isLeftForLater(Domain domain) {
             long failures = failedOnPath.stream()
                     .filter(card -> card.transport().equals(domain.transport()))
                     .count();
-            boolean hasAnotherWay = !candidates.named() && !offered.getLast().equals(domain.transport());
-            if (failures >= MOST_CARDS_FAILED
-                    && hasAnotherWay
+            return failures >= MOST_CARDS_FAILED
+                    && !candidates.named()
+                    && !offered.getLast().equals(domain.transport())
                     && !proven.contains(domain)
-                    && !unusable.containsKey(domain)) {
-                unusable.put(
-                        domain, new ViceroyException(Kind.REFUSED, "it has yet to be tried, as other NICs failed"));
-                recovery.addUntried(domain);
-            }
-            return unusable.get(domain);
+                    && !unusable.containsKey(domain);
         }
 
         private CompletableFuture<@Nullable Void> tryAfterFailure(
@@ -148,7 +147,8 @@ final class TransportChoice {
             // A shortage may have passed by the next export.
             boolean lasts = cause.kind() != Kind.OUT_OF_RESOURCES;
             boolean isOfPath = lasts && domain.adapter() != null && channel.wasOffered();
-            CompletableFuture<Boolean> paired = isOfPath && pairedAnew.add(domain)
+            // Where a pair has worked, the fault is likely the link's, and the search is left to the recovery.
+            CompletableFuture<Boolean> paired = isOfPath && !proven.contains(domain) && pairedAnew.add(domain)
                     ? pairs.search(domain)
                     : CompletableFuture.completedFuture(false);
             return paired.thenCompose(hasOtherPair -> {

@@ -11,6 +11,7 @@ import io.viceroy.internal.domain.DomainCommand.RegisterLocal;
 import io.viceroy.internal.domain.DomainCommand.Registered;
 import io.viceroy.internal.domain.DomainCommand.Revoke;
 import io.viceroy.internal.domain.DomainCommand.ThreadFailed;
+import io.viceroy.internal.protocol.ConnectionInfo;
 import io.viceroy.internal.runtime.Environment;
 import io.viceroy.internal.runtime.actor.Machine;
 import io.viceroy.internal.runtime.actor.Mailbox;
@@ -27,6 +28,7 @@ import java.util.Map;
 import java.util.UUID;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -61,7 +63,7 @@ final class DomainMachine implements Machine<DomainCommand> {
         this.large = new WorkerQueue(this::runOutsideThePool, self);
     }
 
-    /** With a large registration on each of many NICs, the pool would have no thread left. */
+    /** With a slow call on each of many NICs, the pool would have no thread left. */
     private void runOutsideThePool(Runnable work) {
         try {
             environment.dedicated().execute(work);
@@ -73,9 +75,9 @@ final class DomainMachine implements Machine<DomainCommand> {
     @Override
     public void receive(DomainCommand command) {
         switch (command) {
-            case Open open -> offloadOnce(open, () -> calls.open(open.device()));
+            case Open open -> offloadOnce(environment.blocking(), open, () -> calls.open(open.device()));
             case OpenFailed _ -> isOver = true;
-            case Accept accept -> offloadOnce(accept, () -> calls.accept(accept.client(), accept.access()));
+            case Accept accept -> accept(accept);
             case Fence fence -> environment.blocking().execute(() -> Faults.insist(() -> tryToFence(fence)));
             case MakeKey request -> queueKey(request);
             case RegisterLocal request -> enqueue(new LocalRegistration(calls, request));
@@ -97,10 +99,17 @@ final class DomainMachine implements Machine<DomainCommand> {
         return isOver;
     }
 
+    private void accept(Accept request) {
+        // On RoCE the kernel waits seconds for an unreachable client's MAC address.
+        Executor threads =
+                request.client() instanceof ConnectionInfo.Verbs ? this::runOutsideThePool : environment.blocking();
+        offloadOnce(threads, request, () -> calls.accept(request.client(), request.access()));
+    }
+
     /** A step that is repeated must not open a second device, or a second end of a channel. */
-    private <T> void offloadOnce(Question<T> question, Callable<T> call) {
+    private <T> void offloadOnce(Executor threads, Question<T> question, Callable<T> call) {
         if (!question.equals(lastOffloaded)) {
-            Futures.completeOn(environment.blocking(), question.reply(), call);
+            Futures.completeOn(threads, question.reply(), call);
             lastOffloaded = question;
         }
     }
@@ -159,7 +168,8 @@ final class DomainMachine implements Machine<DomainCommand> {
             return;
         }
         if (keys.isRevoking) {
-            queueFor(keys).remove(keys);
+            small.remove(keys);
+            large.remove(keys);
             keys.waiting.forEach(request -> request.reply().completeExceptionally(Failures.dropped()));
             Deregistered done = new Deregistered(keys.export());
             Futures.onEnd(keys.revoked, (_, _) -> self.tell(done));
@@ -171,11 +181,13 @@ final class DomainMachine implements Machine<DomainCommand> {
     }
 
     private void enqueue(RegistrationJob job) {
-        queueFor(job).add(job);
-    }
-
-    private WorkerQueue queueFor(RegistrationJob job) {
-        return job.bytes() > WorkerQueue.BATCH_BYTES ? large : small;
+        if (job.bytes() > WorkerQueue.BATCH_BYTES) {
+            // A request that has joined the job may have made it large.
+            small.remove(job);
+            large.add(job);
+        } else {
+            small.add(job);
+        }
     }
 
     /** A thread that fails again and again waits ever longer, so that it fills neither a processor nor the log. */

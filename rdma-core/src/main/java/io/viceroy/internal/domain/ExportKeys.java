@@ -44,7 +44,10 @@ final class ExportKeys implements RegistrationJob {
 
     @Override
     public long bytes() {
-        return exposure == null || exposure.mayRegisterForKeys() ? bytes.length() : 0;
+        Exposure open = exposure;
+        return open == null || waiting.stream().anyMatch(request -> open.mayRegisterFor(request.responder()))
+                ? bytes.length()
+                : 0;
     }
 
     /** Gives the next run all who are waiting now. */

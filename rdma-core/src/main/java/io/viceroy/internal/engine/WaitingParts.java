@@ -38,6 +38,7 @@ final class WaitingParts {
     private final Routes routes;
     private final Operation operation;
     private final Destination destination;
+    private final long epoch;
     private final List<Part> parts = new ArrayList<>();
     private final Map<Region, ViceroyException> unreachable = new ConcurrentHashMap<>();
     private volatile boolean isRailLate;
@@ -52,6 +53,7 @@ final class WaitingParts {
         this.routes = routes;
         this.operation = operation;
         this.destination = destination;
+        this.epoch = routes.epoch();
     }
 
     /** A large batch waits in several groups, so that its first parts move while the rest are being registered. */
@@ -66,7 +68,6 @@ final class WaitingParts {
     /** Asks for the routes, and then registers the local memory. Neither blocks nor throws. */
     void resolveWith(Resolver resolver) {
         try {
-            long epoch = routes.epoch();
             CompletableFuture<Resolution> answer = ask(resolver);
             operation.onAbort(() -> resume(null, null));
             if (destination.rail > 0 && Ability.ofRail(destination.rail) == null) {
@@ -179,6 +180,9 @@ final class WaitingParts {
             part.rail = 0;
         } else if (denied != null) {
             part.fail(denied);
+        } else if (route == null && routes.epoch() != epoch) {
+            // The route was only forgotten, which is no failure.
+            return;
         } else if (route == null) {
             part.countFailedChannel(
                     unregistered != null ? unregistered.reason() : "the channel was lost before it could be used");

@@ -28,7 +28,7 @@ public record Settings(
 
     /**
      * @param trafficClass zero to follow the peer, and likewise the service level
-     * @param pkey zero for the port's first partition
+     * @param pkey zero for any partition
      * @param streams queue pairs for each NIC and owner, or zero to choose by the NIC
      */
     public record Verbs(

@@ -16,8 +16,8 @@ public interface Exposure extends AutoCloseable {
         return key();
     }
 
-    /** Returns whether {@link #keyFor} may register the memory again, and so take as long as making this did. */
-    default boolean mayRegisterForKeys() {
+    /** Returns whether {@link #keyFor} may have to register the memory, which takes long. */
+    default boolean mayRegisterFor(Responder responder) {
         return false;
     }
 

@@ -6,6 +6,7 @@ import com.fasterxml.jackson.annotation.JsonSetter;
 import com.fasterxml.jackson.annotation.JsonSubTypes;
 import com.fasterxml.jackson.annotation.JsonTypeInfo;
 import io.viceroy.wire.Access;
+import java.util.List;
 import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
@@ -68,25 +69,27 @@ public sealed interface ConnectionInfo {
             @JsonSetter @JsonInclude(JsonInclude.Include.NON_NULL) @Nullable
             Path path)
             implements ConnectionInfo {
-        /** The NIC that packets leave by, and how they are marked. A zero leaves the choice to the other end. */
-        public record Path(String device, int trafficClass, int serviceLevel, int pkey) {
+        /**
+         * How packets travel. An end that sends this also flushes its writes.
+         *
+         * @param rail the NIC's name, if it is one of several alike on its host, and otherwise empty
+         * @param trafficClass zero leaves the choice to the other end, as it does for the service level
+         * @param pkeys from a client, the partition keys that it may use. From an owner, the one that it has chosen.
+         */
+        public record Path(String rail, int trafficClass, int serviceLevel, List<Integer> pkeys) {
+            public static final Path UNSAID = new Path("", 0, 0, List.of());
+
             public Path {
-                Checks.range("the length of device", device.length(), 0, 256);
+                Checks.range("the length of rail", rail.length(), 0, 256);
                 Checks.range("trafficClass", trafficClass, 0, 255);
                 Checks.range("serviceLevel", serviceLevel, 0, 15);
-                Checks.range("pkey", pkey, 0, 0xFFFF);
+                pkeys = Checks.items("pkeys", pkeys);
+                pkeys.forEach(key -> Checks.range("a pkey", key, 0, 0xFFFF));
             }
+        }
 
-            /** Fills in what this leaves open. */
-            public Path orElse(@Nullable Path other) {
-                return other == null
-                        ? this
-                        : new Path(
-                                device,
-                                trafficClass != 0 ? trafficClass : other.trafficClass,
-                                serviceLevel != 0 ? serviceLevel : other.serviceLevel,
-                                pkey != 0 ? pkey : other.pkey);
-            }
+        public Path pathOrUnsaid() {
+            return path != null ? path : Path.UNSAID;
         }
 
         public Verbs {

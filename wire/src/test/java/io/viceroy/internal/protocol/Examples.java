@@ -56,7 +56,7 @@ final class Examples {
                                 0,
                                 1024,
                                 16,
-                                new ConnectionInfo.Verbs.Path("mlx5_0", 104, 3, 0x8001)),
+                                new ConnectionInfo.Verbs.Path("mlx5_0", 104, 3, List.of(0x8001))),
                         List.of("mlx5_1")));
         all.put("list-cards", new Message.ListCards(3, "verbs"));
         all.put("cards", new Message.Cards(3, List.of("mlx5_0", "mlx5_1")));

@@ -61,8 +61,9 @@ final class FabricExposure implements Exposure {
     }
 
     @Override
-    public boolean mayRegisterForKeys() {
-        return device.demands(FI_MR_ENDPOINT) || !byRights.containsKey(Access.READ);
+    public boolean mayRegisterFor(Responder responder) {
+        return device.demands(FI_MR_ENDPOINT)
+                || (((FabricResponder) responder).access() == Access.READ && !byRights.containsKey(Access.READ));
     }
 
     private RemoteKey.Fabric shared(Access rights) {

@@ -58,7 +58,11 @@ record Gid(long high, long low) {
      * the same side. Such a subnet's prefix holds that LID and then the subnet's number.
      */
     int floatingLidFrom(Gid source) {
-        return (short) high == (short) source.high ? 0 : (int) (high >>> 16) & 0xFFFF;
+        return (short) high == (short) source.high ? 0 : floatingLid();
+    }
+
+    int floatingLid() {
+        return (int) (high >>> 16) & 0xFFFF;
     }
 
     /** Returns how many leading bits the two have in common. */

@@ -25,10 +25,16 @@ record GidTable(List<Entry> entries) {
             return gid.sharedBits(peer) >= subnetBits ? Nearness.SAME_SUBNET : Nearness.ROUTED;
         }
 
-        /** Ranks this address for a peer: by nearness, then by rail, and then by the prefix that the two share. */
-        int affinity(Gid peer, boolean isOnSameRail) {
-            int prefixBits = Math.min(gid.sharedBits(peer), subnetBits);
-            return (2 * nearness(peer).rank + (isOnSameRail ? 1 : 0)) * (Gid.BITS + 1) + prefixBits;
+        /** Ranks this address for a peer by nearness. Where both are on rails, the rail and the shared prefix break ties. */
+        int affinity(Gid peer, boolean areOnRails, boolean isSameRail) {
+            int railScore = Gid.BITS + 1;
+            int tieBreak = (isSameRail ? railScore : 0) + Math.min(gid.sharedBits(peer), subnetBits);
+            return nearness(peer).rank * 2 * railScore + (areOnRails ? tieBreak : 0);
+        }
+
+        /** Returns whether other InfiniBand subnets can reach this address. */
+        boolean hasFloatingLid() {
+            return type == IBV_GID_TYPE_IB && gid.floatingLid() != 0;
         }
     }
 
@@ -60,6 +66,7 @@ record GidTable(List<Entry> entries) {
                 .max(Comparator.comparing((Entry entry) -> entry.nearness(controlAddress))
                         .thenComparing(entry -> !entry.gid().isLinkLocal())
                         .thenComparing(entry -> entry.gid().isIpv4())
+                        .thenComparing(Entry::hasFloatingLid)
                         .thenComparing(Entry::index, Comparator.reverseOrder()));
     }
 

@@ -37,15 +37,14 @@ final class LoopbackFlush implements Completions {
     private @Nullable Completions next;
     private boolean isBroken;
 
-    LoopbackFlush(Nic nic, PortState port, GidTable.Entry source, Teardown teardown) {
+    LoopbackFlush(Nic nic, QueuePair.Origin origin, Teardown teardown) {
         Arena arena = Arena.ofAuto();
         chain = new WorkRequestChain(arena);
         polled = Wc.STRUCT.allocate(arena);
-        sink = MemoryRegion.expose(nic, MemoryRegion.SINK, null, Access.READ_WRITE, teardown)
+        sink = MemoryRegion.expose(nic, MemoryRegion.SINK, null, Access.READ_WRITE, false, teardown)
                 .key();
         CompletionQueue queue = new CompletionQueue(nic, 1, teardown);
-        queuePair =
-                new QueuePair(nic, port, source, nic.path(), queue.address(), new QueuePair.Capacity(1, 0), teardown);
+        queuePair = new QueuePair(nic, origin, queue.address(), new QueuePair.Capacity(1, 0), teardown);
         queuePair.connect(queuePair.info(), IBV_ACCESS_REMOTE_WRITE);
         provider = new Provider.OfNic(nic, queuePair, queue);
     }

@@ -49,7 +49,7 @@ final class MemoryRegion {
 
     static Local register(Nic nic, MemorySegment memory, @Nullable DeviceMemory device, Teardown teardown) {
         int rights = memory.isReadOnly() ? 0 : IBV_ACCESS_LOCAL_WRITE;
-        Pinned pinned = pin(nic, memory, device, memory.address(), rights, teardown);
+        Pinned pinned = pin(nic, memory, device, memory.address(), rights | ordering(nic), teardown);
         return new Local((int) Mr.LKEY.get(pinned.mr), teardown, pinned.way);
     }
 
@@ -59,12 +59,22 @@ final class MemoryRegion {
     }
 
     static Exposed expose(
-            Nic nic, MemorySegment memory, @Nullable DeviceMemory device, Access access, Teardown teardown) {
+            Nic nic,
+            MemorySegment memory,
+            @Nullable DeviceMemory device,
+            Access access,
+            boolean mayReorder,
+            Teardown teardown) {
         long address = freshAddress(memory.address(), memory.byteSize());
         // The kernel grants remote writes only together with local ones.
         int rights = remoteRights(access) | (access == Access.READ_WRITE ? IBV_ACCESS_LOCAL_WRITE : 0);
-        Pinned pinned = pin(nic, memory, device, address, rights, teardown);
+        Pinned pinned = pin(nic, memory, device, address, rights | (mayReorder ? ordering(nic) : 0), teardown);
         return new Exposed(new RemoteKey.Verbs(address, Mr.RKEY.get(pinned.mr)), pinned.way);
+    }
+
+    /** libibverbs leaves the flag out where the kernel lacks it. */
+    private static int ordering(Nic nic) {
+        return nic.settings().relaxedOrdering() ? IBV_ACCESS_RELAXED_ORDERING : 0;
     }
 
     static int remoteRights(Access access) {
@@ -85,9 +95,7 @@ final class MemoryRegion {
     }
 
     private static Pinned pin(
-            Nic nic, MemorySegment memory, @Nullable DeviceMemory device, long address, int access, Teardown teardown) {
-        // libibverbs leaves this flag out where the kernel lacks it.
-        int rights = access | (nic.settings().relaxedOrdering() ? IBV_ACCESS_RELAXED_ORDERING : 0);
+            Nic nic, MemorySegment memory, @Nullable DeviceMemory device, long address, int rights, Teardown teardown) {
         if (device == null) {
             return new Pinned(
                     Mr.STRUCT.at(

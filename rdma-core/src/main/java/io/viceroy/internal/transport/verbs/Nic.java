@@ -1,13 +1,15 @@
 package io.viceroy.internal.transport.verbs;
 
 import io.viceroy.internal.linux.Teardown;
-import io.viceroy.internal.protocol.ConnectionInfo;
+import io.viceroy.internal.protocol.Protocol;
 import io.viceroy.internal.runtime.Settings;
 import io.viceroy.internal.transport.verbs.Abi.Context;
 import io.viceroy.internal.transport.verbs.Abi.DeviceAttr;
 import io.viceroy.wire.ViceroyException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.util.List;
+import java.util.stream.IntStream;
 
 /**
  * An open device with one of its ports and a protection domain.
@@ -56,9 +58,11 @@ record Nic(
         return new Nic(name, context, other, port, ports, maxQueueDepth, readDepth, vendor, settings);
     }
 
-    /** Returns the class, the level and the partition that the settings ask for. */
-    ConnectionInfo.Verbs.Path path() {
-        return new ConnectionInfo.Verbs.Path(name, settings.trafficClass(), settings.serviceLevel(), settings.pkey());
+    Partitions queryPartitions(PortState state) {
+        List<Integer> table = IntStream.range(0, Math.min(state.partitionKeys(), Protocol.MAX_ITEMS))
+                .mapToObj(index -> Ibv.queryPkey(context, port, index))
+                .toList();
+        return new Partitions(table, settings.pkey());
     }
 
     boolean hasDataDirect() {

@@ -32,7 +32,7 @@ record PortState(
         int mtuBytes,
         long maxMessageBytes,
         GidTable gids,
-        Partitions partitions) {
+        int partitionKeys) {
     static PortState query(long context, int port, OptionalInt gidIndex) {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment attr = Ibv.queryPort(context, port, arena);
@@ -45,8 +45,7 @@ record PortState(
                     256 << (PortAttr.ACTIVE_MTU.get(attr) - IBV_MTU_256),
                     PortAttr.MAX_MSG_SZ.get(attr),
                     gids(Ibv.queryGidTable(context, arena), port, ethernet, gidIndex),
-                    new Partitions(
-                            (int) PortAttr.PKEY_TBL_LEN.get(attr), index -> Ibv.queryPkey(context, port, index)));
+                    (int) PortAttr.PKEY_TBL_LEN.get(attr));
         }
     }
 

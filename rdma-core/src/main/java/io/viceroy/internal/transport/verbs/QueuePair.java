@@ -58,7 +58,7 @@ final class QueuePair {
     private final MemorySegment postSend;
     private final long qp;
     private final int inlineBytes;
-    private final int pkeyIndex;
+    private final Partitions partitions;
     private final Path path;
     private final ConnectionInfo.Verbs info;
     private boolean destroyed;
@@ -66,21 +66,15 @@ final class QueuePair {
     /** @param inlineBytes what to ask for. The NIC may grant more, or none. */
     record Capacity(int workRequests, int inlineBytes) {}
 
-    /** @param wanted the class, the level and the partition to use */
-    QueuePair(
-            Nic nic,
-            PortState port,
-            GidTable.Entry source,
-            Path wanted,
-            long cq,
-            Capacity capacity,
-            Teardown teardown) {
-        Partitions.Entry partition = port.partitions().choose(wanted.pkey());
-        pkeyIndex = partition.index();
-        path = new Path(nic.name(), wanted.trafficClass(), wanted.serviceLevel(), partition.key());
+    /** Where a queue pair's packets leave from, and what it tells its peer of them. */
+    record Origin(PortState port, GidTable.Entry source, Partitions partitions, Path path) {}
+
+    QueuePair(Nic nic, Origin origin, long cq, Capacity capacity, Teardown teardown) {
+        partitions = origin.partitions();
+        path = origin.path();
         this.nic = nic;
-        this.port = port;
-        this.source = source;
+        this.port = origin.port();
+        this.source = origin.source();
         postSend = MemorySegment.ofAddress(Context.POST_SEND.get(nic.contextStruct()));
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment attr = QpInitAttr.STRUCT.allocate(arena);
@@ -141,7 +135,7 @@ final class QueuePair {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment attr = QpAttr.STRUCT.allocate(arena);
             QpAttr.PORT_NUM.set(attr, nic.port());
-            QpAttr.PKEY_INDEX.set(attr, pkeyIndex);
+            QpAttr.PKEY_INDEX.set(attr, partitions.indexFor(peer.pathOrUnsaid().pkeys()));
             QpAttr.QP_ACCESS_FLAGS.set(attr, peerRights);
             move(IBV_QPS_INIT, attr, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
 
@@ -208,6 +202,10 @@ final class QueuePair {
         return Math.clamp(Long.SIZE - Long.numberOfLeadingZeros(units - 1), 1, 31);
     }
 
+    static int setOr(int setting, int other) {
+        return setting != 0 ? setting : other;
+    }
+
     private void setPath(MemorySegment attr, ConnectionInfo.Verbs peer) {
         int mtuBytes = Math.min(info.mtuBytes(), peer.mtuBytes());
         QpAttr.PATH_MTU.set(attr, IBV_MTU_256 + Integer.numberOfTrailingZeros(mtuBytes / 256));
@@ -215,14 +213,14 @@ final class QueuePair {
         Gid destination = Gid.ofHex(peer.gid());
         int floatingLid = port.ethernet() ? 0 : destination.floatingLidFrom(source.gid());
         QpAttr.DLID.set(attr, floatingLid != 0 ? floatingLid : peer.lid());
-        Path agreed = path.orElse(peer.path());
-        QpAttr.SL.set(attr, agreed.serviceLevel());
+        Path theirs = peer.pathOrUnsaid();
+        QpAttr.SL.set(attr, setOr(path.serviceLevel(), theirs.serviceLevel()));
         if (port.alwaysRouted() || source.nearness(destination) == GidTable.Nearness.ROUTED) {
             QpAttr.IS_GLOBAL.set(attr, 1);
             QpAttr.DGID.slice(attr, 0).copyFrom(MemorySegment.ofArray(destination.bytes()));
             QpAttr.SGID_INDEX.set(attr, source.index());
             QpAttr.HOP_LIMIT.set(attr, HOP_LIMIT);
-            QpAttr.TRAFFIC_CLASS.set(attr, agreed.trafficClass());
+            QpAttr.TRAFFIC_CLASS.set(attr, setOr(path.trafficClass(), theirs.trafficClass()));
         }
     }
 

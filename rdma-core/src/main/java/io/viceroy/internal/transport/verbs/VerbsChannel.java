@@ -45,8 +45,7 @@ final class VerbsChannel implements Channel {
 
     VerbsChannel(
             Nic nic,
-            PortState port,
-            GidTable.Entry source,
+            QueuePair.Origin origin,
             SendQueue.Sink sink,
             AsyncEvents events,
             Settings settings,
@@ -58,20 +57,14 @@ final class VerbsChannel implements Channel {
         // After an error every work request completes, signalled or not.
         completionQueue = new CompletionQueue(nic, depth, teardown);
         queuePair = new QueuePair(
-                nic,
-                port,
-                source,
-                nic.path(),
-                completionQueue.address(),
-                new QueuePair.Capacity(depth, INLINE_BYTES),
-                teardown);
+                nic, origin, completionQueue.address(), new QueuePair.Capacity(depth, INLINE_BYTES), teardown);
         sendQueue = new SendQueue(
                 new Provider.OfNic(nic, queuePair, completionQueue),
                 sink,
                 depth,
                 queuePair.inlineBytes(),
-                port.maxMessageBytes());
-        loopback = nic.hasDataDirect() ? new LoopbackFlush(nic, port, source, teardown) : null;
+                origin.port().maxMessageBytes());
+        loopback = nic.hasDataDirect() ? new LoopbackFlush(nic, origin, teardown) : null;
         events.onFailure(completionQueue.address(), this::fail, teardown);
         events.onFailure(queuePair.address(), this::fail, teardown);
     }
@@ -93,7 +86,7 @@ final class VerbsChannel implements Channel {
         } catch (IOException | ViceroyException e) {
             String fix = peer.lid() == 0
                     ? "check that one network joins the two, and lets UDP port 4791 through"
-                    : "check that one fabric joins the two, and that they share a partition (viceroy.verbs.pkey)";
+                    : "check that one fabric joins the two";
             throw new IOException(
                     "no RDMA path from %s (%s) to %s: %s; %s"
                             .formatted(

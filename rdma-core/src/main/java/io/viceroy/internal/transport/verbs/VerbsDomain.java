@@ -6,9 +6,11 @@ import io.viceroy.internal.memory.accelerator.DeviceMemory;
 import io.viceroy.internal.memory.accelerator.MemoryKind;
 import io.viceroy.internal.memory.region.Region;
 import io.viceroy.internal.protocol.ConnectionInfo;
+import io.viceroy.internal.protocol.ConnectionInfo.Verbs.Path;
 import io.viceroy.internal.runtime.Environment;
 import io.viceroy.internal.runtime.Settings;
 import io.viceroy.internal.topology.Adapter;
+import io.viceroy.internal.topology.Rails;
 import io.viceroy.internal.topology.Sysfs;
 import io.viceroy.internal.transport.Channel;
 import io.viceroy.internal.transport.Domain;
@@ -22,7 +24,9 @@ import io.viceroy.wire.ViceroyException.Kind;
 import java.lang.foreign.MemorySegment;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.util.List;
 import java.util.Objects;
+import java.util.function.Function;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -34,7 +38,7 @@ final class VerbsDomain implements Domain {
     /** The usual speed from which one queue pair no longer fills a link. */
     private static final int TWO_STREAMS_GIGABITS = 400;
 
-    /** In the protection domain of this node's own transfers, where no key serves a peer. */
+    /** In the protection domain of this node's own transfers, which holds no export. */
     private final Nic nic;
 
     // In the protection domains of peers, by what their tokens allow.
@@ -44,6 +48,10 @@ final class VerbsDomain implements Domain {
     private final SendQueue.Sink sink;
     private final PortState portAtStart;
     private final Adapter adapter;
+
+    /** The hosts of a cluster are alike, so NICs of one name are on one rail. Empty for a lone NIC, or a slow spare. */
+    private final String rail;
+
     private final Settings settings;
     private final Teardown teardown;
     private final AsyncEvents events;
@@ -56,6 +64,8 @@ final class VerbsDomain implements Domain {
         this.nic = nic;
         this.portAtStart = port;
         this.adapter = Sysfs.ofHost().adapter(nic.name(), nic.port());
+        List<Adapter> rails = Rails.worthStriping(Sysfs.ofHost().adapters(), Function.identity());
+        this.rail = rails.size() > 1 && rails.contains(adapter) ? nic.name() : "";
         this.settings = environment.settings();
         this.teardown = teardown;
         events = new AsyncEvents(nic, environment, teardown);
@@ -66,8 +76,8 @@ final class VerbsDomain implements Domain {
         teardown.add(children::close);
     }
 
-    private Nic nicFor(Access token) {
-        return token == Access.READ_WRITE ? forWriters : forReaders;
+    private Nic nicFor(Tenant tenant) {
+        return tenant == Tenant.READER ? forReaders : forWriters;
     }
 
     /** A queue pair's packets all take one port of a bond. */
@@ -103,8 +113,12 @@ final class VerbsDomain implements Domain {
         Gid controlAddress = Gid.of(Objects.requireNonNullElse(owner.getAddress(), InetAddress.getLoopbackAddress()));
         return children.make("a verbs channel", child -> {
             PortState port = nic.queryPort().requireUsable();
+            GidTable.Entry source = port.gids().toDial(controlAddress).orElseThrow();
+            Partitions partitions = nic.queryPartitions(port);
+            Path path = new Path(
+                    rail, settings.verbs().trafficClass(), settings.verbs().serviceLevel(), partitions.usable());
             return new VerbsChannel(
-                    nic, port, port.gids().toDial(controlAddress).orElseThrow(), sink, events, settings, child);
+                    nic, new QueuePair.Origin(port, source, partitions, path), sink, events, settings, child);
         });
     }
 
@@ -135,7 +149,7 @@ final class VerbsDomain implements Domain {
         try {
             return children.whileOpen(nic::queryPort)
                     .toAnswer(peer)
-                    .map(source -> source.affinity(Gid.ofHex(peer.gid()), isOnSameRail(peer)))
+                    .map(source -> affinity(source, peer))
                     .orElse(0);
         } catch (ViceroyException e) {
             log.debug("{} cannot be ranked", nic, e);
@@ -143,9 +157,11 @@ final class VerbsDomain implements Domain {
         }
     }
 
-    /** The hosts of a cluster are alike, so NICs of one name are on one rail. */
-    private boolean isOnSameRail(ConnectionInfo.Verbs client) {
-        return client.path() != null && client.path().device().equals(nic.name());
+    /** Clients with one NIC have no rail to keep to, and are shared out among all that are as near. */
+    private int affinity(GidTable.Entry source, ConnectionInfo.Verbs client) {
+        Gid address = Gid.ofHex(client.gid());
+        String theirs = client.pathOrUnsaid().rail();
+        return source.affinity(address, !rail.isEmpty() && !theirs.isEmpty(), rail.equals(theirs));
     }
 
     @Override
@@ -156,12 +172,19 @@ final class VerbsDomain implements Domain {
         return children.make("a verbs responder", child -> {
             PortState port = nic.queryPort().requireUsable();
             GidTable.Entry source = port.toAnswer(peer).orElseThrow(() -> unreachable(peer));
+            Partitions partitions = nic.queryPartitions(port);
             // The bytes of a read leave from this end, so the client's class must apply here.
-            ConnectionInfo.Verbs.Path path =
-                    peer.path() == null ? nic.path() : peer.path().orElse(nic.path());
-            QueuePair queuePair = new QueuePair(nicFor(access), port, source, path, idleQueue, NO_SENDING, child);
+            Path theirs = peer.pathOrUnsaid();
+            Path path = new Path(
+                    rail,
+                    QueuePair.setOr(theirs.trafficClass(), settings.verbs().trafficClass()),
+                    QueuePair.setOr(theirs.serviceLevel(), settings.verbs().serviceLevel()),
+                    partitions.commonWith(theirs.pkeys()));
+            Tenant tenant = Tenant.of(peer, access);
+            QueuePair queuePair = new QueuePair(
+                    nicFor(tenant), new QueuePair.Origin(port, source, partitions, path), idleQueue, NO_SENDING, child);
             queuePair.connect(peer, MemoryRegion.remoteRights(access));
-            return new VerbsResponder(queuePair, access, child);
+            return new VerbsResponder(queuePair, tenant, child);
         });
     }
 
@@ -171,8 +194,13 @@ final class VerbsDomain implements Domain {
         return children.make(
                 "a verbs exposure",
                 child -> new VerbsExposure(
-                        (token, keys) -> MemoryRegion.expose(
-                                nicFor(token), memory, region.device(), token == Access.READ ? token : access, keys),
+                        tenant -> MemoryRegion.expose(
+                                nicFor(tenant),
+                                memory,
+                                region.device(),
+                                tenant == Tenant.READER ? Access.READ : access,
+                                tenant != Tenant.UNFLUSHED_WRITER,
+                                child),
                         child));
     }
 

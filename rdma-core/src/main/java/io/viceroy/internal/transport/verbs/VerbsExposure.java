@@ -2,53 +2,61 @@ package io.viceroy.internal.transport.verbs;
 
 import io.viceroy.internal.linux.Teardown;
 import io.viceroy.internal.protocol.RemoteKey;
+import io.viceroy.internal.runtime.failure.Failures;
 import io.viceroy.internal.transport.Exposure;
 import io.viceroy.internal.transport.Responder;
-import io.viceroy.wire.Access;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.function.BiFunction;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
-/**
- * A range that peers can reach. Some drivers ignore a queue pair's rights, and keys can be guessed, so peers with a
- * read-only token have a protection domain of their own, in which no key writes. Thread-safe.
- */
+/** A range that peers can reach. It is registered for each kind of peer when the first of them asks. Thread-safe. */
 final class VerbsExposure implements Exposure {
-    private final BiFunction<Access, Teardown, MemoryRegion.Exposed> register;
+    private final Function<Tenant, MemoryRegion.Exposed> register;
     private final Teardown teardown;
-    private final Map<Access, MemoryRegion.Exposed> byToken = new ConcurrentHashMap<>(2);
-    private final MemoryRegion.Exposed usual;
+    private final Map<Tenant, RemoteKey> keys = new ConcurrentHashMap<>(2);
+    private volatile @Nullable String way;
+    private boolean closed;
 
-    /** @param register registers the range for the peers whose token allows that much */
-    VerbsExposure(BiFunction<Access, Teardown, MemoryRegion.Exposed> register, Teardown teardown) {
+    /** @param register leaves the deregistration to the teardown */
+    VerbsExposure(Function<Tenant, MemoryRegion.Exposed> register, Teardown teardown) {
         this.register = register;
         this.teardown = teardown;
-        usual = regionFor(Access.READ_WRITE);
+        teardown.add(() -> closed = true);
     }
 
     @Override
     public RemoteKey key() {
-        return usual.key();
+        return keyFor(Tenant.WRITER);
     }
 
     @Override
     public RemoteKey keyFor(Responder responder) {
-        return regionFor(((VerbsResponder) responder).access()).key();
+        return keyFor(((VerbsResponder) responder).tenant());
     }
 
     @Override
-    public boolean mayRegisterForKeys() {
-        return !byToken.containsKey(Access.READ);
+    public boolean mayRegisterFor(Responder responder) {
+        return !keys.containsKey(((VerbsResponder) responder).tenant());
     }
 
-    private MemoryRegion.Exposed regionFor(Access token) {
-        return byToken.computeIfAbsent(token, _ -> register.apply(token, teardown));
+    private RemoteKey keyFor(Tenant tenant) {
+        // Closing takes this lock too, so no registration outlives it.
+        synchronized (teardown) {
+            if (closed) {
+                throw Failures.dropped();
+            }
+            return keys.computeIfAbsent(tenant, _ -> {
+                MemoryRegion.Exposed region = register.apply(tenant);
+                way = region.way();
+                return region.key();
+            });
+        }
     }
 
     @Override
     public @Nullable String way() {
-        return usual.way();
+        return way;
     }
 
     @Override

@@ -3,10 +3,9 @@ package io.viceroy.internal.transport.verbs;
 import io.viceroy.internal.linux.Teardown;
 import io.viceroy.internal.protocol.ConnectionInfo;
 import io.viceroy.internal.transport.Responder;
-import io.viceroy.wire.Access;
 
 /** The owner's queue pair. The NIC does all its work. */
-record VerbsResponder(QueuePair queuePair, Access access, Teardown teardown) implements Responder {
+record VerbsResponder(QueuePair queuePair, Tenant tenant, Teardown teardown) implements Responder {
     @Override
     public ConnectionInfo info() {
         return queuePair.info();

@@ -81,14 +81,28 @@ class GidTableTest {
     void ranksByNearnessThenByRailAndThenByPrefix() {
         Entry own = v2(3, "10.1.0.1", 96 + 24);
         assertThat(List.of(
-                        own.affinity(gid("192.0.2.1"), false),
-                        own.affinity(gid("10.1.1.1"), false),
-                        own.affinity(gid("192.0.2.1"), true),
-                        own.affinity(gid("10.1.0.200"), false),
-                        own.affinity(gid("10.1.0.200"), true)))
+                        own.affinity(gid("192.0.2.1"), true, false),
+                        own.affinity(gid("10.1.1.1"), true, false),
+                        own.affinity(gid("192.0.2.1"), true, true),
+                        own.affinity(gid("10.1.0.200"), true, false),
+                        own.affinity(gid("10.1.0.200"), true, true)))
                 .isSorted()
                 .doesNotHaveDuplicates();
-        assertThat(own.affinity(gid("10.1.0.2"), false)).isEqualTo(own.affinity(gid("10.1.0.200"), false));
+        assertThat(own.affinity(gid("10.1.0.2"), true, false)).isEqualTo(own.affinity(gid("10.1.0.200"), true, false));
+    }
+
+    @Test
+    void clientsWithNoRailAreRankedByNearnessAlone() {
+        Entry own = v2(3, "10.1.0.1", 96 + 24);
+        assertThat(own.affinity(gid("10.1.1.1"), false, true)).isEqualTo(own.affinity(gid("192.0.2.1"), false, false));
+    }
+
+    @Test
+    void infiniBandDialsFromTheAddressThatHasAFloatingLid() {
+        GidTable table = new GidTable(List.of(
+                new Entry(0, IBV_GID_TYPE_IB, gid("fec0:0:0:1::1"), 64),
+                new Entry(1, IBV_GID_TYPE_IB, gid("fec0:0:c001:1::1"), 64)));
+        assertThat(table.toDial(gid("192.0.2.2")).map(Entry::index)).contains(1);
     }
 
     @Test
@@ -105,7 +119,7 @@ class GidTableTest {
     }
 
     private static PortState port(boolean active, boolean ethernet, GidTable gids) {
-        return new PortState(active, ethernet, ethernet, ethernet ? 0 : 3, 4096, 1 << 30, gids, null);
+        return new PortState(active, ethernet, ethernet, ethernet ? 0 : 3, 4096, 1 << 30, gids, 0);
     }
 
     private static ConnectionInfo.Verbs client(String address, int lid) {

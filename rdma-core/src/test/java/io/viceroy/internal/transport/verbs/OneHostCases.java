@@ -110,9 +110,10 @@ public class OneHostCases {
     @Test
     void aStaleKeyThatMeetsALaterRegionFailsItsBoundsCheck() throws IOException {
         Exposed old = rig.expose(4096, Access.READ);
+        long oldAddress = key(old).address();
         old.exposure().close();
         Exposed later = rig.expose(old.region(), old.offset(), old.length(), Access.READ);
-        RemoteKey revived = new RemoteKey.Verbs(key(old).address(), key(later).rkey());
+        RemoteKey revived = new RemoteKey.Verbs(oldAddress, key(later).rkey());
         Driver driver = rig.connect().driver();
         assertThat(driver.run(Part.of(READ, rig.buffer(8), driver.channel().importKey(revived, 4096), 0, 8)))
                 .isEqualTo(Outcome.REFUSED);

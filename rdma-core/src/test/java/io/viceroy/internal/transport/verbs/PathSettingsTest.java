@@ -3,34 +3,41 @@ package io.viceroy.internal.transport.verbs;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.viceroy.internal.protocol.ConnectionInfo.Verbs.Path;
 import java.time.Duration;
+import java.util.List;
 import java.util.Random;
 import org.junit.jupiter.api.Test;
 
 /** The numbers that go into a queue pair and a region. */
 class PathSettingsTest {
-    private static Partitions table(int... keys) {
-        return new Partitions(keys.length, index -> keys[index]);
+    private static Partitions table(Integer... keys) {
+        return new Partitions(List.of(keys), 0);
     }
 
     @Test
-    void takesTheFirstPartitionOfWhichThePortIsAFullMember() {
-        assertThat(table(0x7FFF, 0, 0x8001, 0x8002).choose(Partitions.ANY)).isEqualTo(new Partitions.Entry(2, 0x8001));
-        assertThat(table(0x7FFF, 0x8000).choose(Partitions.ANY)).isEqualTo(new Partitions.Entry(0, 0x7FFF));
+    void takesTheFirstSharedPartitionOfWhichOneEndIsAFullMember() {
+        Partitions limitedFirst = table(0x7FFF, 0, 0x8001);
+        assertThat(limitedFirst.indexFor(limitedFirst.usable())).isEqualTo(2);
+        assertThat(limitedFirst.indexFor(List.of(0xFFFF))).isZero();
+        assertThat(table(0xFFFF).commonWith(limitedFirst.usable())).containsExactly(0xFFFF);
+        assertThatThrownBy(() -> table(0x7FFF).commonWith(limitedFirst.usable()))
+                .hasMessageContaining("[0x7fff] and the other [0x7fff, 0x8001]");
     }
 
     @Test
-    void findsANamedPartitionWhateverItsMembership() {
-        assertThat(table(0xFFFF, 0x0002, 0x8002).choose(0x0002).index()).isEqualTo(2);
-        assertThat(table(0x7FFF, 0x8002).choose(0xFFFF).index()).isZero();
-        assertThatThrownBy(() -> table(0xFFFF, 0).choose(0x8003)).hasMessageContaining("0x8003, but in [0xffff]");
+    void aPeerThatNamesNoPartitionGetsTheFirst() {
+        assertThat(table(0x7FFF, 0x8001).indexFor(List.of())).isZero();
+        assertThat(table().commonWith(List.of(0xFFFF))).isEmpty();
     }
 
     @Test
-    void theOtherEndFillsInWhatOneLeavesOpen() {
-        assertThat(new Path("own", 104, 0, 0).orElse(new Path("other", 96, 3, 0x8001)))
-                .isEqualTo(new Path("own", 104, 3, 0x8001));
+    void eitherEndsSettingDecides() {
+        Partitions open = table(0xFFFF, 0x8002);
+        Partitions named = new Partitions(open.table(), 2);
+        assertThat(open.commonWith(named.usable())).containsExactly(0x8002);
+        assertThat(named.commonWith(open.usable())).containsExactly(0x8002);
+        assertThatThrownBy(new Partitions(open.table(), 0x8003)::usable)
+                .hasMessageContaining("0x8003, but the port has [0xffff, 0x8002]");
     }
 
     @Test
