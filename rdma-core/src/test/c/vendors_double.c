@@ -6,6 +6,7 @@
 #include <hsa/hsa_ext_amd.h>
 #include <level_zero/ze_api.h>
 #include <string.h>
+#include <unistd.h>
 
 /* ROCm, whose first agent is the processor */
 
@@ -36,6 +37,14 @@ hsa_status_t hsa_amd_pointer_info(const void *address, hsa_amd_pointer_info_t *i
                                           .sizeInBytes = found.bytes,
                                           .agentBaseAddress = (void *) found.address, .agentOwner = {CPU_AGENT + 1 + found.device}};
     }
+    return HSA_STATUS_SUCCESS;
+}
+
+hsa_status_t hsa_amd_portable_export_dmabuf(const void *address, size_t bytes, int *file, uint64_t *offset) {
+    struct allocation found;
+    DEMAND(double_find((uintptr_t) address, &found) && found.kind == ROCM && (uintptr_t) address - found.address + bytes <= found.bytes);
+    *file = dup(found.file);
+    *offset = (uintptr_t) address - found.address;
     return HSA_STATUS_SUCCESS;
 }
 

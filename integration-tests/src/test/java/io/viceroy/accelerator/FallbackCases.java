@@ -4,6 +4,7 @@ import static io.viceroy.accelerator.Pair.assertFails;
 import static io.viceroy.accelerator.Pair.assertSame;
 import static io.viceroy.accelerator.Pair.scrambled;
 import static io.viceroy.rig.Eventually.eventually;
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.viceroy.Export;
@@ -98,11 +99,26 @@ class FallbackCases {
         }
     }
 
-    @Test
-    void virtualMemoryOfRocmIsFound() {
-        long pointer = DeviceDoubles.allocate("rocm-virtual", 1, BYTES);
-        try (Viceroy node = Viceroy.start()) {
-            assertThat(node.wrapPointer(pointer, DType.U8, BYTES).device()).isEqualTo(Device.of("rocm:1"));
+    @ParameterizedTest
+    @ValueSource(strings = {"rocm", "rocm-virtual"})
+    void rocmMemoryIsFoundAndRegisteredByDmabuf(String kind) {
+        long pointer = DeviceDoubles.allocate(kind, 1, BYTES);
+        try (Pair pair = Pair.on("auto")) {
+            Tensor source = scrambled(pair.client().allocate(9000));
+            Tensor local = pair.client().wrapPointer(pointer + 100, DType.U8, 9000);
+            RemoteTensor handle = pair.export(pair.owner().wrapPointer(pointer + 20_001, DType.U8, 9000));
+
+            pair.client().write(source, handle);
+            pair.client().read(handle, local);
+
+            assertSame(source, DeviceDoubles.backing(pointer + 100, 9000).toArray(JAVA_BYTE));
+            assertThat(pair.client().explain(handle, local).reason())
+                    .contains("the local rocm:1 memory is registered with double0 by dmabuf");
+            assertFails(Kind.REFUSED, "or through verbs", () -> local.copyTo(new byte[9000]));
+            assertFails(
+                    Kind.MISUSE,
+                    "outside their allocation",
+                    () -> pair.client().wrapPointer(pointer + 1, DType.U8, BYTES));
         }
         DeviceDoubles.free(pointer);
     }
@@ -311,7 +327,7 @@ class FallbackCases {
     }
 
     @ParameterizedTest
-    @CsvSource({"rocm:1, true", "level-zero:65536, true", "neuron:3, false", "synapse-ai:2, false"})
+    @CsvSource({"level-zero:65536, true", "neuron:3, false", "synapse-ai:2, false"})
     void theOtherKindsAreFoundOrDeclaredAndRefusedButByFabric(String name, boolean detected) {
         Device device = Device.of(name);
         long pointer = DeviceDoubles.allocate(device.kind(), device.index(), BYTES);

@@ -8,7 +8,6 @@ import io.viceroy.internal.device.Support;
 import io.viceroy.internal.device.SupportProbe;
 import io.viceroy.internal.device.VendorLibrary;
 import io.viceroy.internal.linux.Struct;
-import io.viceroy.internal.memory.accelerator.DeviceMemory;
 import io.viceroy.internal.memory.accelerator.DevicePolicy;
 import io.viceroy.internal.memory.accelerator.MemoryKind;
 import io.viceroy.internal.memory.allocator.Block;
@@ -69,7 +68,11 @@ public final class RocmProvider implements MemoryProvider {
         if (gpus.isEmpty()) {
             throw new ViceroyException(Kind.REFUSED, library + " sees no GPU");
         }
-        return Support.throughFabric("%s, GPUs: %d".formatted(library, gpus.size()));
+        return new Support(
+                true,
+                "%s, GPUs: %d; only for the transports verbs and fabric".formatted(library, gpus.size()),
+                true,
+                true);
     }
 
     private List<Long> agents() {
@@ -116,7 +119,7 @@ public final class RocmProvider implements MemoryProvider {
                 return null;
             }
             MemoryProvider.checkWithin(address, bytes, Header.BASE.get(info), Header.BYTES.get(info));
-            return new DeviceMemory(kind(), index, address, bytes, DeviceMemory.NO_ID, policy);
+            return new RocmMemory(library, index, address, bytes, policy);
         }
     }
 }

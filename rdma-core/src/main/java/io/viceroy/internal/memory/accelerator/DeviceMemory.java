@@ -215,7 +215,8 @@ public class DeviceMemory implements Block {
     public void acquire() {}
 
     public final ViceroyException onlyThroughFabric() {
-        return refused(this + " can only be registered through the transport fabric, with a provider that has FI_HMEM");
+        return refused(this + " can only be registered through the transport fabric, with a provider that has FI_HMEM"
+                + (kind.hasDmabuf() ? ", or through verbs" : ""));
     }
 
     protected static ViceroyException refused(String reason) {

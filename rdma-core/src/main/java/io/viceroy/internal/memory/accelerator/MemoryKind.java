@@ -27,6 +27,11 @@ public enum MemoryKind {
         return label;
     }
 
+    /** Returns whether the vendor's library can give such memory to a NIC without libfabric. */
+    public boolean hasDmabuf() {
+        return this == CUDA || this == ROCM;
+    }
+
     /** Returns the longest copy that the processor makes through a mapping sooner than the device's engine starts. */
     public long mappedUpToBytes() {
         return mappedUpToBytes;

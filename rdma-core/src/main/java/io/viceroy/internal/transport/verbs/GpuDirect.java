@@ -3,6 +3,7 @@ package io.viceroy.internal.transport.verbs;
 import io.viceroy.internal.linux.Descriptors;
 import io.viceroy.internal.linux.MemoryFile;
 import io.viceroy.internal.memory.accelerator.DeviceMemory;
+import io.viceroy.internal.memory.accelerator.MemoryKind;
 import io.viceroy.internal.topology.Sysfs;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
@@ -56,8 +57,14 @@ final class GpuDirect {
         }
         throw new ViceroyException(
                 kind,
-                "%s cannot register %s (%s): use NVIDIA's open kernel modules, or load nvidia_peermem"
-                        .formatted(nic, device, String.join("; ", failures)));
+                "%s cannot register %s (%s): %s"
+                        .formatted(
+                                nic,
+                                device,
+                                String.join("; ", failures),
+                                device.kind() == MemoryKind.CUDA
+                                        ? "use NVIDIA's open kernel modules, or load nvidia_peermem"
+                                        : "use a ROCm and a kernel that export dmabufs"));
     }
 
     /** The kernel takes only whole pages here. A local range may grow to one, but a peer's key must open no more. */

@@ -124,7 +124,7 @@ final class VerbsDomain implements Domain {
 
     @Override
     public Reach reachOfMemory(Region region) {
-        return region.kind() == MemoryKind.SYSTEM || region.kind() == MemoryKind.CUDA ? Reach.REGISTERED : Reach.STAGED;
+        return region.kind() == MemoryKind.SYSTEM || region.kind().hasDmabuf() ? Reach.REGISTERED : Reach.STAGED;
     }
 
     @Override
@@ -221,7 +221,7 @@ final class VerbsDomain implements Domain {
             throw new ViceroyException(Kind.REFUSED, "a NIC cannot reach a Java array: allocate the tensor instead");
         }
         DeviceMemory device = region.device();
-        if (device != null && device.kind() != MemoryKind.CUDA) {
+        if (device != null && !device.kind().hasDmabuf()) {
             throw device.onlyThroughFabric();
         }
         return region.segment();
