@@ -1,6 +1,7 @@
 /*
- * A libibverbs and a libmlx5 with one InfiniBand card, which joins the nodes of one process. It moves the bytes as soon
- * as they are posted, checks keys, bounds and rights, and reaches cuda_double.c's memory in each of the three ways.
+ * A libibverbs and a libmlx5 with one InfiniBand card, which joins the nodes of one process. It checks keys, bounds and
+ * rights, and reaches cuda_double.c's memory in each of the three ways. Work completes as soon as it is posted, but the
+ * bytes of a write, or of a read under Data Direct, stay on their way over PCIe until the card reads from their region.
  */
 #define _GNU_SOURCE
 #include "device_double.h"
@@ -20,7 +21,11 @@
 enum { DEPTH = 1024, PAGE = 4096 };
 
 struct queue { struct ibv_cq cq; struct ibv_wc ended[DEPTH]; uint64_t added, taken; int broken; };
-struct region { struct ibv_mr mr; uint64_t iova; char *bytes; void *mapping; size_t mapped; int access; struct region *next; };
+struct posted_write { struct posted_write *next; char *to; size_t length; char bytes[]; };
+struct region {
+    struct ibv_mr mr; uint64_t iova; char *bytes; void *mapping; size_t mapped; int access; struct region *next;
+    int is_data_direct; struct posted_write *first, *last;
+};
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct { struct ibv_device device; char providers_part[256]; } card = {{.name = "double0", .transport_type = IBV_TRANSPORT_IB}};
@@ -30,7 +35,23 @@ static uint32_t keys;
 
 /* Regions */
 
+static void post_write(struct region *region, char *to, const char *from, size_t length) {
+    struct posted_write *write = malloc(sizeof *write + length);
+    *write = (struct posted_write) {NULL, to, length};
+    memcpy(write->bytes, from, length);
+    *(region->first ? &region->last->next : &region->first) = write;
+    region->last = write;
+}
+
+static void land_writes(struct region *region) {
+    for (struct posted_write *write; (write = region->first); free(write)) {
+        memcpy(write->to, write->bytes, write->length);
+        region->first = write->next;
+    }
+}
+
 static struct ibv_mr *add_region(struct region *region) {
+    DEMAND(region->access & IBV_ACCESS_RELAXED_ORDERING);
     pthread_mutex_lock(&lock);
     region->mr.lkey = region->mr.rkey = ++keys;
     region->next = regions;
@@ -75,7 +96,9 @@ struct ibv_mr *mlx5dv_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size_t l
     DEMAND(own == MLX5DV_REG_DMABUF_ACCESS_DATA_DIRECT && double_has(DATA_DIRECT));
     DEMAND(fcntl(file, F_GETFL) & O_APPEND);
     if (iova % PAGE) FAIL(EOPNOTSUPP);
-    return map_region(file, lseek(file, 0, SEEK_CUR) + offset, length, iova, access, DATA_DIRECT_REGIONS);
+    struct ibv_mr *mr = map_region(file, lseek(file, 0, SEEK_CUR) + offset, length, iova, access, DATA_DIRECT_REGIONS);
+    ((struct region *) mr)->is_data_direct = 1;
+    return mr;
 }
 
 int ibv_dereg_mr(struct ibv_mr *mr) {
@@ -85,6 +108,7 @@ int ibv_dereg_mr(struct ibv_mr *mr) {
         link = &(*link)->next;
     }
     *link = region->next;
+    land_writes(region);
     pthread_mutex_unlock(&lock);
     if (region->mapping) {
         munmap(region->mapping, region->mapped);
@@ -96,11 +120,11 @@ int ibv_dereg_mr(struct ibv_mr *mr) {
 
 /* Transfers */
 
-static char *reach(uint32_t key, uint64_t address, size_t length, int rights) {
+static struct region *reach(uint32_t key, uint64_t address, size_t length, int rights) {
     for (struct region *region = regions; region; region = region->next) {
         if (region->mr.lkey == key && (region->access & rights) == rights && address >= region->iova
             && address - region->iova + length <= region->mr.length) {
-            return region->bytes + (address - region->iova);
+            return region;
         }
     }
     return NULL;
@@ -112,16 +136,29 @@ static enum ibv_wc_status perform(struct ibv_send_wr *request) {
     }
     struct ibv_sge *piece = request->sg_list;
     int reads = request->opcode == IBV_WR_RDMA_READ;
-    char *local = request->send_flags & IBV_SEND_INLINE
-                      ? (char *) piece->addr
-                      : reach(piece->lkey, piece->addr, piece->length, reads ? IBV_ACCESS_LOCAL_WRITE : 0);
-    char *remote = reach(request->wr.rdma.rkey, request->wr.rdma.remote_addr, piece->length,
-                         reads ? IBV_ACCESS_REMOTE_READ : IBV_ACCESS_REMOTE_WRITE);
-    DEMAND(local);
+    int is_inline = request->send_flags & IBV_SEND_INLINE;
+    uint64_t address = request->wr.rdma.remote_addr;
+    struct region *local = is_inline ? NULL : reach(piece->lkey, piece->addr, piece->length, reads ? IBV_ACCESS_LOCAL_WRITE : 0);
+    struct region *remote = reach(request->wr.rdma.rkey, address, piece->length,
+                                  reads ? IBV_ACCESS_REMOTE_READ : IBV_ACCESS_REMOTE_WRITE);
+    DEMAND(local || is_inline);
     if (!remote) {
         return IBV_WC_REM_ACCESS_ERR;
     }
-    memmove(reads ? local : remote, reads ? remote : local, piece->length);
+    char *here = is_inline ? (char *) piece->addr : local->bytes + (piece->addr - local->iova);
+    char *there = remote->bytes + (address - remote->iova);
+    if (reads) {
+        land_writes(remote);
+        post_write(local, here, there, piece->length);
+        if (!local->is_data_direct) {
+            land_writes(local);
+        }
+    } else {
+        if (local) {
+            land_writes(local);
+        }
+        post_write(remote, there, here, piece->length);
+    }
     return IBV_WC_SUCCESS;
 }
 
@@ -166,7 +203,7 @@ struct ibv_context *ibv_open_device(struct ibv_device *device) {
 }
 
 int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attr) {
-    *attr = (struct ibv_device_attr) {.phys_port_cnt = 1, .max_qp_wr = DEPTH, .max_qp_rd_atom = 16, .max_qp_init_rd_atom = 16};
+    *attr = (struct ibv_device_attr) {.vendor_id = 0x02c9, .phys_port_cnt = 1, .max_qp_wr = DEPTH, .max_qp_rd_atom = 16, .max_qp_init_rd_atom = 16};
     return 0;
 }
 

@@ -78,6 +78,17 @@ class FallbackCases {
     }
 
     @Test
+    void aLargeTransferTakesAsManyQueuePairsAsAreSet() {
+        try (Viceroy owner =
+                        Pair.builder("verbs", "enabled").listen("127.0.0.1:0").start();
+                Viceroy client =
+                        Pair.builder("verbs", "enabled").set("verbs.streams", 3).start()) {
+            new Pair(owner, client).assertMoves(client.allocate(9 << 20), owner.allocate(9 << 20));
+            assertThat(client.stats()).containsEntry("channels", 3L);
+        }
+    }
+
+    @Test
     void dataDirectWidensALocalRangeToItsPageButNoExport() {
         long pointer = DeviceDoubles.allocate("cuda", 0, BYTES);
         try (Pair pair = Pair.on("verbs", "required")) {

@@ -41,7 +41,7 @@ final class LoopbackFlush implements Completions {
         Arena arena = Arena.ofAuto();
         chain = new WorkRequestChain(arena);
         polled = Wc.STRUCT.allocate(arena);
-        sink = MemoryRegion.expose(nic, MemoryRegion.SINK, null, Access.READ_WRITE, false, teardown)
+        sink = MemoryRegion.expose(nic, MemoryRegion.SINK, null, Access.READ_WRITE, true, teardown)
                 .key();
         CompletionQueue queue = new CompletionQueue(nic, 1, teardown);
         queuePair = new QueuePair(nic, origin, queue.address(), new QueuePair.Capacity(1, 0), teardown);
