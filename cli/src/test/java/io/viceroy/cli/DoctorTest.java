@@ -1,6 +1,5 @@
 package io.viceroy.cli;
 
-import static io.viceroy.rig.Eventually.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.JsonNode;
@@ -50,8 +49,8 @@ class DoctorTest {
                     .get("paths");
             assertThat(paths.findValuesAsText("transport")).containsExactly("shm", "tcp");
             assertThat(paths).allMatch(path -> path.get("gb_per_s").asDouble() > 0);
-            eventually(
-                    () -> assertThat(owner.stats()).containsEntry("exports", 0L).containsEntry("allocated_bytes", 0L));
+            ServiceTest.await(
+                    () -> owner.stats().get("exports") == 0 && owner.stats().get("allocated_bytes") == 0);
         }
     }
 

@@ -199,7 +199,7 @@ class ServiceTest {
         }
     }
 
-    private static void await(Callable<Boolean> condition) throws Exception {
+    static void await(Callable<Boolean> condition) throws Exception {
         for (Deadline deadline = Deadline.in(PATIENCE); !condition.call(); Thread.sleep(10)) {
             assertThat(deadline.remaining()).isPositive();
         }
