@@ -14,6 +14,7 @@ import java.io.PrintStream;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
 import jdk.jfr.Recording;
 import jdk.jfr.consumer.RecordedEvent;
 import jdk.jfr.consumer.RecordingFile;
@@ -71,6 +72,27 @@ class TransferTraceTest {
             assertThat(trace.lines).hasSize(3);
             assertThat(trace.lines.getFirst())
                     .contains("Slow read of 1048576 bytes", "'w' on " + address + ", over " + way.transport());
+        }
+    }
+
+    @Test
+    void aSnapshotsReadNamesItsTensorAndNotTheStampThatItFetchesToo() throws IOException {
+        Map<String, Tensor> model = Map.of("head", owner.allocate(BYTES));
+        owner.versions("policy").tensorsLike(model).open().publish(1, model);
+        try (Viceroy client =
+                Viceroy.builder().transport("tcp").set("slow-transfer", 0).start()) {
+            RemoteVersions policy = client.peer(address).versions("policy");
+            Tensor local = client.allocate(BYTES);
+            try (Snapshot snapshot = policy.latest()) {
+                // Once the route is known, the stamp comes in the same round trip.
+                snapshot.read(policy.tensor("head"), local);
+                Trace trace = trace(() -> snapshot.read(policy.tensor("head"), local));
+
+                assertThat(trace.events)
+                        .filteredOn(event -> event.getLong("bytes") >= BYTES)
+                        .extracting(event -> event.getString("tensor"))
+                        .containsExactly("head");
+            }
         }
     }
 

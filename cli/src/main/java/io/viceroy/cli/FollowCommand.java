@@ -95,9 +95,12 @@ final class FollowCommand implements Callable<Integer> {
         if (advertise != null && listen == null) {
             throw new ParameterException(spec.commandLine(), "--advertise needs --listen");
         }
+        // A follower tries a failed transfer again, so nothing else would tell of it.
+        System.getProperties().putIfAbsent("org.slf4j.simpleLogger.log.io.viceroy.transfers", "info");
         FollowedFile output = file == null ? null : new FollowedFile(file);
         try (Service service = scheduling.start();
                 ExitHook _ = new ExitHook(() -> stop(service, output))) {
+            service.skipDrainAtCtrlC();
             if (output != null) {
                 output.checkWritable();
             }

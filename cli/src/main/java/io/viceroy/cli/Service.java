@@ -25,6 +25,7 @@ final class Service implements AutoCloseable {
 
     private final Duration drainLimit;
     private final @Nullable HttpEndpoint endpoint;
+    private volatile boolean skipsDrain;
     private volatile boolean isReady;
     private volatile boolean isDraining;
     private @Nullable ViceroyMetrics metrics;
@@ -70,11 +71,16 @@ final class Service implements AutoCloseable {
         }
     }
 
+    /** For a drain that also waits for idle peers, which a person at a terminal would take for a hang. */
+    void skipDrainAtCtrlC() {
+        CtrlC.beforeExit(() -> skipsDrain = true);
+    }
+
     /** Stops being ready for good, and waits up to the limit for work in flight. A process that was not ready has none. */
     void drain(BooleanSupplier isBusy) {
         isDraining = true;
         Deadline end = Deadline.in(drainLimit);
-        while (isReady && end.remaining().isPositive() && isBusy.getAsBoolean()) {
+        while (isReady && !skipsDrain && end.remaining().isPositive() && isBusy.getAsBoolean()) {
             LockSupport.parkNanos(DRAIN_POLL.toNanos());
         }
     }

@@ -19,7 +19,7 @@ final class ServiceOptions {
     @Option(
             names = "--drain",
             paramLabel = "DURATION",
-            description = "After SIGTERM or SIGINT, wait at most this long for work in flight (default: 5s).")
+            description = "After SIGTERM, wait at most this long for work in flight (default: 5s).")
     Duration drain = Duration.ofSeconds(5);
 
     Service start() throws IOException {

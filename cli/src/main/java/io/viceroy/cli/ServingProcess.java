@@ -24,6 +24,7 @@ final class ServingProcess {
         try (Service service = scheduling.start();
                 Viceroy node = listening.applyTo(options.builder()).start();
                 ExitHook _ = new ExitHook(() -> stop(() -> drain(service, node, work)))) {
+            service.skipDrainAtCtrlC();
             service.measure(node);
             publisher.publish(node);
             service.setReady(true);

@@ -53,8 +53,10 @@ final class StatsCommand extends ClientCommand {
                     if (e.kind() != ViceroyException.Kind.PEER_LOST && e.kind() != ViceroyException.Kind.TIMEOUT) {
                         throw e;
                     }
+                    if (!before.isEmpty()) {
+                        Main.fail(e);
+                    }
                     // The node may be restarting, with new totals.
-                    Main.fail(e);
                     before = Map.of();
                 }
             }

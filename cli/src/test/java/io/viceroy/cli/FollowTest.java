@@ -96,7 +96,15 @@ class FollowTest {
         save(4, "small");
         try (Run owner = serve("127.0.0.1:0");
                 Run follower = Run.start(
-                        folder, "follow", owner.address(), "policy", "-o", COPY, "--json", "--drain=" + drain)) {
+                        folder,
+                        "follow",
+                        owner.address(),
+                        "policy",
+                        "-o",
+                        COPY,
+                        "--json",
+                        "--drain=" + drain,
+                        "--set=slow-transfer=1h")) {
             assertArrives(follower, 0, 16);
             save(16 << 20, "large");
             while (Folders.entries(folder, ".viceroy-*").isEmpty() && Files.size(folder.resolve(COPY)) < 1024) {

@@ -10,6 +10,7 @@ import io.viceroy.Snapshot;
 import io.viceroy.Versions;
 import io.viceroy.Viceroy;
 import io.viceroy.file.TensorWriter;
+import io.viceroy.internal.text.Address;
 import io.viceroy.shard.Follower;
 import io.viceroy.shard.LocalVersion;
 import io.viceroy.tensor.Tensor;
@@ -18,12 +19,15 @@ import io.viceroy.wire.RemoteTensor;
 import java.io.IOException;
 import java.io.InputStream;
 import java.net.HttpURLConnection;
+import java.net.InetAddress;
 import java.net.Proxy;
+import java.net.ServerSocket;
 import java.net.URI;
 import java.nio.channels.FileChannel;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.Callable;
@@ -97,6 +101,34 @@ class ServiceTest {
     }
 
     @Test
+    @EnabledOnOs(OS.LINUX)
+    void ctrlCWaitsForNoClient() throws Exception {
+        // If the tests run as a shell's background job, they pass SIGINT on as ignored.
+        List<String> command = new ArrayList<>(List.of("env", "--default-signal=INT"));
+        command.addAll(Run.command(List.of(), "serve", "w.npy", "--listen=127.0.0.1:0", "--drain=1h"));
+        try (Run owner = new Run(folder, command)) {
+            node.read(node.peer(owner.address()).lookup("w")).close();
+            new ProcessBuilder("sh", "-c", "kill -INT " + owner.handle().pid())
+                    .start()
+                    .waitFor();
+            await(() -> !owner.handle().isAlive());
+            owner.finish(0);
+            assertThat(owner.errors()).isEmpty();
+        }
+    }
+
+    @Test
+    void aFollowerLogsItsSlowTransfersUnasked() throws Exception {
+        Map<String, Tensor> model = Map.of("w", node.allocate(1 << 20));
+        node.versions("policy").tensorsLike(model).open().publish(7, model);
+        String owner = node.address().orElseThrow();
+        try (Run follower = Run.start(folder, "follow", owner, "policy", "--set=slow-transfer=0")) {
+            assertThat(follower.nextLine()).startsWith("version 7");
+            assertThat(follower.errors()).containsPattern("Slow .* of 'w' on " + owner + ", over ");
+        }
+    }
+
+    @Test
     void anOwnerOfVersionsWaitsForOpenSnapshotsButNotForIdleFollowers() throws Exception {
         try (Run owner = serve("--drain=1h", "--versions=policy")) {
             String address = owner.address();
@@ -158,10 +190,17 @@ class ServiceTest {
             await(() -> watch.nextLine().matches("bytes_served +16 B +\\d+ B/s"));
             await(() -> watch.nextLine().matches("peers +2 +-"));
 
+            int port = Address.parse(node.address().orElseThrow()).port();
             node.close();
-            await(() -> watch.errors().startsWith("viceroy: "));
+            try (ServerSocket unanswering = new ServerSocket(port, 0, InetAddress.getLoopbackAddress())) {
+                unanswering.setSoTimeout((int) PATIENCE.toMillis());
+                for (int look = 0; look < 3; look++) {
+                    unanswering.accept().close();
+                }
+            }
             watch.handle().destroy();
             watch.finish(0);
+            assertThat(watch.errors()).startsWith("viceroy: ").hasLineCount(1);
         }
     }
 

@@ -7,9 +7,9 @@ import io.viceroy.wire.ViceroyException;
 import java.time.Duration;
 import org.springframework.boot.ApplicationRunner;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnExpression;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingClass;
-import org.springframework.boot.autoconfigure.condition.ConditionalOnProperty;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
 import org.springframework.core.Ordered;
@@ -18,7 +18,8 @@ import org.springframework.core.env.Environment;
 
 /** The followed model, with its meters and its health. */
 @Configuration(proxyBeanMethods = false)
-@ConditionalOnProperty("viceroy.follow.name")
+// @ConditionalOnProperty would take an empty name, as from ${MODEL:}, for a name.
+@ConditionalOnExpression("!environment.getProperty('viceroy.follow.name', '').isEmpty()")
 final class FollowerConfiguration {
     private static final String HEALTH_OF_BOOT_3 = "org.springframework.boot.actuate.health.HealthIndicator";
     private static final String HEALTH_OF_BOOT_4 = "org.springframework.boot.health.contributor.HealthIndicator";

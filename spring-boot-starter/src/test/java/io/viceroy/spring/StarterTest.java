@@ -68,6 +68,13 @@ class StarterTest {
     }
 
     @Test
+    void anEmptyNameFollowsNothing() {
+        start(Map.of("viceroy.follow.name", "${model:}", "viceroy.follow.address", "127.0.0.1:1"));
+
+        assertThat(context.getBeanNamesForType(Follower.class)).isEmpty();
+    }
+
+    @Test
     void theApplicationsOwnNodeIsMeasuredAndNothingIsFollowedUnasked() {
         context.registerBean("own", Viceroy.class, () -> Viceroy.start());
         start(Map.of());

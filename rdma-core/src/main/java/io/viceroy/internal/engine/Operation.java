@@ -8,7 +8,6 @@ import io.viceroy.wire.ViceroyException.Kind;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Objects;
 import java.util.SortedMap;
 import java.util.TreeMap;
 import java.util.concurrent.CompletableFuture;
@@ -364,14 +363,15 @@ public class Operation implements Abortable {
         return failed;
     }
 
-    /** Returns the part whose failure is the operation's, or else the one that ended last. */
+    /** Returns the part whose failure is the operation's, or else a batch's last to end, or else the caller's own. */
     Part decisivePart() {
         for (int index = 0; failed && index < parts.length; index++) {
             if (causes[index] != null) {
                 return parts[index];
             }
         }
-        return Objects.requireNonNullElse(lastEnded, parts[0]);
+        // Only a batch's parts are all the caller's: a snapshot's read ends with that of its stamp.
+        return isBatch && lastEnded != null ? lastEnded : parts[0];
     }
 
     /** Aborts if the deadline has passed. Returns the nanoseconds until the next check is due. */
