@@ -346,15 +346,19 @@ CUresult cuCtxSynchronize(void) { IN_CONTEXT; return drain_all(CURRENT); }
 /* It only delays the stream, and here all work is late. */
 CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void *argument) { IN_CONTEXT; return CUDA_SUCCESS; }
 
-/* Counts a call, and whether it joins two GPUs without peer access. An import is mapped only for whoever opened it. */
+/*
+ * Counts a call, and whether it joins two GPUs without peer access. An import is mapped only for whoever opened it, and
+ * memory without a context only for its own GPU. Such memory is not taken through the host.
+ */
 static void count_copy(CUdeviceptr to, CUdeviceptr from) {
     struct allocation sides[2];
     tallies[COPY_CALLS]++;
     if (double_find(to, &sides[0]) && double_find(from, &sides[1]) && sides[0].device != sides[1].device) {
         int direct = 1;
         for (struct allocation *side = sides; side < sides + 2; side++) {
-            direct &= side->imported ? side->context == CURRENT : side->device == CURRENT->device || CURRENT->peers >> side->device & 1;
+            direct &= side->imported ? side->context == CURRENT : side->device == CURRENT->device || (side->context && CURRENT->peers >> side->device & 1);
         }
+        DEMAND(direct || (sides[0].context && sides[1].context));
         tallies[COPIES_THROUGH_HOST] += !direct;
     }
 }
@@ -366,6 +370,17 @@ static CUresult queue_copy(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstr
 CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
     IN_CONTEXT;
     count_copy(to, from);
+    return queue_copy(to, from, bytes, stream);
+}
+
+static int is_on_gpu_of(CUcontext context, CUdeviceptr address) {
+    struct allocation found;
+    return context && double_find(address, &found) && (found.context ? found.context == context : found.device == context->device);
+}
+
+CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context, size_t bytes, CUstream stream) {
+    IN_CONTEXT;
+    DEMAND(is_on_gpu_of(to_context, to) && is_on_gpu_of(from_context, from));
     return queue_copy(to, from, bytes, stream);
 }
 

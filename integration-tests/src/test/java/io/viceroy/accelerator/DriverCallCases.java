@@ -32,6 +32,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /** Which calls the driver gets, and who waits for them. Only the mock can tell. */
@@ -140,6 +141,25 @@ class DriverCallCases {
                     }))
                     .isZero();
         }
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void memoryOfEachAllocatorIsCopiedToAndFromAnotherGpu(Allocator allocator) {
+        allocator.lend(pointer -> {
+            try (Pair pair = Pair.on("shm")) {
+                Tensor lent = scrambled(pair.client().wrapPointer(pointer, DType.U8, 20, 500));
+                Tensor other = pair.client().allocate(Device.cuda(1), DType.U8, 20, 500);
+
+                other.copyFrom(lent);
+                assertSame(other, lent);
+
+                lent.slice(":, :100").copyFrom(other.slice(":, 400:"));
+                assertSame(lent.slice("19:, :100"), other.slice("19:, 400:"));
+
+                pair.assertMoves(lent, pair.owner().allocate(Device.cuda(2), DType.U8, 20, 500));
+            }
+        });
     }
 
     @ParameterizedTest

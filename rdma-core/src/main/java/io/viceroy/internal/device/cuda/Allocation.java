@@ -30,6 +30,10 @@ record Allocation(int device, long id, boolean managed, long base, long bytes, l
         Cu.CU_POINTER_ATTRIBUTE_MAPPED
     };
 
+    boolean hasContext() {
+        return context != Gpu.PRIMARY;
+    }
+
     /** Returns null for the host's memory, and for none. */
     static @Nullable Allocation at(long address) {
         try (Arena arena = Arena.ofConfined()) {

@@ -90,7 +90,18 @@ final class CudaMemory extends DeviceMemory {
         CudaMemory other = (CudaMemory) source;
         CudaMemory copier = other.origin == Origin.IMPORTED ? other : this;
         copier.gpu.enablePeerAccess(copier.equals(this) ? other.gpu : gpu);
-        copier.copyOnStream(spans);
+        if (gpu.equals(other.gpu) || (allocation.hasContext() && other.allocation.hasContext())) {
+            copier.copyOnStream(spans);
+        } else {
+            copier.gpu.onStream(stream -> spans.accept(peerCopyFrom(other, stream)));
+        }
+    }
+
+    /** Peer access does not open memory from {@code cuMemCreate} or a pool. Only this call can do without it there. */
+    private Mover peerCopyFrom(CudaMemory source, long stream) {
+        long toContext = gpu.resolve(allocation.context());
+        long fromContext = source.gpu.resolve(source.allocation.context());
+        return (to, from, bytes) -> Cu.call("cuMemcpyPeerAsync", to, toContext, from, fromContext, bytes, stream);
     }
 
     private void copyOnStream(Consumer<Mover> spans) {

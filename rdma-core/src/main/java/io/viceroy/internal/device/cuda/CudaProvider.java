@@ -119,7 +119,7 @@ public final class CudaProvider implements MemoryProvider {
         Allocation allocation = known(gpu, address);
         MemoryProvider.checkWithin(address, bytes, allocation.base(), allocation.bytes());
         gpu.runIn(allocation.context(), () -> {
-            if (allocation.context() == Gpu.PRIMARY) {
+            if (!allocation.hasContext()) {
                 checkMapped(address, bytes);
             }
             keepInOrder(address);
@@ -199,7 +199,7 @@ public final class CudaProvider implements MemoryProvider {
             throw new ViceroyException(Kind.REFUSED, "the owner's key reaches outside its memory");
         }
         Allocation opened =
-                new Allocation(found.device(), found.id(), false, base, key.offset() + bytes, Gpu.PRIMARY, true);
+                new Allocation(found.device(), found.id(), false, base, key.offset() + bytes, found.context(), true);
         return new CudaMemory(gpu, opened, base + key.offset(), bytes, origin, OF_IMPORTS);
     }
 

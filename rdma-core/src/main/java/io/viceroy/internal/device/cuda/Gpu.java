@@ -106,7 +106,8 @@ final class Gpu {
         });
     }
 
-    private synchronized long resolve(long context) {
+    /** Returns the driver's handle of a context, which may be given as {@link #PRIMARY}. */
+    synchronized long resolve(long context) {
         if (context != PRIMARY) {
             return context;
         }

@@ -56,7 +56,6 @@ final class Abi {
     static final int FI_ENOSPC = 28;
     static final int FI_ENOSYS = 38;
     static final int FI_ENODATA = 61;
-
     static final int FI_EOPNOTSUPP = 95;
     static final int FI_EAVAIL = 259;
 

@@ -66,7 +66,7 @@ final class Endpoint {
                         Fi.open(teardown, made -> InlineFunction.ENDPOINT.on(device.domain(), offer.info(), made));
                 InlineFunction.BIND.on(endpoint, av);
                 queue.bindTo(endpoint);
-                if (offer.reachesAccelerators()) {
+                if (offer.reachesAccelerators() && device.provider().is(Provider.EFA)) {
                     forbidCudaCalls(endpoint, arena);
                 }
                 enable(endpoint, device.provider());
@@ -85,8 +85,8 @@ final class Endpoint {
     }
 
     /**
-     * The provider would set an attribute that memory from {@code cuMemCreate} refuses, and then fail each transfer. Its
-     * copies could also spoil the capture of a graph.
+     * EFA would set an attribute that memory from {@code cuMemCreate} refuses, and then fail each transfer. Its copies
+     * could also spoil the capture of a graph. With this option cxi would refuse all that GDRCopy cannot map.
      */
     private void forbidCudaCalls(long endpoint, Arena arena) {
         MemorySegment no = arena.allocate(JAVA_BYTE);

@@ -127,9 +127,8 @@ final class ShmTarget implements RemoteRegion, DirectAccess {
     public void close() {
         closed = true;
         awaitCopies.accept(this);
-        // Closing an IPC handle waits for the device's kernels. The owner must not free the memory meanwhile, even if
-        // it
-        // loses patience and fences, so this counts as a copy.
+        // Closing an IPC handle waits for the device's kernels. The owner must not free the memory meanwhile,
+        // even if it loses patience and fences, so this counts as a copy.
         int word = device == null ? FlagFile.Flag.MAIN : raise();
         try {
             unmap.run();

@@ -34,28 +34,19 @@ final class Ucp {
             FIX,
             Map.of(
                     // The JVM needs its signals.
-                    "UCX_ERROR_SIGNALS",
-                    "",
-                    "UCX_DEBUG_SIGNO",
-                    "0",
+                    "UCX_ERROR_SIGNALS", "",
+                    "UCX_DEBUG_SIGNO", "0",
                     // UCX's caches would not see a slab's pages being given back, and would serve the old ones.
-                    "UCX_MEM_EVENTS",
-                    "no",
-                    "UCX_RCACHE_ENABLE",
-                    "n",
-                    "UCX_IB_REG_METHODS",
-                    "direct",
+                    "UCX_MEM_EVENTS", "no",
+                    "UCX_RCACHE_ENABLE", "n",
+                    "UCX_IB_REG_METHODS", "direct",
                     // A read-back shows only what has taken its own NIC.
-                    "UCX_MAX_RMA_RAILS",
-                    "1",
+                    "UCX_MAX_RMA_RAILS", "1",
                     // A blocking connect has no deadline.
-                    "UCX_TCP_CONN_NB",
-                    "y",
+                    "UCX_TCP_CONN_NB", "y",
                     // Both sides must agree on these.
-                    "UCX_TCP_TX_SEG_SIZE",
-                    String.valueOf(SEGMENT_BYTES),
-                    "UCX_TCP_RX_SEG_SIZE",
-                    String.valueOf(SEGMENT_BYTES)),
+                    "UCX_TCP_TX_SEG_SIZE", String.valueOf(SEGMENT_BYTES),
+                    "UCX_TCP_RX_SEG_SIZE", String.valueOf(SEGMENT_BYTES)),
             // Its log goes to standard output otherwise, and each version knows only some of the variables above.
             Map.of("UCX_LOG_FILE", "stderr", "UCX_WARN_UNUSED_ENV_VARS", "n"));
 
