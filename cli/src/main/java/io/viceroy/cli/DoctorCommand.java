@@ -50,6 +50,7 @@ final class DoctorCommand implements Callable<Integer> {
 
     @Override
     public Integer call() throws IOException {
+        NodeConfig config = NodeConfig.of(NodeConfig.section(options.overrides()), null);
         List<Verdict> verdicts = Checkup.run(options.overrides());
         Report report = new Report(
                 verdicts.stream().filter(Verdict::used).map(Verdict::name).toList(),
@@ -62,36 +63,52 @@ final class DoctorCommand implements Callable<Integer> {
         if (!json) {
             print(report);
         }
-        if (peer != null) {
-            tryPaths(peer, report);
-        }
-        if (json) {
-            Output.json(report);
-        }
-        if (report.paths().stream().anyMatch(path -> path.detail().equals(PathCheck.WRONG_BYTES))) {
-            throw new IOException("a path to " + peer + " gave wrong bytes");
-        }
-        if (peer != null && report.paths().stream().noneMatch(PathCheck.Result::ok)) {
-            throw new IOException("no transport reaches " + peer);
+        try {
+            if (peer != null) {
+                tryPaths(peer, config, report);
+                conclude(peer, report);
+            }
+        } finally {
+            if (json) {
+                Output.json(report);
+            }
         }
         return ExitCode.OK;
     }
 
-    /** Prints each result as it comes, since many pairs take minutes. */
-    private void tryPaths(Address address, Report report) {
-        NodeConfig config = NodeConfig.of(NodeConfig.section(options.overrides()), null);
+    /** Prints the results as they come, since many pairs take minutes. */
+    private void tryPaths(Address address, NodeConfig config, Report report) {
         try (Visit visit = new Visit(config.settings(), config.links(), address)) {
+            say("%nReads from %s".formatted(address));
             PathCheck check = new PathCheck(options, config.settings(), visit, result -> {
-                if (!json) {
-                    System.out.print(report.paths().isEmpty() ? "%nReads from %s%n".formatted(address) : "");
-                    Output.table(List.of(List.of(result.ok() ? " " : "!", result.way() + ": " + result.detail())));
-                }
+                say((result.problem() ? "!  " : "   ") + Printable.of(result.path() + ": " + result.detail()));
                 report.paths().add(result);
             });
             boolean isNamed = !config.settings().transport().equals(Settings.AUTO);
             report.transports().stream()
                     .filter(verdict -> !isNamed || verdict.used())
                     .forEach(check::run);
+        }
+    }
+
+    private void conclude(Address address, Report report) throws IOException {
+        if (report.paths().stream().anyMatch(result -> result.detail().equals(PathCheck.WRONG_BYTES))) {
+            throw new IOException("a path to " + address + " gave wrong bytes");
+        }
+        String first = report.paths().stream()
+                .filter(PathCheck.Result::ok)
+                .map(result -> result.path().transport())
+                .filter(report.wouldUse()::contains)
+                .findFirst()
+                .orElseThrow(() -> new IOException("with these settings, no transport reaches " + address));
+        long problems =
+                report.paths().stream().filter(PathCheck.Result::problem).count();
+        say("%nTransfers would go by %s. The paths have %s.".formatted(first, Output.count(problems, "problem")));
+    }
+
+    private void say(String line) {
+        if (!json) {
+            System.out.println(line);
         }
     }
 

@@ -23,14 +23,19 @@ import org.jspecify.annotations.Nullable;
 final class PathCheck {
     static final String WRONG_BYTES = "wrong bytes arrived: do not use this path, and report this output";
 
-    private static final Duration TIME_FOR_A_FIGURE = Duration.ofMillis(300);
+    private static final String LARGE_READ_FAILS = "8 bytes arrive, but a large read fails";
+    private static final long SHORTEST_NANOS = Duration.ofMillis(300).toNanos();
+    private static final long LONGEST_NANOS = Duration.ofSeconds(10).toNanos();
 
-    /** How a node's error begins, which says nothing where there was one way to try. */
+    /** The JVM encrypts at a fraction of its speed until it has compiled the cipher, after some hundreds of MiB. */
+    private static final int READS_TO_WARM_TLS = 32;
+
+    /** How a node's error begins, which says nothing where there was one path to try. */
     private static final Pattern OF_THE_SEARCH = Pattern.compile("^no transport reaches it; not [^:]*: ");
 
     /** @param device null, like the peer's, where the transport has no NICs */
     @JsonInclude(JsonInclude.Include.NON_NULL)
-    record Way(
+    record Path(
             String transport,
             @Nullable String device,
             @JsonProperty("peer_device") @Nullable String peerDevice) {
@@ -40,20 +45,24 @@ final class PathCheck {
         }
     }
 
+    /** @param problem false for a failure that a healthy cluster has too */
     @JsonInclude(JsonInclude.Include.NON_NULL)
     record Result(
-            @JsonUnwrapped Way way,
+            @JsonUnwrapped Path path,
             boolean ok,
+            boolean problem,
             @JsonProperty("gb_per_s") @Nullable Double gbPerSecond,
             @JsonProperty("latency_us") @Nullable Double latencyMicros,
             String detail) {
-        static Result works(Way way, double gbPerSecond, double latencyMicros) {
-            String words = String.format(Locale.ROOT, "%.3g GB/s, and %.1f us for 8 bytes", gbPerSecond, latencyMicros);
-            return new Result(way, true, gbPerSecond, latencyMicros, words);
+        static Result problem(Path path, String why) {
+            return new Result(path, false, true, null, null, why);
         }
 
-        static Result fails(Way way, String why) {
-            return new Result(way, false, null, null, why);
+        /** Takes a path that does not connect for no problem. */
+        Result excused(String excuse) {
+            return !ok && !detail.equals(WRONG_BYTES) && !detail.startsWith(LARGE_READ_FAILS)
+                    ? new Result(path, false, false, null, null, excuse + " (" + detail + ")")
+                    : this;
         }
     }
 
@@ -74,47 +83,52 @@ final class PathCheck {
     /** Tries a transport, unless neither side would use it. */
     void run(Verdict here) {
         String name = here.name();
-        Way whole = new Way(name, null, null);
+        Path whole = new Path(name, null, null);
         if (!peer.transports().contains(name)) {
             if (here.used()) {
-                results.accept(
-                        Result.fails(whole, "the peer does not offer it: 'viceroy doctor' on its host says why"));
+                results.accept(Result.problem(
+                        whole,
+                        "the peer offers only %s: start it with --transport %s, or ask 'viceroy doctor' on its host why not"
+                                .formatted(String.join(", ", peer.transports()), name)));
             }
         } else if (!here.usable()) {
-            results.accept(Result.fails(whole, "the peer offers it, but " + here.reason()));
+            results.accept(Result.problem(whole, "the peer offers it, but this host cannot use it, as said above"));
+        } else if (here.devices().isEmpty() || peer.cards(name).isEmpty()) {
+            Result result = tryOut(whole, here);
+            results.accept(name.equals("shm") ? result.excused("not for this peer") : result);
         } else {
-            List<Way> pairs = pairsOf(here);
-            (pairs.isEmpty() ? List.of(whole) : pairs).forEach(way -> results.accept(tryOut(way)));
+            here.devices().forEach(device -> tryPairs(here, device));
         }
     }
 
-    private List<Way> pairsOf(Verdict here) {
-        List<String> allowed = settings.peerDevices();
-        List<String> theirs = peer.cards(here.name()).stream()
-                .filter(card -> allowed.isEmpty() || allowed.contains(card))
-                .toList();
-        return here.devices().stream()
-                .flatMap(own -> theirs.stream().map(other -> new Way(here.name(), own, other)))
-                .toList();
+    private void tryPairs(Verdict here, String device) {
+        List<String> named = settings.peerDevices();
+        List<Result> row = (named.isEmpty() ? peer.cards(here.name()) : named)
+                .stream()
+                        .map(other -> tryOut(new Path(here.name(), device, other), here))
+                        .toList();
+        boolean hasPair = row.stream().anyMatch(Result::ok);
+        row.forEach(result ->
+                results.accept(hasPair ? result.excused("no path, as is right between separate rails") : result));
     }
 
-    private Result tryOut(Way way) {
+    private Result tryOut(Path path, Verdict here) {
         Viceroy.Builder builder = options.builder();
-        // The setting may name a variant, such as a provider of libfabric.
+        // Otherwise the setting may name a variant, such as a provider of libfabric.
         if (settings.transport().equals(Settings.AUTO)) {
-            builder.transport(way.transport);
+            builder.transport(path.transport);
         }
-        if (way.device != null && way.peerDevice != null) {
-            builder.set("devices", List.of(way.device)).set("peer-devices", List.of(way.peerDevice));
+        if (path.device != null && path.peerDevice != null) {
+            builder.set("devices", List.of(path.device)).set("peer-devices", List.of(path.peerDevice));
         }
         try (Viceroy node = builder.start()) {
-            return measure(node, way);
+            return measure(node, path, here.used() ? "" : "; used only with --transport " + path.transport);
         } catch (ViceroyException e) {
-            return Result.fails(way, OF_THE_SEARCH.matcher(e.reason()).replaceFirst(""));
+            return Result.problem(path, OF_THE_SEARCH.matcher(e.reason()).replaceFirst(""));
         }
     }
 
-    private Result measure(Viceroy node, Way way) {
+    private Result measure(Viceroy node, Path path, String remark) {
         RemoteTensor word = sample.bytes(0, Long.BYTES);
         Tensor oneWord = node.read(word);
         Tensor all = node.allocate(sample.byteSize());
@@ -124,27 +138,38 @@ final class PathCheck {
             if (e.kind() != Kind.PEER_LOST && e.kind() != Kind.TIMEOUT) {
                 throw e;
             }
-            return Result.fails(
-                    way,
-                    "8 bytes arrive, but a large read fails (%s): check that each switch on the way takes the NICs' MTU"
-                            .formatted(e.reason()));
+            return Result.problem(
+                    path,
+                    "%s (%s): check that each switch on the way takes the NICs' MTU"
+                            .formatted(LARGE_READ_FAILS, e.reason()));
         }
         if (!Sample.isIn(all.segment())) {
-            return Result.fails(way, WRONG_BYTES);
+            return Result.problem(path, WRONG_BYTES);
         }
-        return Result.works(
-                way,
-                (double) sample.byteSize() / leastNanos(() -> node.read(sample, all)),
-                leastNanos(() -> node.read(word, oneWord)) / 1e3);
+        boolean isEncrypted = path.transport.equals("tcp") && peer.encryptsData();
+        double gbPerSecond = (double) sample.byteSize()
+                / leastNanos(isEncrypted ? READS_TO_WARM_TLS : 1, () -> node.read(sample, all));
+        double micros = leastNanos(1, () -> node.read(word, oneWord)) / 1e3;
+        String words = String.format(
+                Locale.ROOT,
+                "%.3g GB/s, and %.1f us for 8 bytes%s%s",
+                gbPerSecond,
+                micros,
+                isEncrypted ? ", under TLS" : "",
+                remark);
+        return new Result(path, true, false, gbPerSecond, micros, words);
     }
 
     /** The quickest run says most about the path, as the JVM is still cold. */
-    private static long leastNanos(Runnable read) {
+    private static long leastNanos(int wantedRuns, Runnable read) {
         long least = Long.MAX_VALUE;
-        long end = System.nanoTime() + TIME_FOR_A_FIGURE.toNanos();
-        for (long start = System.nanoTime(); least == Long.MAX_VALUE || start - end < 0; start = System.nanoTime()) {
+        long spent = 0;
+        for (int runs = 0; spent < (runs < wantedRuns ? LONGEST_NANOS : SHORTEST_NANOS); runs++) {
+            long start = System.nanoTime();
             read.run();
-            least = Math.min(least, System.nanoTime() - start);
+            long took = System.nanoTime() - start;
+            least = Math.min(least, took);
+            spent += took;
         }
         return least;
     }

@@ -60,8 +60,20 @@ class DoctorTest {
         try (Viceroy owner =
                 Viceroy.builder().listen("127.0.0.1:0").transport("shm").start()) {
             assertThat(doctor(1, owner.address().orElseThrow(), "--transport=tcp"))
-                    .contains("!  tcp: the peer does not offer it");
+                    .contains("!  tcp: the peer offers only shm");
         }
+    }
+
+    @Test
+    void itStillReportsOnThisHostIfTheNodeIsGone() throws Exception {
+        Needs.linux();
+        String gone;
+        try (Viceroy owner = Viceroy.builder().listen("127.0.0.1:0").start()) {
+            gone = owner.address().orElseThrow();
+        }
+        JsonNode report = new ObjectMapper().readTree(doctor(1, gone, "--json"));
+        assertThat(report.get("would_use")).isNotEmpty();
+        assertThat(report.get("paths")).isEmpty();
     }
 
     private String doctor(int status, String address, String option) throws Exception {

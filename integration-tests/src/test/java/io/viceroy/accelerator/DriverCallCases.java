@@ -34,6 +34,7 @@ import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Which calls the driver gets, and who waits for them. Only the mock can tell. */
 class DriverCallCases {
@@ -188,8 +189,9 @@ class DriverCallCases {
         }
     }
 
-    @Test
-    void aDropWaitsForAHandleThatClosesBehindKernels() throws Exception {
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aDropWaitsForAHandleThatClosesBehindKernels(boolean readerLeaves) throws Exception {
         try (Viceroy owner = Viceroy.builder().listen("127.0.0.1:0").start();
                 ChildJvm other = new ChildJvm(List.of(), List.of())) {
             Export export = owner.export(owner.allocate(GPU, DType.U8, BYTES));
@@ -197,7 +199,12 @@ class DriverCallCases {
             other.submit(() -> {
                         client = Viceroy.builder().transport("shm").start();
                         client.read(handle).close();
+                        long stalls = Tally.STALLS.get();
                         DeviceDoubles.lack(Feature.IDLE_STREAMS);
+                        if (readerLeaves) {
+                            Thread.startVirtualThread(client::close);
+                            eventually(() -> assertThat(Tally.STALLS.get()).isGreaterThan(stalls));
+                        }
                         return true;
                     })
                     .join();

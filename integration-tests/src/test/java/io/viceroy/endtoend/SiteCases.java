@@ -121,7 +121,7 @@ class SiteCases {
 
     @Test
     void theDoctorSaysWhichPairsWorkAndHowToMendTheOthers() throws Exception {
-        between(owner -> owner, address -> {
+        between(owner -> owner.set("encryption", "off"), address -> {
             String output = Command.java(
                             Stream.concat(Command.JVM_FLAGS.stream(), GuestTests.QUICK_START.stream())
                                     .toList(),
@@ -130,11 +130,13 @@ class SiteCases {
                             address,
                             "--json",
                             "--timeout=2m",
+                            "--set=encryption=off",
                             "--set=tokens=[" + TOKEN + "]")
                     .run();
             JsonNode paths = new ObjectMapper()
                     .readTree(output.substring(output.indexOf("{\"")))
                     .required("paths");
+            assertThat(paths).noneMatch(path -> path.required("problem").asBoolean());
             assertThat(paths)
                     .filteredOn(path -> path.required("ok").asBoolean())
                     .map(path -> path.required("transport").asText() + " "

@@ -16,6 +16,7 @@ import io.viceroy.internal.transport.Finding;
 import io.viceroy.internal.transport.Transport;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Stream;
 
 /** Tries every transport as a client with some settings would, and collects what each says of itself. It dials nobody. */
 public final class Checkup {
@@ -94,7 +95,7 @@ public final class Checkup {
         Config asIfNamed =
                 ConfigFactory.parseMap(Map.of("transport", transport.name())).withFallback(section);
         Settings settings = NodeConfig.of(isChosen ? section : asIfNamed, null).settings();
-        List<Finding> findings = examine(transport);
+        List<Finding> findings = examine(transport, settings);
         try (Environment environment = new Environment(settings, Runnable::run)) {
             Transports.checkAllowed(transport, encryption);
             List<Domain> domains = transport.open(environment, null);
@@ -136,9 +137,10 @@ public final class Checkup {
         };
     }
 
-    private static List<Finding> examine(Transport transport) {
+    private static List<Finding> examine(Transport transport, Settings settings) {
         try {
-            return transport.examine();
+            return Stream.concat(transport.examine().stream(), transport.describe(settings).stream())
+                    .toList();
         } catch (RuntimeException | LinkageError e) {
             return List.of(Finding.problem("examination", Failures.words(e)));
         }
@@ -149,7 +151,7 @@ public final class Checkup {
             return "viceroy.transport names " + wanted;
         }
         return isChosen
-                ? "it is tried by itself"
+                ? "it is tried automatically"
                 : "it is used only when both nodes name it (--transport " + transport.name() + ")";
     }
 }

@@ -23,7 +23,6 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.OptionalInt;
 import java.util.regex.Pattern;
 import javax.net.ssl.SSLContext;
 import org.jspecify.annotations.Nullable;
@@ -39,6 +38,7 @@ public record NodeConfig(
         @Nullable Address advertise,
         @Nullable Address directory) {
     private static final Duration LONGEST = Duration.ofDays(20);
+    private static final Pattern COMMA = Pattern.compile("\\s*,\\s*");
     private static final int MAX_AUTOMATIC_THREADS = 4;
 
     /** What lies within a dispatcher is for Pekko to judge. */
@@ -93,8 +93,12 @@ public record NodeConfig(
                         .map(Map.Entry::getKey)
                         .sorted()
                         .toList();
-                throw misuse(
-                        "there is no setting viceroy." + entry.getKey() + Spelling.suggestion(entry.getKey(), keys));
+                String key = entry.getKey();
+                String meant = keys.stream()
+                        .filter(each -> each.endsWith("." + key) || key.equals("viceroy." + each))
+                        .findFirst()
+                        .orElse(key);
+                throw misuse("there is no setting viceroy." + key + Spelling.suggestion(meant, keys));
             }
         }
     }
@@ -103,15 +107,15 @@ public record NodeConfig(
         int threads = (int) number(section, "progress-threads", 0, 256);
         return new Settings(
                 section.getString("transport"),
-                section.getStringList("devices"),
-                section.getStringList("peer-devices"),
+                names(section, "devices"),
+                names(section, "peer-devices"),
                 duration(section, "timeout", Duration.ofMillis(1)),
                 duration(section, "drain-time", Duration.ZERO),
                 duration(section, "release-grace", Duration.ZERO),
                 duration(section, "spin-time", Duration.ZERO),
                 threads > 0 ? threads : automaticThreads(),
                 (int) number(section, "tcp.streams", 0, Rails.MAX_STREAMS),
-                verbs(section),
+                VerbsConfig.of(section),
                 new Settings.Limits(
                         (int) number(section, "limits.pending-transfers", 1, Integer.MAX_VALUE),
                         number(section, "limits.pieces-per-transfer", 1, Long.MAX_VALUE),
@@ -120,29 +124,13 @@ public record NodeConfig(
                         section.getBytes("registration-cache")));
     }
 
-    private static Settings.Verbs verbs(Config section) {
-        return new Settings.Verbs(
-                (int) number(section, "verbs.traffic-class", 0, 255),
-                (int) number(section, "verbs.service-level", 0, 15),
-                unlessAuto(section, "verbs.gid-index", 0, 255),
-                unlessAuto(section, "verbs.pkey", 1, 0xFFFF).orElse(0),
-                section.getBoolean("verbs.relaxed-ordering"),
-                duration(section, "verbs.ack-timeout", Duration.ofMillis(1)),
-                (int) number(section, "verbs.retries", 0, 7),
-                (int) number(section, "verbs.streams", 0, Rails.MAX_STREAMS));
-    }
-
-    /** Takes hexadecimal too, in which every tool prints a partition key. */
-    private static OptionalInt unlessAuto(Config section, String key, int least, int most) {
-        String text = section.getString(key);
-        if (text.equals(Settings.AUTO)) {
-            return OptionalInt.empty();
-        }
-        int value = text.matches("0|[1-9]\\d{0,5}|0[xX]\\p{XDigit}{1,5}") ? Integer.decode(text) : -1;
-        if (value < least || value > most) {
-            throw misuse("viceroy.%s must be auto, or lie between %d and %d (0x%x)".formatted(key, least, most, most));
-        }
-        return OptionalInt.of(value);
+    /** Takes names with commas between them too, as NCCL's variables have them. */
+    private static List<String> names(Config section, String key) {
+        return section.getAnyRef(key) instanceof String text
+                ? COMMA.splitAsStream(text.strip())
+                        .filter(name -> !name.isEmpty())
+                        .toList()
+                : section.getStringList(key);
     }
 
     /** Half the processors, but two where there are two: one core copies at half the speed of the memory. */
@@ -187,7 +175,7 @@ public record NodeConfig(
         }
     }
 
-    private static Duration duration(Config section, String key, Duration least) {
+    static Duration duration(Config section, String key, Duration least) {
         Duration value = section.getDuration(key);
         if (value.compareTo(least) < 0 || value.compareTo(LONGEST) > 0) {
             throw misuse("viceroy.%s must lie between %s and %d days"

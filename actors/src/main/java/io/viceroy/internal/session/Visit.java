@@ -58,6 +58,10 @@ public final class Visit implements AutoCloseable {
         return owner.transports();
     }
 
+    public boolean encryptsData() {
+        return owner.terms().encryptsData();
+    }
+
     /** Returns the NICs on which the node has a transport. */
     public List<String> cards(String transport) {
         return ask(number -> new Message.ListCards(number, transport), Message.Cards.class)

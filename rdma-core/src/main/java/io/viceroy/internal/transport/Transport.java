@@ -41,6 +41,11 @@ public interface Transport {
         return List.of();
     }
 
+    /** Says which of its own settings are in force. */
+    default List<Finding> describe(Settings settings) {
+        return List.of();
+    }
+
     /**
      * Finds the usable devices, and returns a domain for each, best first. May block.
      *

@@ -52,6 +52,7 @@ final class Cu {
     static final int CU_STREAM_NON_BLOCKING = 1;
     static final int CU_STREAM_PER_THREAD = 2;
     static final int CU_STREAM_CAPTURE_MODE_RELAXED = 2;
+    static final int CU_CTX_MAP_HOST = 0x08;
     static final int CU_CTX_SYNC_MEMOPS = 0x80;
     static final int CU_MEMCPY_SRC_ACCESS_ORDER_STREAM = 1;
     static final int CU_EVENT_DISABLE_TIMING = 2;

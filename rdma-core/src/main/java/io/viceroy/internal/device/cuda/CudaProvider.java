@@ -146,7 +146,9 @@ public final class CudaProvider implements MemoryProvider {
             if (Cu.LIBRARY.attempt("cuPointerSetAttribute", yes, Cu.CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, address) != 0) {
                 long flags = Cu.get("cuCtxGetFlags");
                 if ((flags & Cu.CU_CTX_SYNC_MEMOPS) == 0) {
-                    int _ = Cu.attemptIfPresent("cuCtxSetFlags", flags | Cu.CU_CTX_SYNC_MEMOPS);
+                    // Every context reports this flag, which is not among those that can be set.
+                    long settable = flags & ~Cu.CU_CTX_MAP_HOST;
+                    int _ = Cu.attemptIfPresent("cuCtxSetFlags", settable | Cu.CU_CTX_SYNC_MEMOPS);
                 }
             }
         }

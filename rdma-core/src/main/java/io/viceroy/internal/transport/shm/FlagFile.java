@@ -94,6 +94,9 @@ final class FlagFile implements AutoCloseable {
     final class Flag {
         static final int MAIN = 0;
 
+        /** Raised while an IPC handle closes, which waits for the device's kernels. It is no spare, as those are held briefly. */
+        private static final int UNMAPPING = WORDS - 1;
+
         private final ConnectionInfo.Shm info;
         private final MemorySegment memory = mapping.segment();
         private final long offset;
@@ -101,6 +104,8 @@ final class FlagFile implements AutoCloseable {
 
         /** Busy threads keep their words raised nearly all the time, so waiting for a gap could take seconds. */
         private volatile boolean sparesWithheld;
+
+        private int unmappings;
 
         private Flag(int index, long ticket) {
             this.ticket = ticket;
@@ -131,7 +136,7 @@ final class FlagFile implements AutoCloseable {
             int first = (int) Thread.currentThread().threadId();
             for (int tried = 0; tried < WORDS; tried++) {
                 int word = (first + tried) & (WORDS - 1);
-                if (word != MAIN && raise(word)) {
+                if (word != MAIN && word != UNMAPPING && raise(word)) {
                     return word;
                 }
             }
@@ -147,7 +152,7 @@ final class FlagFile implements AutoCloseable {
         synchronized void awaitSpares() {
             sparesWithheld = true;
             try {
-                for (int word = MAIN + 1; word < WORDS; word++) {
+                for (int word = MAIN + 1; word < UNMAPPING; word++) {
                     while ((long) WORD.getVolatile(memory, at(word)) != ticket) {
                         LockSupport.parkNanos(PAUSE_NANOS);
                     }
@@ -159,19 +164,32 @@ final class FlagFile implements AutoCloseable {
 
         /** Waits for this end's copies, which are short, and lets no new one begin. */
         void raiseAll() {
-            for (int word = 0; word < WORDS; word++) {
+            for (int word = 0; word < UNMAPPING; word++) {
                 while (!raise(word)) {
                     LockSupport.parkNanos(PAUSE_NANOS);
                 }
             }
         }
 
-        /** Removes a flag that the caller has raised. */
+        /** Counts an unmapping that begins or ends. The owner frees nothing meanwhile, even if it fences. */
+        synchronized void countUnmapping(int change) {
+            unmappings += change;
+            WORD.setVolatile(memory, at(UNMAPPING), unmappings > 0 ? ticket + 1 : ticket);
+        }
+
+        /** Removes a flag that the caller has raised, once no unmapping is under way. */
         void remove() {
+            while (isUnmapping()) {
+                LockSupport.parkNanos(PAUSE_NANOS);
+            }
             for (int word = 0; word < WORDS; word++) {
                 WORD.setVolatile(memory, at(word), 0L);
             }
             recycle(info.index());
+        }
+
+        private synchronized boolean isUnmapping() {
+            return unmappings > 0;
         }
 
         private long at(int word) {

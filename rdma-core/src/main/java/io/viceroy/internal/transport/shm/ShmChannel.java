@@ -94,7 +94,7 @@ final class ShmChannel implements Channel {
             DeviceMemory device = Devices.open(
                     shared, length, owner.pid() == ProcessHandle.current().pid());
             return keep(
-                    new ShmTarget(busy, owner, device.segment(), device, shared.access(), device::free, this::forget));
+                    new ShmTarget(busy, owner, device.segment(), device, shared.access(), device::free, this::release));
         }
         if (key instanceof RemoteKey.ProcessMemory(long address)) {
             return importProcessMemory(owner, new ProcessTarget((int) owner.pid(), address, length));
@@ -121,7 +121,7 @@ final class ShmChannel implements Channel {
             throw new ViceroyException(Kind.REFUSED, "the owner's key reaches outside its memory");
         }
         MemorySegment export = slab.segment().asSlice(place.offset(), length);
-        return keep(new ShmTarget(busy, owner, export, null, place.access(), slab::close, this::forget));
+        return keep(new ShmTarget(busy, owner, export, null, place.access(), slab::close, this::release));
     }
 
     private ProcessTarget importProcessMemory(PeerFlag owner, ProcessTarget target) throws IOException {
@@ -253,8 +253,11 @@ final class ShmChannel implements Channel {
         }
         closed = true;
         busy.raiseAll();
-        busy.remove();
-        targets.forEach(ShmTarget::close);
+        try {
+            targets.forEach(ShmTarget::close);
+        } finally {
+            busy.remove();
+        }
         ProcessReader reader = processReader;
         if (reader != null) {
             reader.close();
@@ -266,10 +269,26 @@ final class ShmChannel implements Channel {
         onClose.accept(this);
     }
 
-    private synchronized void forget(ShmTarget target) {
-        // Once the channel is closed, its flag is gone and nothing copies.
-        if (targets.remove(target) && !closed) {
-            busy.awaitSpares();
+    private void release(ShmTarget target) {
+        boolean isIpc = target.device != null;
+        synchronized (this) {
+            if (!targets.remove(target)) {
+                return;
+            }
+            // Once the channel is closed, nothing copies.
+            if (!closed) {
+                busy.awaitSpares();
+            }
+            if (isIpc) {
+                busy.countUnmapping(1);
+            }
+        }
+        try {
+            target.unmap.run();
+        } finally {
+            if (isIpc) {
+                busy.countUnmapping(-1);
+            }
         }
     }
 }

@@ -28,10 +28,10 @@ final class ShmTarget implements RemoteRegion, DirectAccess {
     final MemorySegment memory;
     final @Nullable DeviceMemory device;
     final boolean writable;
+    final Runnable unmap;
     private final FlagFile.Flag busy;
     private final PeerFlag owner;
-    private final Runnable unmap;
-    private final Consumer<ShmTarget> awaitCopies;
+    private final Consumer<ShmTarget> release;
     private volatile boolean closed;
 
     ShmTarget(
@@ -41,11 +41,11 @@ final class ShmTarget implements RemoteRegion, DirectAccess {
             @Nullable DeviceMemory device,
             Access access,
             Runnable unmap,
-            Consumer<ShmTarget> awaitCopies) {
+            Consumer<ShmTarget> release) {
         this.busy = busy;
         this.owner = owner;
         this.unmap = unmap;
-        this.awaitCopies = awaitCopies;
+        this.release = release;
         this.memory = memory;
         this.device = device;
         writable = access == Access.READ_WRITE;
@@ -126,16 +126,6 @@ final class ShmTarget implements RemoteRegion, DirectAccess {
     @Override
     public void close() {
         closed = true;
-        awaitCopies.accept(this);
-        // Closing an IPC handle waits for the device's kernels. The owner must not free the memory meanwhile,
-        // even if it loses patience and fences, so this counts as a copy.
-        int word = device == null ? FlagFile.Flag.MAIN : raise();
-        try {
-            unmap.run();
-        } finally {
-            if (word != FlagFile.Flag.MAIN) {
-                busy.lower(word);
-            }
-        }
+        release.accept(this);
     }
 }

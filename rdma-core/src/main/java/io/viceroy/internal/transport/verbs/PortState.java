@@ -57,9 +57,8 @@ record PortState(
         if (gids.entries().isEmpty()) {
             throw new ViceroyException(
                     Kind.REFUSED,
-                    "the port has no RoCE v2 address in this network namespace, or none at viceroy.verbs.gid-index: give"
-                            + " its network interface an IP address, or the container the host's network or an interface on"
-                            + " that port");
+                    "the port has no RoCE v2 address in this network namespace: give its network interface an IP address, or"
+                            + " the container the host's network or an interface on that port");
         }
         return this;
     }
@@ -83,6 +82,15 @@ record PortState(
                 entries.add(new GidTable.Entry(index, (int) GidEntry.GID_TYPE.get(table, i), gid, subnetBits));
             }
         }
-        return new GidTable(entries);
+        GidTable usable = new GidTable(entries);
+        if (named.isPresent() && usable.entries().isEmpty()) {
+            List<Integer> others = gids(table, port, ethernet, OptionalInt.empty()).entries().stream()
+                    .map(GidTable.Entry::index)
+                    .toList();
+            throw new ViceroyException(
+                    Kind.REFUSED,
+                    "viceroy.verbs.gid-index is %d, but the usable entries are %s".formatted(named.getAsInt(), others));
+        }
+        return usable;
     }
 }

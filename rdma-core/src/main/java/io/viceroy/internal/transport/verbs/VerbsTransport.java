@@ -3,6 +3,7 @@ package io.viceroy.internal.transport.verbs;
 import io.viceroy.internal.linux.NativeAccess;
 import io.viceroy.internal.net.Port;
 import io.viceroy.internal.runtime.Settings;
+import io.viceroy.internal.runtime.failure.Failures;
 import io.viceroy.internal.transport.Domain;
 import io.viceroy.internal.transport.Finding;
 import io.viceroy.internal.transport.Transport;
@@ -47,6 +48,22 @@ public final class VerbsTransport implements Transport {
     @Override
     public List<Finding> examine() {
         return VerbsFindings.run(hasDevices());
+    }
+
+    @Override
+    public List<Finding> describe(Settings settings) {
+        Settings.Verbs verbs = settings.verbs();
+        String words =
+                "traffic-class %d, service-level %d, gid-index %s, pkey %s, relaxed-ordering %s, ack-timeout %s, retries %d"
+                        .formatted(
+                                verbs.trafficClass(),
+                                verbs.serviceLevel(),
+                                verbs.gidIndex().isPresent() ? verbs.gidIndex().getAsInt() : Settings.AUTO,
+                                verbs.pkey() != 0 ? "0x%04x".formatted(verbs.pkey()) : Settings.AUTO,
+                                verbs.relaxedOrdering() ? "on" : "off",
+                                Failures.words(verbs.ackTimeout()),
+                                verbs.retries());
+        return hasDevices() ? List.of(Finding.fact("settings", words)) : List.of();
     }
 
     @Override
