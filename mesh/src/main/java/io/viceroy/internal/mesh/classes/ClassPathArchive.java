@@ -4,18 +4,14 @@ import java.io.BufferedOutputStream;
 import java.io.File;
 import java.io.IOException;
 import java.io.UncheckedIOException;
-import java.lang.foreign.MemorySegment;
 import java.net.URI;
 import java.net.URISyntaxException;
 import java.net.URLClassLoader;
 import java.nio.file.FileVisitOption;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.security.MessageDigest;
-import java.security.NoSuchAlgorithmException;
 import java.util.ArrayList;
 import java.util.Collections;
-import java.util.HexFormat;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Optional;
@@ -148,16 +144,24 @@ final class ClassPathArchive {
                 entries.add(folder.resolve(folder.relativize(file).getName(0)));
             }
         }
-        return List.copyOf(entries);
+        List<Path> classPath = new ArrayList<>();
+        for (Path entry : entries) {
+            classPath.add(Files.isDirectory(entry) ? entry : moveDown(entry));
+        }
+        return classPath;
     }
 
-    static String sha256(MemorySegment archive) {
-        try {
-            MessageDigest digest = MessageDigest.getInstance("SHA-256");
-            digest.update(archive.asByteBuffer());
-            return HexFormat.of().formatHex(digest.digest());
-        } catch (NoSuchAlgorithmException e) {
-            throw new AssertionError("every JDK has SHA-256", e);
+    /** A loader follows a manifest's {@code ../lib/a.jar}, which must not lead out to where other users can put files. */
+    private static Path moveDown(Path jarFile) throws IOException {
+        int levelsUp;
+        try (JarFile jar = new JarFile(jarFile.toFile(), false)) {
+            levelsUp = namedBy(jar.getManifest()).stream()
+                    .mapToInt(named ->
+                            Collections.frequency(List.of(named.toString().split("/", -1)), ".."))
+                    .max()
+                    .orElse(0);
         }
+        Path lower = Files.createDirectories(jarFile.resolveSibling("jars/".repeat(levelsUp + 1)));
+        return Files.move(jarFile, lower.resolve(jarFile.getFileName()));
     }
 }

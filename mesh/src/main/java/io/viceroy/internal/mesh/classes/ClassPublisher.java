@@ -52,7 +52,7 @@ public final class ClassPublisher {
         return published;
     }
 
-    private Order.FetchClasses publish(Path archive) throws IOException {
+    Order.FetchClasses publish(Path archive) throws IOException {
         try (Arena arena = Arena.ofConfined();
                 FileChannel file = FileChannel.open(archive)) {
             MemorySegment bytes = file.map(FileChannel.MapMode.READ_ONLY, 0, file.size(), arena);
@@ -62,10 +62,12 @@ public final class ClassPublisher {
                     .slots(1)
                     .open();
             try (Draft draft = set.begin()) {
-                draft.tensor(TENSOR).segment().copyFrom(bytes);
+                MemorySegment sealed = draft.tensor(TENSOR).segment();
+                byte[] key = ArchiveSeal.encrypt(bytes, sealed);
+                String sha256 = ArchiveSeal.sha256(sealed);
                 draft.commit();
+                return new Order.FetchClasses(set.name(), node.address().orElseThrow(), sha256, key);
             }
-            return new Order.FetchClasses(set.name(), node.address().orElseThrow(), ClassPathArchive.sha256(bytes));
         }
     }
 }

@@ -10,16 +10,14 @@ import java.io.UncheckedIOException;
 import java.lang.foreign.MemorySegment;
 import java.net.URL;
 import java.net.URLClassLoader;
-import java.nio.ByteBuffer;
-import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.nio.file.StandardOpenOption;
 import java.time.Duration;
 import java.util.Comparator;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.concurrent.locks.Lock;
 import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -35,39 +33,40 @@ public final class ShippedClasses extends URLClassLoader {
 
     private final AtomicReference<@Nullable Follower> relay = new AtomicReference<>();
     private final Lock fetching = new ReentrantLock();
+    private final Consumer<Path> onFolder;
+    private volatile boolean hasFetched;
     private @Nullable Path folder;
     private boolean closed;
 
-    public ShippedClasses(ClassLoader own) {
+    /** @param onFolder hears of the temporary folder that the files go into, which only {@link #close} removes */
+    public ShippedClasses(ClassLoader own, Consumer<Path> onFolder) {
         super(new URL[0], own);
+        this.onFolder = onFolder;
     }
 
     /** Returns whether a fetch may bring a class that is missing. */
     public boolean lacks(String className) {
-        return !hasFetched() && getResource(className.replace('.', '/') + ".class") == null;
-    }
-
-    private boolean hasFetched() {
-        return getURLs().length > 0;
+        return !hasFetched && getResource(className.replace('.', '/') + ".class") == null;
     }
 
     /** Blocks. The node goes on relaying the archive to other workers until {@link #stopRelaying}. */
     public void fetch(Viceroy node, Order.FetchClasses source, Duration limit) throws IOException {
         fetching.lock();
         try {
-            if (hasFetched()) {
+            if (hasFetched) {
                 return;
             }
             Follower follower = Follower.of(node, source.set(), source.node()).start();
             try (LocalVersion version = follower.latest(limit)) {
                 MemorySegment archive = version.tensor(ClassPublisher.TENSOR).segment();
-                if (!ClassPathArchive.sha256(archive).equals(source.sha256())) {
+                if (!ArchiveSeal.sha256(archive).equals(source.sha256())) {
                     throw new IOException("what arrived is not what the controller has published");
                 }
-                install(archive);
+                install(archive, source.key());
                 relay.set(follower);
+                hasFetched = true;
             } finally {
-                if (!hasFetched()) {
+                if (!hasFetched) {
                     follower.close();
                 }
             }
@@ -76,19 +75,16 @@ public final class ShippedClasses extends URLClassLoader {
         }
     }
 
-    private synchronized void install(MemorySegment archive) throws IOException {
+    private synchronized void install(MemorySegment archive, byte[] key) throws IOException {
         if (closed) {
             throw new IOException("the worker is leaving its controller");
         }
         deleteFolder();
         Path root = Files.createTempDirectory("viceroy-classes").toRealPath();
         folder = root;
+        onFolder.accept(root);
         Path zip = root.resolve("archive.zip");
-        try (FileChannel file = FileChannel.open(zip, StandardOpenOption.CREATE_NEW, StandardOpenOption.WRITE)) {
-            for (ByteBuffer bytes = archive.asByteBuffer(); bytes.hasRemaining(); ) {
-                file.write(bytes);
-            }
-        }
+        ArchiveSeal.decrypt(archive, key, zip);
         for (Path entry : ClassPathArchive.unpack(zip, root)) {
             addURL(entry.toUri().toURL());
         }

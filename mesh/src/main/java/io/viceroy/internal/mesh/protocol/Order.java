@@ -53,8 +53,9 @@ public sealed interface Order {
      * Fetch the controller's class path, which is a versioned set.
      *
      * @param sha256 vouches for the bytes, which pass other workers and may travel without TLS
+     * @param key decrypts them
      */
-    record FetchClasses(String set, String node, String sha256) implements Order {}
+    record FetchClasses(String set, String node, String sha256, byte[] key) implements Order {}
 
     /** Keep a free port for the group's actors to listen on. The answer is its number. */
     record ReservePort(UUID group) implements Order {}

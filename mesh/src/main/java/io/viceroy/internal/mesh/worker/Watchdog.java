@@ -2,6 +2,8 @@ package io.viceroy.internal.mesh.worker;
 
 import java.io.BufferedReader;
 import java.io.IOException;
+import java.io.PrintWriter;
+import java.io.Writer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.security.SecureRandom;
@@ -10,8 +12,8 @@ import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
 /**
- * A shell that outlives this process by a moment, and kills all that it has started. Nothing inside a JVM can do that
- * after SIGKILL.
+ * A shell that outlives this process by a moment, kills all that it has started, and removes its temporary folder.
+ * Nothing inside a JVM can do that after SIGKILL.
  *
  * <p>Descendants are known by a mark that they inherit: a random, huge value of the limit on file locks, which Linux
  * does not enforce. A process group would not do, as servers start their own. Nor would a variable, as they clear their
@@ -25,21 +27,22 @@ final class Watchdog {
             prlimit --pid "$1" --locks="$2": || exit
             echo %s
             exec >/dev/null 2>&1
-            read -r _
+            folder=
+            while read -r name; do folder=$name; done
             for _ in 1 2 3; do
                 kill -KILL $(printf '%%s\\n' /proc/[0-9]*/limits | xargs grep -ls "$3" | cut -d/ -f3)
             done
+            [ -z "$folder" ] || rm -rf -- "$4/$folder"
             """.formatted(MARKED);
 
     private static volatile String pipeName = "";
 
-    @SuppressWarnings("UnusedVariable") // Keeps the pipe to the shell open.
-    private final Process shell;
+    /** The pipe to the shell, which must stay open. */
+    private static volatile PrintWriter input = new PrintWriter(Writer.nullWriter());
 
     private final Pattern mark;
 
-    private Watchdog(Process shell, Pattern mark) {
-        this.shell = shell;
+    private Watchdog(Pattern mark) {
         this.mark = mark;
     }
 
@@ -47,8 +50,10 @@ final class Watchdog {
         String limit = Long.toString(new SecureRandom().nextLong(1L << 61, 1L << 62));
         String line = "Max file locks  *" + limit + " ";
         String pid = Long.toString(ProcessHandle.current().pid());
+        String temporary = System.getProperty("java.io.tmpdir");
         // In a session of its own, a signal to this process's group misses it.
-        Process shell = new ProcessBuilder("setsid", "sh", "-c", SCRIPT, "viceroy-watchdog", pid, limit, line)
+        Process shell = new ProcessBuilder(
+                        "setsid", "sh", "-c", SCRIPT, "viceroy-watchdog", pid, limit, line, temporary)
                 .redirectErrorStream(true)
                 .start();
         try (BufferedReader output = shell.inputReader()) {
@@ -60,7 +65,13 @@ final class Watchdog {
         }
         pipeName = Files.readSymbolicLink(Path.of("/proc/" + shell.pid() + "/fd/0"))
                 .toString();
-        return new Watchdog(shell, Pattern.compile(line));
+        input = new PrintWriter(shell.outputWriter(), true);
+        return new Watchdog(Pattern.compile(line));
+    }
+
+    /** Takes a folder from {@link Files#createTempDirectory}, in the place of the last. Without a shell it does nothing. */
+    static void removeAfterExit(Path folder) {
+        input.println(folder.getFileName());
     }
 
     /** Returns what {@code /proc} calls the shell's input, or an empty string if there is no shell. */

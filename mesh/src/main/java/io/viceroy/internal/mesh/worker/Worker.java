@@ -54,7 +54,7 @@ public final class Worker implements AutoCloseable {
             CompletableFuture<Boolean> ready,
             CompletableFuture<Ending> end) {
         static Term start(MeshConfig config, Subprocesses subprocesses, boolean attached, @Nullable Joining joining) {
-            ShippedClasses classes = new ShippedClasses(config.loader());
+            ShippedClasses classes = new ShippedClasses(config.loader(), Watchdog::removeAfterExit);
             Term term = new Term(
                     MeshSystem.start(config.withLoader(classes), false),
                     subprocesses,

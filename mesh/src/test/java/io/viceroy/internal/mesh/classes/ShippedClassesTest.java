@@ -1,14 +1,18 @@
 package io.viceroy.internal.mesh.classes;
 
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.viceroy.Viceroy;
 import io.viceroy.internal.mesh.protocol.Order;
+import io.viceroy.shard.Follower;
+import io.viceroy.shard.LocalVersion;
 import io.viceroy.tensor.Tensor;
 import java.io.IOException;
 import java.io.InputStream;
+import java.lang.foreign.ValueLayout;
 import java.net.URL;
 import java.net.URLClassLoader;
 import java.nio.file.Files;
@@ -60,13 +64,49 @@ class ShippedClassesTest {
     }
 
     @Test
+    void aManifestDoesNotLeadOutOfTheWorkersFolder() throws IOException {
+        Path beside = Files.createDirectory(folder.resolve("lib"));
+        Files.writeString(beside.resolve("stray"), "another user's");
+        Path app = jar("app.jar", "../lib/ ../../lib/ ../../../lib/");
+        ClassPathArchive.write(List.of(app), folder.resolve("archive"));
+
+        try (URLClassLoader shipped =
+                loaderOf(ClassPathArchive.unpack(folder.resolve("archive"), folder.resolve("there")))) {
+            assertThat(shipped.getResource("inner/which")).isNotNull();
+            assertThat(shipped.getResource("stray")).isNull();
+        }
+    }
+
+    @Test
+    void onlyWhoGetsTheOrderCanReadTheClassPath() throws IOException {
+        String secret = "viceroy.tokens = [one that may write]";
+        Path resources = Files.createDirectory(folder.resolve("resources"));
+        Files.writeString(resources.resolve("secret.conf"), secret);
+        ClassPathArchive.write(List.of(resources), folder.resolve("archive"));
+        try (Viceroy node = Viceroy.builder().listen("127.0.0.1:0").start();
+                ShippedClasses classes = new ShippedClasses(ClassLoader.getPlatformClassLoader(), _ -> {})) {
+            Order.FetchClasses order =
+                    new ClassPublisher(node, getClass().getClassLoader()).publish(folder.resolve("archive"));
+
+            try (Follower reader = Follower.of(node, order.set(), order.node()).start();
+                    LocalVersion version = reader.latest(Duration.ofMinutes(1))) {
+                byte[] published =
+                        version.tensor(ClassPublisher.TENSOR).segment().toArray(ValueLayout.JAVA_BYTE);
+                assertThat(new String(published, ISO_8859_1).indexOf(secret)).isNegative();
+            }
+            classes.fetch(node, order, Duration.ofMinutes(1));
+            assertThat(classes.getResourceAsStream("secret.conf")).hasContent(secret);
+        }
+    }
+
+    @Test
     void bytesThatTheControllerDoesNotVouchForAreNotLoaded() {
         try (Viceroy node = Viceroy.builder().listen("127.0.0.1:0").start();
-                ShippedClasses classes = new ShippedClasses(getClass().getClassLoader())) {
+                ShippedClasses classes = new ShippedClasses(getClass().getClassLoader(), _ -> {})) {
             Map<String, Tensor> other = Map.of(ClassPublisher.TENSOR, node.allocate(8));
             node.versions("classes").tensorsLike(other).open().publish(other);
             Order.FetchClasses source =
-                    new Order.FetchClasses("classes", node.address().orElseThrow(), "00");
+                    new Order.FetchClasses("classes", node.address().orElseThrow(), "00", new byte[32]);
 
             assertThatThrownBy(() -> classes.fetch(node, source, Duration.ofMinutes(1)))
                     .hasMessageContaining("not what the controller");
