@@ -53,3 +53,18 @@ def test_case(controller, case):
     while (line := controller.stdout.readline()) not in ("", "PASSED\n", "FAILED\n"):
         output.append(line)
     assert line == "PASSED\n", "".join(output)
+
+
+def test_sigterm_ends_a_worker_whose_controller_has_no_address_yet(tmp_path):
+    no_names = tmp_path / "hosts"
+    no_names.touch()
+    command = [sys.executable, "-c", "from viceroy._command import main; main()", "worker"]
+    options = ["--join=controller:7400", "--rank=0", "--metrics=127.0.0.1:0", "--set=mesh.start-timeout=1h"]
+    variables = environment(VICEROY_JAVA_OPTS=f"-Djdk.net.hosts.file={no_names}", VICEROY_CLASS_CACHE="off")
+    with subprocess.Popen([*command, *options], env=variables, stderr=subprocess.PIPE, text=True) as worker:
+        try:
+            assert any(line.startswith("metrics ") for line in worker.stderr)
+            worker.terminate()
+            assert worker.wait(timeout=60) == 0
+        finally:
+            worker.kill()

@@ -7,6 +7,7 @@ import io.viceroy.internal.mesh.config.MeshConfig;
 import io.viceroy.internal.mesh.worker.Joining;
 import io.viceroy.internal.mesh.worker.Subprocesses;
 import io.viceroy.internal.mesh.worker.Worker;
+import io.viceroy.internal.runtime.concurrent.Futures;
 import io.viceroy.internal.text.Address;
 import java.io.File;
 import java.io.IOException;
@@ -90,8 +91,20 @@ final class WorkerCommand implements Callable<Integer> {
     public Integer call() throws IOException {
         Joining joining = joining();
         try (Service service = scheduling.start();
-                URLClassLoader loader = new URLClassLoader(entries(), getClass().getClassLoader());
-                Worker worker = new Worker(config(joining, loader), Subprocesses.ofThisProcess(), joining);
+                URLClassLoader loader = new URLClassLoader(entries(), getClass().getClassLoader())) {
+            // The controller's name may take minutes to resolve.
+            CompletableFuture<MeshConfig> config = new CompletableFuture<>();
+            Futures.completeOn(Thread::startVirtualThread, config, () -> config(joining, loader));
+            Futures.await(CompletableFuture.anyOf(config, STOP));
+            if (!STOP.isDone()) {
+                serve(service, config.resultNow(), joining);
+            }
+        }
+        return ExitCode.OK;
+    }
+
+    private static void serve(Service service, MeshConfig config, @Nullable Joining joining) {
+        try (Worker worker = new Worker(config, Subprocesses.ofThisProcess(), joining);
                 ExitHook _ = new ExitHook(() -> ServingProcess.stop(() -> drain(service, worker)))) {
             var _ = STOP.thenRunAsync(() -> drain(service, worker), Thread::startVirtualThread);
             System.out.println(ServingProcess.READY + worker.address());
@@ -99,7 +112,6 @@ final class WorkerCommand implements Callable<Integer> {
             System.setErr(CopiedConsole.of(System.err, line -> worker.echo(line, true)));
             worker.serve(new Reporter(service));
         }
-        return ExitCode.OK;
     }
 
     private static void drain(Service service, Worker worker) {

@@ -17,6 +17,8 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CyclicBarrier;
+import java.util.concurrent.TimeUnit;
 import java.util.stream.Stream;
 import org.apache.pekko.actor.typed.ActorRef;
 import org.apache.pekko.actor.typed.Behavior;
@@ -47,6 +49,24 @@ class ElasticTest {
             }
             return Behaviors.receiveMessage(replyTo -> {
                 replyTo.tell(member.node().address().orElseThrow());
+                return Behaviors.same();
+            });
+        }
+    }
+
+    /** Meets the test twice over each message. */
+    static final class Slow implements ActorFactory<Void, String> {
+        static final CyclicBarrier MEETING = new CyclicBarrier(2);
+
+        static void meet() throws Exception {
+            MEETING.await(Rig.PATIENCE.toSeconds(), TimeUnit.SECONDS);
+        }
+
+        @Override
+        public Behavior<String> create(Member member, Void none) {
+            return Behaviors.receiveMessage(_ -> {
+                meet();
+                meet();
                 return Behaviors.same();
             });
         }
@@ -182,15 +202,32 @@ class ElasticTest {
     }
 
     @Test
+    void aDrainWaitsForTheBroadcastThatAnActorIsHandling() throws Exception {
+        LocalWorker worker = join(0);
+        ActorMesh<String> slow = controller.accept(ONE).spawn("slow", Slow.class);
+        slow.broadcast("save a checkpoint");
+        Slow.meet();
+
+        CompletableFuture<?> drained = worker.drain();
+        expect(Kind.PEER_LOST, () -> slow.broadcast("too late"));
+        assertThat(drained).isNotDone();
+
+        Slow.meet();
+        await(drained);
+    }
+
+    @Test
     void aWorkerThatCannotGetInSaysWhyAndSoDoesItsController() {
         LocalWorker stranger = join(controller.address(), 0, Map.of("tokens", List.of("the token of another job")));
         LocalWorker misled = join(controller.node().address().orElseThrow(), 0, Map.of());
+        LocalWorker atAWorker = join(join(1).address(), 0, Map.of());
 
         assertThat(expect(Kind.TIMEOUT, () -> Deadline.in(Duration.ofSeconds(2)).run(() -> controller.accept(ONE))))
                 .hasMessageContaining("no worker has joined " + controller.address() + " as rank 0");
         assertThat(expect(Kind.REFUSED, () -> await(stranger.done)))
                 .hasMessageContainingAll("the controller at", "token");
         assertThat(expect(Kind.MISUSE, () -> await(misled.done))).hasMessageContaining("Controller.address()");
+        assertThat(expect(Kind.MISUSE, () -> await(atAWorker.done))).hasMessageContaining("is a worker");
     }
 
     @Test

@@ -38,6 +38,10 @@ final class LocalWorker implements AutoCloseable {
         return worker.address().port();
     }
 
+    CompletableFuture<?> drain() {
+        return worker.drain();
+    }
+
     String nextEnd() throws InterruptedException {
         return terms.poll(Rig.PATIENCE.toSeconds(), TimeUnit.SECONDS);
     }

@@ -94,6 +94,11 @@ public final class Arrivals {
         return Optional.of(new Incoming(request, reply::give));
     }
 
+    /** Has all answers so far go directly, or the news of this process's end could overtake them. */
+    public synchronized void bypassHeads() {
+        callers.values().forEach(caller -> caller.replies.values().forEach(Reply::bypassHead));
+    }
+
     /** Drops the answers for a caller that is lost. Its place in the order stays, as a head may yet pass on a repeat. */
     public synchronized void forgetAnswersFor(ActorRef<Envelope> lost) {
         Optional.ofNullable(callers.get(lost)).ifPresent(caller -> caller.replies.clear());

@@ -52,6 +52,9 @@ public sealed interface Envelope {
     /** A worker that has dialed the controller asks for a rank, again and again until it is enlisted. */
     record Application(int rank, ActorRef<Envelope> sender) implements Envelope {}
 
+    /** A worker tells another that has applied to it. */
+    record NoController() implements Envelope {}
+
     /** A controller that closes tells the workers that are still applying. */
     record NotNeeded() implements Envelope {}
 

@@ -2,6 +2,8 @@ package io.viceroy.internal.mesh.worker;
 
 import io.viceroy.internal.mesh.controller.ProcessSearch;
 import io.viceroy.internal.mesh.protocol.Envelope;
+import io.viceroy.internal.runtime.failure.Failures;
+import io.viceroy.internal.text.Address;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.time.Duration;
@@ -24,13 +26,17 @@ final class Applicant implements AutoCloseable {
 
     private final ProcessSearch search;
     private final CompletableFuture<Boolean> answered;
+    private final CompletableFuture<Ending> end;
+    private final Address controller;
     private final Thread thread;
     private volatile boolean closed;
 
     /** Ends the term with an error if the controller refuses this worker, or stays silent for the patience. */
     Applicant(Worker.Term term, Joining joining, ActorRef<Envelope> inbox, Duration patience) {
         answered = term.ready();
-        search = ProcessSearch.forController(term.meshSystem(), joining.controller());
+        end = term.end();
+        controller = joining.controller();
+        search = ProcessSearch.forController(term.meshSystem(), controller);
         thread = Thread.ofVirtual().name("viceroy-applicant").start(() -> {
             try {
                 apply(new Envelope.Application(joining.rank(), inbox), patience);
@@ -38,7 +44,7 @@ final class Applicant implements AutoCloseable {
                 // It was closed.
             } catch (RuntimeException e) {
                 if (!closed) {
-                    term.end().completeExceptionally(e);
+                    end.completeExceptionally(e);
                 }
             }
         });
@@ -58,9 +64,8 @@ final class Applicant implements AutoCloseable {
                 answered.complete(true);
                 Thread.sleep(PAUSE);
             } catch (ExecutionException | TimeoutException _) {
-                // Ever more rarely, as a controller that is slow with many applicants must not be probed by all of
-                // them.
                 long silentNanos = System.nanoTime() - answeredNanos;
+                // Ever more rarely, as a controller that is slow with many applicants must not be probed by all.
                 if (Long.bitCount(++misses) == 1 || silentNanos > patience.toNanos()) {
                     search.investigate();
                 }
@@ -77,6 +82,11 @@ final class Applicant implements AutoCloseable {
 
     void heard(Envelope.Alias alias) {
         search.heard(alias);
+    }
+
+    void foundAWorker() {
+        end.completeExceptionally(
+                Failures.misuse(controller + " is a worker. Join the address that Controller.address() returns"));
     }
 
     @Override

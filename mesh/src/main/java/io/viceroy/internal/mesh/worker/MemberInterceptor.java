@@ -92,8 +92,12 @@ final class MemberInterceptor extends BehaviorInterceptor<Object, Object> {
         return switch (message) {
             case Finish _ -> Behaviors.stopped();
             case MeshMessage wrapped -> {
-                waiting.decrementAndGet();
-                yield contain(() -> target.apply(context, wrapped.message));
+                try {
+                    yield contain(() -> target.apply(context, wrapped.message));
+                } finally {
+                    // Only now, as a drain also waits for the message in hand.
+                    waiting.decrementAndGet();
+                }
             }
             default -> contain(() -> target.apply(context, message));
         };

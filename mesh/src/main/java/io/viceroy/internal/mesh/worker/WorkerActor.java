@@ -143,6 +143,8 @@ final class WorkerActor extends AbstractBehavior<Object> {
             case Envelope.Response response -> meshSystem.router().receive(response);
             case Envelope.Noted noted -> members.noted(noted.incarnation());
             case Envelope.Alias alias when applicant != null -> applicant.heard(alias);
+            case Envelope.Application misled -> misled.sender().tell(new Envelope.NoController());
+            case Envelope.NoController _ when applicant != null -> applicant.foundAWorker();
             case Envelope.NotNeeded _ when enlistment == null -> term.end().complete(Ending.RELEASED);
             case Envelope.Printed _ -> term.console().sendNext();
             case HostedActor.Started started -> started.member().started();
@@ -150,7 +152,10 @@ final class WorkerActor extends AbstractBehavior<Object> {
             case ThisActorSystemQuarantinedEvent event ->
                 shutOutBy(event.remoteAddress().address());
             case Tick _ -> tick();
-            case Drain drain -> members.drain(drain.idle);
+            case Drain drain -> {
+                arrivals.bypassHeads();
+                members.drain(drain.idle);
+            }
             case ShutDown shutDown -> shutDown(shutDown.stopped);
             case Abort abort -> Futures.onEnd(members.abortAll(), (_, _) -> abort.stopped.complete(Done.done()));
             default -> {

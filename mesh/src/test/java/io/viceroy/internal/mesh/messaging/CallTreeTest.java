@@ -125,6 +125,24 @@ class CallTreeTest {
         assertThat(mesh.sentByCaller).isEqualTo(WIDTH + 1);
     }
 
+    @Test
+    void aMemberThatDrainsLeavesNoAnswerWithItsHead() {
+        // So the head lingers.
+        mesh.kill(2);
+        Sent call = send(ALL, FOREVER);
+        mesh.deliverAll();
+        mesh.drain(1);
+        mesh.deliverAll();
+        mesh.announceDeath(1);
+        mesh.announceDeath(2);
+        mesh.settle();
+
+        assertThat(call.outcomes.settle())
+                .filteredOn(outcome -> outcome.problem() != null)
+                .extracting(CallOutcome::position)
+                .containsExactly(2);
+    }
+
     private Sent send(List<Integer> processes, Duration timeout) {
         UUID name = new UUID(0, sent.size());
         sent.add(new Sent(

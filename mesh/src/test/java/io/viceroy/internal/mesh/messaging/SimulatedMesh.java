@@ -105,6 +105,10 @@ final class SimulatedMesh {
         dead.add(process);
     }
 
+    void drain(int process) {
+        runAs(process, workers.get(process).arrivals::bypassHeads);
+    }
+
     void announceDeath(int process) {
         caller.reroute(new Order.Route(process, process, null, DEATH));
     }
@@ -132,6 +136,13 @@ final class SimulatedMesh {
                 }
                 lingering.remove().run();
             }
+        }
+    }
+
+    /** Runs until the network is idle, while the heads go on lingering. */
+    void deliverAll() {
+        while (!busy.isEmpty()) {
+            deliver();
         }
     }
 
