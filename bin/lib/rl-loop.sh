@@ -18,7 +18,7 @@ prepare_rl_loop_python() {
     local pip=("$home/bin/python" -m pip install --quiet --disable-pip-version-check)
     python=$home/bin/python
     if [[ ! -f $home/installed ]]; then
-        echo "Installing PyTorch and Transformers in $home. To use your own, give --python." >&2
+        echo "Installing PyTorch and Transformers in $home, which takes minutes and about 6 GB. To use your own, give --python." >&2
         python3 -m venv "$home" || die "this needs Python 3.10 or later, with venv: try 'apt install python3-venv'"
         "${pip[@]}" 'torch>=2.6' 'transformers>=4.56' "$root/python"
     elif [[ -n $(find "$root"/*/src/main "$root/python/src" -type f ! -name '*.pyc' -newer "$home/installed" -print -quit) ]]; then
