@@ -95,7 +95,7 @@ final class FlagFile implements AutoCloseable {
         static final int MAIN = 0;
 
         /** Raised while an IPC handle closes, which waits for the device's kernels. It is no spare, as those are held briefly. */
-        private static final int UNMAPPING = WORDS - 1;
+        static final int UNMAPPING = WORDS - 1;
 
         private final ConnectionInfo.Shm info;
         private final MemorySegment memory = mapping.segment();

@@ -43,10 +43,10 @@ final class VerbsExposure implements Exposure {
     private RemoteKey keyFor(Tenant tenant) {
         // Closing takes this lock too, so no registration outlives it.
         synchronized (teardown) {
-            if (closed) {
-                throw Failures.dropped();
-            }
             return keys.computeIfAbsent(tenant, _ -> {
+                if (closed) {
+                    throw Failures.dropped();
+                }
                 MemoryRegion.Exposed region = register.apply(tenant);
                 way = region.way();
                 return region.key();

@@ -86,6 +86,8 @@ public final class Rig implements AutoCloseable {
     public Exposed expose(Region region, long offset, long length, Access access) {
         Exposure exposure = owner.domain().expose(region, offset, length, access);
         keys.add(exposure::close);
+        // A transport may register the memory only now.
+        var _ = exposure.key();
         return new Exposed(region, offset, length, exposure);
     }
 

@@ -18,7 +18,7 @@ class FlagFileTest {
         try (FlagFile board = new FlagFile()) {
             FlagFile.Flag flag = board.newFlag();
             try (PeerFlag seen = PeerFlag.of(flag.info(), new PeerFiles())) {
-                int[] words = IntStream.range(1, FlagFile.WORDS)
+                int[] words = IntStream.range(1, FlagFile.Flag.UNMAPPING)
                         .map(_ -> flag.raiseSpare())
                         .toArray();
                 assertThat(words).doesNotHaveDuplicates().doesNotContain(FlagFile.Flag.MAIN);
@@ -36,6 +36,23 @@ class FlagFileTest {
                     flag.lower(word);
                     waited.get();
                 }
+            }
+        }
+    }
+
+    @Test
+    void unmappingsShowUntilTheLastEndsAndHoldUpNoOtherRelease() throws Exception {
+        Needs.linux();
+        try (FlagFile board = new FlagFile()) {
+            FlagFile.Flag flag = board.newFlag();
+            try (PeerFlag seen = PeerFlag.of(flag.info(), new PeerFiles())) {
+                flag.countUnmapping(1);
+                flag.countUnmapping(1);
+                flag.awaitSpares();
+                flag.countUnmapping(-1);
+                assertThat(seen.isRaised()).isTrue();
+                flag.countUnmapping(-1);
+                assertThat(seen.isRaised()).isFalse();
             }
         }
     }

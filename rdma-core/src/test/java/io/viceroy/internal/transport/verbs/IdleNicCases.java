@@ -22,7 +22,7 @@ class IdleNicCases {
     private static void openEverything() throws IOException {
         try (Rig rig = new Rig(new VerbsTransport(), TestSettings::environment, false)) {
             rig.connect();
-            rig.expose(64, Access.READ_WRITE).exposure().key();
+            rig.expose(64, Access.READ_WRITE);
             rig.buffer(64);
         }
     }

@@ -20,8 +20,7 @@ class LockedMemoryCases {
     void passingTheLimitNamesItAndTheMendAndHarmsNothing() throws IOException {
         try (Rig rig = new Rig(new VerbsTransport(), TestSettings::environment, false)) {
             for (ThrowingCallable tooMuch : List.<ThrowingCallable>of(
-                    () -> rig.expose(LIMIT_BYTES + 1, Access.READ).exposure().key(),
-                    () -> rig.buffer(LIMIT_BYTES + 1))) {
+                    () -> rig.expose(LIMIT_BYTES + 1, Access.READ), () -> rig.buffer(LIMIT_BYTES + 1))) {
                 ViceroyException refusal = catchThrowableOfType(ViceroyException.class, tooMuch);
                 assertThat(refusal).hasMessageContainingAll("ibv_reg_mr_iova2(", LIMIT_BYTES + " bytes", "ulimit -l");
                 assertThat(refusal.kind()).isEqualTo(ViceroyException.Kind.OUT_OF_RESOURCES);
