@@ -1,8 +1,5 @@
 package io.viceroy.cli;
 
-import static java.util.stream.Collectors.groupingBy;
-import static java.util.stream.Collectors.mapping;
-import static java.util.stream.Collectors.toList;
 
 import io.viceroy.internal.linux.NativeAccess;
 import io.viceroy.internal.topology.Adapter;
@@ -14,9 +11,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.NavigableMap;
 import java.util.Optional;
-import java.util.TreeMap;
 import java.util.TreeSet;
 import java.util.function.LongFunction;
 
@@ -67,16 +62,9 @@ final class HostFindings {
     }
 
     private static String nearestNics(Place place, List<Adapter> adapters) {
-        NavigableMap<Integer, List<String>> byDistance = adapters.stream()
-                .filter(Adapter::active)
-                .collect(groupingBy(
-                        adapter -> adapter.place().distanceTo(place),
-                        TreeMap::new,
-                        mapping(Adapter::device, toList())));
-        return byDistance.isEmpty()
-                ? ""
-                : ", nearest to "
-                        + String.join(" ", new TreeSet<>(byDistance.firstEntry().getValue()));
+        List<String> nearest = Adapter.nearestTo(
+                place, adapters.stream().filter(Adapter::active).toList());
+        return nearest.isEmpty() ? "" : ", nearest to " + String.join(" ", new TreeSet<>(nearest));
     }
 
     /** Returns nothing on a system that has no such folder as {@code /proc/self}. */

@@ -97,14 +97,7 @@ public final class Domains implements Transport.Opener, AutoCloseable {
         List<Adapter> cards = domainsOf(transport)
                 .flatMap(domain -> Stream.ofNullable(domain.adapter()))
                 .toList();
-        int shortest = cards.stream()
-                .mapToInt(card -> card.place().distanceTo(place))
-                .min()
-                .orElse(0);
-        List<String> near = cards.stream()
-                .filter(card -> card.place().distanceTo(place) == shortest)
-                .map(Adapter::device)
-                .toList();
+        List<String> near = Adapter.nearestTo(place, cards);
         return near.size() == cards.size() ? List.of() : near;
     }
 
