@@ -1,6 +1,5 @@
 package io.viceroy.cli;
 
-
 import io.viceroy.internal.linux.NativeAccess;
 import io.viceroy.internal.topology.Adapter;
 import io.viceroy.internal.topology.Place;
