@@ -45,22 +45,18 @@ public final class ShardedVersions implements AutoCloseable {
 
     /** Allocates two slots for this rank's shards and lets readers plan. There is no version yet. */
     public static ShardedVersions open(Viceroy node, String name, Sharding sharding) {
-        return open(node, name, sharding, requireNonNull(node, "node").versions(name));
-    }
-
-    /** The same, with the {@linkplain Versions.Builder#slots slots} and the {@linkplain Versions.Builder#patience patience} given. */
-    public static ShardedVersions open(Viceroy node, String name, Sharding sharding, int slots, Duration patience) {
-        return open(
-                node,
-                name,
-                sharding,
-                requireNonNull(node, "node").versions(name).slots(slots).patience(patience));
+        return open(node, name, sharding, _ -> {});
     }
 
     /** The same, with any of a {@link Versions.Builder}'s settings, as in {@code set -> set.device(gpu).metadata(notes)}. */
     public static ShardedVersions open(
             Viceroy node, String name, Sharding sharding, Consumer<Versions.Builder> settings) {
-        return open(node, name, sharding, builder(node, name, settings));
+        return openInSlots(node, name, sharding, builder(node, name, settings));
+    }
+
+    /** Short for the settings {@code set -> set.slots(slots).patience(patience)}. */
+    public static ShardedVersions open(Viceroy node, String name, Sharding sharding, int slots, Duration patience) {
+        return open(node, name, sharding, set -> set.slots(slots).patience(patience));
     }
 
     private static Versions.Builder builder(Viceroy node, String name, Consumer<Versions.Builder> settings) {
@@ -74,15 +70,12 @@ public final class ShardedVersions implements AutoCloseable {
      * Closing one of their tensors closes the set. There is no version yet.
      */
     public static ShardedVersions lending(String name, LocalShards shards) {
-        return lending(name, shards, requireNonNull(shards, "shards").node().versions(name));
+        return lending(name, shards, _ -> {});
     }
 
     /** The same, with a {@link Versions.Builder}'s patience or metadata. */
     public static ShardedVersions lending(String name, LocalShards shards, Consumer<Versions.Builder> settings) {
-        return lending(name, shards, builder(requireNonNull(shards, "shards").node(), name, settings));
-    }
-
-    private static ShardedVersions lending(String name, LocalShards shards, Versions.Builder builder) {
+        Versions.Builder builder = builder(requireNonNull(shards, "shards").node(), name, settings);
         Map<String, Tensor> tensors = new LinkedHashMap<>();
         List<Tensor> stacks = shards.holding().stacks();
         if (stacks == null) {
@@ -106,7 +99,7 @@ public final class ShardedVersions implements AutoCloseable {
                 : Holding.stacked(sharding, group -> versions.tensor(stackName(group)));
     }
 
-    private static ShardedVersions open(Viceroy node, String name, Sharding sharding, Versions.Builder builder) {
+    private static ShardedVersions openInSlots(Viceroy node, String name, Sharding sharding, Versions.Builder builder) {
         if (requireNonNull(sharding, "sharding").isCasting()) {
             builder.casting();
         }

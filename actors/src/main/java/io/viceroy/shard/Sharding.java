@@ -247,7 +247,7 @@ public final class Sharding {
     }
 
     /** Returns the names of the global tensor of which a local name is a box: one, or more for a tied weight. */
-    public List<String> globalNames(String name) {
+    List<String> globalNames(String name) {
         position(name);
         return globalNames.of(name);
     }
