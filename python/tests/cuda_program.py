@@ -75,14 +75,14 @@ with viceroy.start(listen="127.0.0.1:0", token=TOKEN) as node, viceroy.start(tok
         assert (host == value).all()
 
     source.queued = 7
-    assert (client.read(node.export(source).handle).numpy() == 7).all()
+    assert (np.asarray(client.read(node.export(source).handle)) == 7).all()
 
     assert (wrapped.device, wrapped.__dlpack_device__()) == ("cuda:1", (_dlpack.CUDA, GPU))
     capsule = wrapped.__dlpack__(stream=1)
     header, _ = _dlpack.opened(capsule)
     assert (header.data, header.device_type, header.device_id) == (source.address, _dlpack.CUDA, GPU)
     with pytest.raises(viceroy.MisuseError, match="cuda:1"):
-        wrapped.numpy()
+        np.asarray(wrapped)
 
     served = GpuArray()
     for name, offer in (("copied", node.publish_state_dict), ("lent", node.lend_state_dict)):

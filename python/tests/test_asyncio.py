@@ -19,7 +19,7 @@ def test_every_call(node, client):
         peer = client.peer(node.address)
         table = await peer.lookup_async("table")
         assert await peer.list_async() == [table]
-        assert (await client.read_async(table[1])).numpy().tolist() == [2, 3]
+        assert np.asarray(await client.read_async(table[1])).tolist() == [2, 3]
         assert (await client.gather_async(table, [5, 0], out=np.zeros((2, 2), np.int64))).tolist() == [[10, 11], [0, 1]]
         await client.write_async(np.array([-1, -2]), table[0], timeout=30)
         await client.scatter_async(np.array([[-3, -4]]), table, [2])
@@ -44,7 +44,7 @@ def test_a_thousand_reads_need_one_thread(node, client):
         return await asyncio.gather(*(client.read_async(handle[index]) for index in range(1000)))
 
     before = set(threading.enumerate())
-    assert [int(tensor.numpy()) for tensor in asyncio.run(reads())] == list(range(1000))
+    assert [int(np.asarray(tensor)) for tensor in asyncio.run(reads())] == list(range(1000))
     (started,) = set(threading.enumerate()) - before
     client.close()
     assert not started.is_alive()

@@ -25,7 +25,7 @@ def test_an_export_keeps_its_array_until_it_ends(node, client, ending):
     end = export.drop if ending == "drop" else node.close
     del values, export
     gc.collect()
-    assert (client.read(handle).numpy() == 7).all()
+    assert (np.asarray(client.read(handle)) == 7).all()
     end()
     assert alive() is None
     end()
@@ -51,12 +51,12 @@ def test_arrays_outlive_their_nodes(node, client):
 
 def test_a_tensor_of_a_closed_node_works_with_another(node, client):
     tensor = client.empty(3, "int8")
-    tensor.numpy()[:] = [1, 2, 3]
+    np.asarray(tensor)[:] = [1, 2, 3]
     client.close()
     handle = node.export(tensor).handle
     assert node.explain(handle).transport == "shm"
-    assert node.read(handle).numpy().tolist() == [1, 2, 3]
-    assert node.read(node.export(np.full(3, 9, np.int8)).handle, out=tensor).numpy().tolist() == [9, 9, 9]
+    assert np.asarray(node.read(handle)).tolist() == [1, 2, 3]
+    assert np.asarray(node.read(node.export(np.full(3, 9, np.int8)).handle, out=tensor)).tolist() == [9, 9, 9]
 
 
 def test_the_memory_of_empty_is_freed_with_its_last_view(node):
@@ -64,7 +64,7 @@ def test_the_memory_of_empty_is_freed_with_its_last_view(node):
         with open("/proc/self/status") as status:
             return next(int(line.split()[1]) for line in status if line.startswith("RssShmem"))
 
-    view = node.empty(64 << 20, "uint8").numpy()[5:]
+    view = np.asarray(node.empty(64 << 20, "uint8"))[5:]
     view[:] = 1
     before = shared_kibibytes()
     del view

@@ -68,7 +68,7 @@ def test_views_of_a_handle(client, table):
     values, handle = table
     np.testing.assert_array_equal(client.read(handle.transpose(0, -1)), values.T)
     np.testing.assert_array_equal(client.read(handle.reshape((80,), np.int32)), values.view(np.int32).ravel())
-    assert client.read(handle[2].bytes()).numpy().tobytes() == values[2].tobytes()
+    assert np.asarray(client.read(handle[2].bytes())).tobytes() == values[2].tobytes()
     assert handle[np.int64(1), : 10**30].shape == (8,)
     assert handle[()] == handle
     for subscript in (10, None, [1], True, 1.5, np.array([1]), slice(0, 1, 0), (0, 0, 0), "0:1"):

@@ -57,7 +57,7 @@ def test_an_export_is_the_array_itself(node, client):
     handle = node.export(values, writable=True).handle
     values[0] = 1
     client.write(np.array([2.0]), handle[3:])
-    assert client.read(handle).numpy().tolist() == values.tolist() == [1, 0, 0, 2]
+    assert np.asarray(client.read(handle)).tolist() == values.tolist() == [1, 0, 0, 2]
 
 
 @pytest.mark.parametrize("lent", [lambda view: view, OnlyDLPack, OldDLPack], ids=["numpy", "dlpack", "old"])
@@ -81,9 +81,9 @@ def test_strided_views_match_numpy_on_both_sides(node, client, lent):
 
 
 def test_empty_and_scalar_and_broadcast_arrays(node, client):
-    assert client.read(node.publish("none", np.empty((0, 3))).handle).numpy().shape == (0, 3)
+    assert np.asarray(client.read(node.publish("none", np.empty((0, 3))).handle)).shape == (0, 3)
     assert np.from_dlpack(client.read(node.export(b"").handle)).shape == (0,)
-    assert client.read(node.export(np.array(2.5)).handle).numpy() == 2.5
+    assert np.asarray(client.read(node.export(np.array(2.5)).handle)) == 2.5
     table = np.zeros((3, 2))
     client.write(np.broadcast_to(np.array([1.0, 2.0]), (3, 2)), node.export(table, writable=True).handle)
     assert table.tolist() == [[1, 2]] * 3
@@ -93,7 +93,7 @@ def test_buffers(node, client):
     handle = node.export(b"abcdefgh").handle
     assert client.read(handle, out=bytearray(8)) == b"abcdefgh"
     assert client.read(handle[::2], out=memoryview(bytearray(8))[::2]).obj == b"a\0c\0e\0g\0"
-    assert client.read(node.export(array.array("i", [7, 8])).handle).numpy().tolist() == [7, 8]
+    assert np.asarray(client.read(node.export(array.array("i", [7, 8])).handle)).tolist() == [7, 8]
     with mmap.mmap(-1, 8) as mapped:
         assert client.read(handle, out=mapped)[:] == b"abcdefgh"
 
@@ -109,7 +109,7 @@ def test_read_only_memory_is_never_changed(node, client):
             node.export(tensor, writable=True)
         with pytest.raises(viceroy.MisuseError, match="read-only"):
             client.batch().read(handle, tensor)
-    assert not client.wrap(sealed).numpy().flags.writeable
+    assert not np.asarray(client.wrap(sealed)).flags.writeable
     assert not np.from_dlpack(client.wrap(sealed)).flags.writeable
     assert sealed.all()
 
@@ -121,7 +121,7 @@ def test_a_mapped_file_that_is_cut_short_gives_an_error(node, client, tmp_path):
     inbox = node.empty(65536, "uint8")
     handle = node.export(inbox, writable=True).handle
     client.write(mapped, handle)
-    assert inbox.numpy().all()
+    assert np.asarray(inbox).all()
     path.write_bytes(b"")
     try:
         with pytest.raises(viceroy.MisuseError, match="cut short"):
@@ -169,7 +169,7 @@ def test_empty_refuses_what_cannot_be(node):
     with pytest.raises(viceroy.OutOfResourcesError):
         node.empty(2**50, "uint8")
     assert node.empty((0, 2)).shape == (0, 2)
-    assert node.empty(()).numpy() == 0
+    assert np.asarray(node.empty(())) == 0
 
 
 def test_dtypes_that_numpy_lacks_show_as_bytes(node, client):
@@ -180,7 +180,7 @@ def test_dtypes_that_numpy_lacks_show_as_bytes(node, client):
     sixes.bytes()[:] = [1, 2, 3]
     assert client.read(node.export(sixes).handle).bytes().tolist() == [1, 2, 3]
     with pytest.raises(viceroy.MisuseError, match="NumPy has no float6"):
-        sixes.numpy()
+        np.asarray(sixes)
     with pytest.raises(BufferError):
         sixes.__dlpack__()
     for dtype in ("bfloat16", "float8_e4m3fn", "float8_e8m0fnu", "float4_e2m1fn"):
@@ -191,6 +191,6 @@ def test_dtypes_that_numpy_lacks_show_as_bytes(node, client):
 def test_a_tensor_refuses_what_would_be_unsafe(client):
     with pytest.raises(BufferError, match="negative stride"):
         client.wrap(np.arange(4)[::-1]).__dlpack__()
-    assert client.wrap(np.arange(4)[::-1]).numpy().tolist() == [3, 2, 1, 0]
+    assert np.asarray(client.wrap(np.arange(4)[::-1])).tolist() == [3, 2, 1, 0]
     with pytest.raises(TypeError, match="does not pickle"):
         pickle.dumps(client.empty(1))

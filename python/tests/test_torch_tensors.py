@@ -2,6 +2,7 @@
 
 import gc
 
+import numpy as np
 import pytest
 
 import viceroy
@@ -70,7 +71,7 @@ def test_an_export_keeps_the_storage(torch, node, client):
         values.untyped_storage().resize_(0)
     values.data = torch.zeros(1)
     gc.collect()
-    assert client.read(handle).numpy().all()
+    assert np.asarray(client.read(handle)).all()
 
 
 def test_tensors_outlive_their_nodes(torch, node, client):

@@ -23,6 +23,8 @@ _ALIGNMENT = 64
 class Tensor(Located):
     """A tensor in this process. Its memory lasts while it, or any array that views it, does, even past its node's end.
 
+    NumPy views BF16 and the 8-bit floats only after `import ml_dtypes`.
+
     Example:
         >>> part = torch.from_dlpack(client.read(handle))
         >>> rows = np.asarray(client.gather(handle, [3, 1]))
@@ -54,19 +56,6 @@ class Tensor(Located):
         """The size of the elements."""
         return self._memory[0].nbytes
 
-    def numpy(self) -> npt.NDArray[Any]:
-        """Returns a view of a host tensor. BF16 and the 8-bit floats need `import ml_dtypes` first."""
-        form = self._host_form()
-        try:
-            dtype = np.dtype(form.dtype.name)
-        except TypeError:
-            dtype = None
-        if dtype is None or form.dtype.bits < 8:
-            raise MisuseError(
-                f"NumPy has no {self.dtype}: use torch.from_dlpack(tensor) or tensor.bytes(), or import ml_dtypes"
-            )
-        return self._bits(form.shape, form.strides, dtype.itemsize).view(dtype)
-
     def bytes(self) -> npt.NDArray[np.uint8]:
         """Returns a flat view of the bytes of a contiguous host tensor, whatever its dtype."""
         if not self._host_form().contiguous:
@@ -75,11 +64,11 @@ class Tensor(Located):
 
     def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> npt.NDArray[Any]:
         if copy is None:
-            return np.asarray(self.numpy(), dtype)
-        return np.array(self.numpy(), dtype, copy=copy)
+            return np.asarray(self._array(), dtype)
+        return np.array(self._array(), dtype, copy=copy)
 
     def __buffer__(self, flags: int) -> memoryview:
-        return self.numpy().data
+        return self._array().data
 
     def __dlpack_device__(self) -> tuple[int, int]:
         device = self._memory[0].device
@@ -99,7 +88,7 @@ class Tensor(Located):
         if copy and form.device != HOST:
             raise BufferError("a tensor on a GPU is not copied")
         if not copy and min(form.strides, default=0) < 0:
-            raise BufferError("this tensor has a negative stride, at which PyTorch ends the process: use numpy()")
+            raise BufferError("this tensor has a negative stride, at which PyTorch ends the process: use np.asarray")
         if stream != -1:
             self._order_before(stream)
         array: Any = (
@@ -129,6 +118,18 @@ class Tensor(Located):
             # The tensor outlives its node. PyTorch lends no tensor that requires grad.
             source: Any = self._source
             _dlpack.capsule_of(source.detach() if hasattr(source, "detach") else source, stream)
+
+    def _array(self) -> npt.NDArray[Any]:
+        form = self._host_form()
+        try:
+            dtype = np.dtype(form.dtype.name)
+        except TypeError:
+            dtype = None
+        if dtype is None or form.dtype.bits < 8:
+            raise MisuseError(
+                f"NumPy has no {self.dtype}: use torch.from_dlpack(tensor) or tensor.bytes(), or import ml_dtypes"
+            )
+        return self._bits(form.shape, form.strides, dtype.itemsize).view(dtype)
 
     def _host_form(self) -> Form:
         if self._memory[0].device != HOST:
