@@ -36,14 +36,7 @@ public final class LargeMeshFaults {
     private static final int PORT = 7401;
     private static final String SILENT = "stopped answering";
     private static final List<String> FLAGS = Stream.concat(
-                    Command.JVM_FLAGS.stream(),
-                    Stream.of(
-                            "-Xmx96m",
-                            "-XX:TieredStopAtLevel=1",
-                            "-XX:+UseSerialGC",
-                            "-XX:-UsePerfData",
-                            "-Dviceroy.transport=tcp",
-                            "-Dviceroy.mesh.start-timeout=10m"))
+                    NamespacesLabTest.FLAGS.stream(), Stream.of("-Xmx96m", "-Dviceroy.mesh.start-timeout=10m"))
             .toList();
 
     /** A link for each worker, where one bridge could fill the kernel's table of neighbours. */

@@ -38,7 +38,7 @@ import org.junit.jupiter.api.io.TempDir;
 @Tag("lab")
 class NamespacesLabTest {
     private static final List<String> WORKERS = List.of(NEAR + ":7401", FAR + ":7401");
-    private static final List<String> FLAGS = Stream.concat(
+    static final List<String> FLAGS = Stream.concat(
                     Command.JVM_FLAGS.stream(),
                     Stream.of(
                             "-XX:TieredStopAtLevel=1",

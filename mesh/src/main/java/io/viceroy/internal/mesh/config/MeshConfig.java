@@ -215,6 +215,9 @@ public record MeshConfig(
                 artery + "canonical.hostname",
                 advertise.host().contains(":") ? "[" + advertise.host() + "]" : advertise.host());
         derived.put(artery + "canonical.port", advertise.port() != 0 ? advertise.port() : listen.port());
+        // Gossip goes to a random member, and the first word to one costs four TLS handshakes. So the controller, which
+        // talks to all of them anyway, does most of it. At its pace, workers would soon connect every pair of them.
+        derived.put("pekko.cluster.gossip-interval", ticks(isController ? 1 : UnreachableMembers.TICKS_TO_DETECT));
         derived.put("pekko.cluster.unreachable-nodes-reaper-interval", ticks(1));
         derived.put(
                 "pekko.cluster.failure-detector.heartbeat-interval",

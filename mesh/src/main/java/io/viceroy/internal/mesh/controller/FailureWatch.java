@@ -24,14 +24,14 @@ final class FailureWatch {
     FailureWatch(ActorSystem<?> system, WorkerPool pool, Duration tick) {
         this.cluster = Cluster.get(system);
         this.pool = pool;
-        this.silent = UnreachableMembers.fromHere(system, pool.startupGrace()::excuses, tick);
+        this.silent = UnreachableMembers.fromHere(system, pool.startupGrace()::excusesSilence, tick);
     }
 
     void heard(Envelope.Complaint complaint) {
         // Complaints by or about the silent are explained, and must not prolong the grace.
         boolean isUnexplained =
                 answers(complaint.accuser()) && complaint.accused().stream().anyMatch(this::answers);
-        if (isUnexplained && !pool.startupGrace().excusesComplaint()) {
+        if (isUnexplained && !pool.startupGrace().excusesComplaint(complaint)) {
             paths.report(complaint.accuser(), complaint.accused());
         }
     }

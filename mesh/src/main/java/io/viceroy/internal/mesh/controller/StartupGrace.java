@@ -2,24 +2,27 @@ package io.viceroy.internal.mesh.controller;
 
 import io.viceroy.internal.mesh.detection.UnreachableMembers;
 import io.viceroy.internal.mesh.messaging.MeshSystem;
+import io.viceroy.internal.mesh.protocol.Envelope;
 import java.time.Duration;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.function.LongSupplier;
+import java.util.stream.Stream;
 import org.apache.pekko.cluster.UniqueAddress;
 
 /**
  * JVMs that start together starve each other of CPU, so they miss heartbeats and report others as unreachable. While
  * forked or joining workers start, only the start timeout applies to them, and the controller ignores the workers' reports about
- * each other. Those stay ignored until they have died down, as the workers are still shaking hands with each other when the
- * last has joined. Thread-safe.
+ * each other. Those stay ignored until the ones by and about the newcomers have died down, as these are still shaking hands
+ * with their neighbours when the last has joined. Thread-safe.
  */
 final class StartupGrace {
     private final Duration extension;
     private final Duration longestExtension;
     private final LongSupplier clock;
     private final Set<WorkerProcess> starting = new HashSet<>();
+    private final Set<Long> newcomers = new HashSet<>();
     private long endedNanos;
     private long overAtNanos;
 
@@ -39,26 +42,40 @@ final class StartupGrace {
 
     synchronized void end(List<WorkerProcess> workers) {
         if (starting.removeAll(Set.copyOf(workers))) {
+            if (isOver()) {
+                newcomers.clear();
+            }
+            workers.stream()
+                    .flatMap(worker -> Stream.ofNullable(worker.member))
+                    .forEach(member -> newcomers.add(member.longUid()));
             endedNanos = clock.getAsLong();
             overAtNanos = endedNanos + extension.toNanos();
         }
     }
 
-    /** Returns whether to overlook a worker's complaint about others. One that is overlooked prolongs the grace. */
-    synchronized boolean excusesComplaint() {
-        long now = clock.getAsLong();
-        if (!starting.isEmpty()) {
+    /** Returns whether to overlook a worker's complaint about others. One that concerns a newcomer prolongs the grace. */
+    synchronized boolean excusesComplaint(Envelope.Complaint complaint) {
+        // A worker that the scheduler has yet to start takes nobody's CPU.
+        if (starting.stream().anyMatch(worker -> worker.forked != null || worker.inbox != null)) {
             return true;
         }
-        if (now - overAtNanos >= 0 || now - endedNanos > longestExtension.toNanos()) {
+        if (isOver()) {
             return false;
         }
-        overAtNanos = now + extension.toNanos();
+        if (newcomers.contains(complaint.accuser())
+                || complaint.accused().stream().anyMatch(newcomers::contains)) {
+            overAtNanos = clock.getAsLong() + extension.toNanos();
+        }
         return true;
     }
 
+    private boolean isOver() {
+        long now = clock.getAsLong();
+        return now - overAtNanos >= 0 || now - endedNanos > longestExtension.toNanos();
+    }
+
     /** Returns whether to overlook, for now, that a member is silent. */
-    synchronized boolean excuses(UniqueAddress member) {
+    synchronized boolean excusesSilence(UniqueAddress member) {
         return starting.stream().anyMatch(worker -> worker.listensAt(MeshSystem.plain(member.address())));
     }
 }
