@@ -16,14 +16,21 @@ final class CopiedConsole extends OutputStream {
     private final ByteArrayOutputStream line = new ByteArrayOutputStream();
     private boolean afterReturn;
 
-    private CopiedConsole(PrintStream own, Consumer<String> copy) {
+    CopiedConsole(PrintStream own, Consumer<String> copy) {
         this.own = own;
         this.copy = copy;
     }
 
     /** Returns a thread-safe stream to put in the place of the given one. */
-    static PrintStream of(PrintStream own, Consumer<String> copy) {
-        return new PrintStream(new CopiedConsole(own, copy), true, own.charset());
+    PrintStream printStream() {
+        return new PrintStream(this, true, own.charset());
+    }
+
+    /** Copies the last line even if nothing has ended it. */
+    synchronized void copyRest() {
+        if (line.size() > 0) {
+            endLine();
+        }
     }
 
     @Override
@@ -34,8 +41,11 @@ final class CopiedConsole extends OutputStream {
     @Override
     public void write(byte[] bytes, int offset, int length) {
         own.write(bytes, offset, length);
-        for (int i = offset; i < offset + length; i++) {
-            take(bytes[i]);
+        // Only now, as the process's own stream may block.
+        synchronized (this) {
+            for (int i = offset; i < offset + length; i++) {
+                take(bytes[i]);
+            }
         }
     }
 

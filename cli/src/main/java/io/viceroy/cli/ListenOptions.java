@@ -34,17 +34,7 @@ final class ListenOptions {
     }
 
     Viceroy.Builder applyTo(Viceroy.Builder builder) {
-        overrides("").forEach(builder::set);
-        return builder;
-    }
-
-    /** Returns these options as settings. The prefix names the part of the process that is to listen. */
-    Map<String, Object> overrides(String prefix) {
-        Map<String, Object> overrides = new HashMap<>();
-        overrides.put(prefix + "listen", listen != null ? listen.toString() : DEFAULT_ADDRESS);
-        if (advertise != null) {
-            overrides.put(prefix + "advertise", advertise.toString());
-        }
-        return overrides;
+        builder.set("listen", listen != null ? listen.toString() : DEFAULT_ADDRESS);
+        return advertise != null ? builder.set("advertise", advertise.toString()) : builder;
     }
 }

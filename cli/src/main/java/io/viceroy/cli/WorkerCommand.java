@@ -9,6 +9,7 @@ import io.viceroy.internal.mesh.worker.Subprocesses;
 import io.viceroy.internal.mesh.worker.Worker;
 import io.viceroy.internal.runtime.concurrent.Futures;
 import io.viceroy.internal.text.Address;
+import io.viceroy.wire.ViceroyException;
 import java.io.File;
 import java.io.IOException;
 import java.net.URL;
@@ -26,7 +27,10 @@ import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.ExitCode;
 import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
+import picocli.CommandLine.ParameterException;
+import picocli.CommandLine.Spec;
 
 @Command(
         name = "worker",
@@ -38,23 +42,6 @@ import picocli.CommandLine.Option;
         })
 final class WorkerCommand implements Callable<Integer> {
     static final CompletableFuture<@Nullable Void> STOP = new CompletableFuture<>();
-
-    private record Reporter(Service service) implements Worker.Observer {
-        @Override
-        public void started(Viceroy node) {
-            service.measure(node);
-        }
-
-        @Override
-        public void ready(boolean isReady) {
-            service.setReady(isReady);
-        }
-
-        @Override
-        public void startsAfresh(String why) {
-            System.err.println("Starting afresh, as " + why);
-        }
-    }
 
     @Option(
             names = "--class-path",
@@ -87,14 +74,19 @@ final class WorkerCommand implements Callable<Integer> {
     @Mixin
     NodeOptions options = new NodeOptions();
 
+    @Spec
+    @SuppressWarnings("NullAway.Init") // picocli sets it.
+    CommandSpec spec;
+
     @Override
     public Integer call() throws IOException {
         Joining joining = joining();
+        Map<String, Object> settings = settings();
         try (Service service = scheduling.start();
                 URLClassLoader loader = new URLClassLoader(entries(), getClass().getClassLoader())) {
             // The controller's name may take minutes to resolve.
             CompletableFuture<MeshConfig> config = new CompletableFuture<>();
-            Futures.completeOn(Thread::startVirtualThread, config, () -> config(joining, loader));
+            Futures.completeOn(Thread::startVirtualThread, config, () -> config(settings, joining, loader));
             Futures.await(CompletableFuture.anyOf(config, STOP));
             if (!STOP.isDone()) {
                 serve(service, config.resultNow(), joining);
@@ -104,13 +96,13 @@ final class WorkerCommand implements Callable<Integer> {
     }
 
     private static void serve(Service service, MeshConfig config, @Nullable Joining joining) {
-        try (Worker worker = new Worker(config, Subprocesses.ofThisProcess(), joining);
+        WorkerReporter reporter = new WorkerReporter(service);
+        try (Worker worker = new Worker(config, Subprocesses.ofThisProcess(), joining, reporter);
                 ExitHook _ = new ExitHook(() -> ServingProcess.stop(() -> drain(service, worker)))) {
             var _ = STOP.thenRunAsync(() -> drain(service, worker), Thread::startVirtualThread);
             System.out.println(ServingProcess.READY + worker.address());
-            System.setOut(CopiedConsole.of(System.out, line -> worker.echo(line, false)));
-            System.setErr(CopiedConsole.of(System.err, line -> worker.echo(line, true)));
-            worker.serve(new Reporter(service));
+            reporter.copyOutputTo(worker);
+            worker.serve();
         }
     }
 
@@ -121,20 +113,43 @@ final class WorkerCommand implements Callable<Integer> {
     }
 
     private @Nullable Joining joining() {
-        if (controller == null && rank != null) {
-            throw misuse("--rank needs --join: a controller that attaches a worker gives it its rank");
+        if (controller == null) {
+            if (rank != null) {
+                throw wrongUsage("--rank needs --join: a controller that attaches a worker gives it its rank");
+            }
+            return null;
         }
-        return controller == null
-                ? null
-                : new Joining(controller, rank != null ? rank : Joining.rankIn(System.getenv()));
+        try {
+            return new Joining(controller, rank != null ? rank : Joining.rankIn(System.getenv()));
+        } catch (ViceroyException e) {
+            throw wrongUsage(e.reason());
+        }
     }
 
-    private MeshConfig config(@Nullable Joining joining, ClassLoader loader) {
+    private Map<String, Object> settings() {
         Map<String, Object> settings = options.overrides();
-        settings.putAll(listening.overrides("mesh."));
-        if (joining != null && listening.listen == null) {
-            Duration patience = MeshConfig.of(settings, loader).startTimeout();
-            settings.put("mesh.listen", joining.listenAddress(patience).toString());
+        addOption(settings, "listen", listening.listen);
+        addOption(settings, "advertise", listening.advertise);
+        return settings;
+    }
+
+    private void addOption(Map<String, Object> settings, String name, @Nullable Address address) {
+        if (address != null && settings.put("mesh." + name, address.toString()) != null) {
+            throw wrongUsage("give either --" + name + " or --set mesh." + name);
+        }
+    }
+
+    private ParameterException wrongUsage(String message) {
+        return new ParameterException(spec.commandLine(), message);
+    }
+
+    private static MeshConfig config(Map<String, Object> settings, @Nullable Joining joining, ClassLoader loader) {
+        if (!settings.containsKey("mesh.listen")) {
+            settings.put(
+                    "mesh.listen",
+                    joining == null
+                            ? ListenOptions.DEFAULT_ADDRESS
+                            : joining.listenAddress(MeshConfig.of(settings, loader).startTimeout()).toString());
         }
         return MeshConfig.of(settings, loader);
     }

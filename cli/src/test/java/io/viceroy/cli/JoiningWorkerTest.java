@@ -34,6 +34,7 @@ class JoiningWorkerTest {
                                 Thread.sleep(10);
                             }
                             org.slf4j.LoggerFactory.getLogger("job").warn("done");
+                            System.err.print("no newline");
                         }
                         job.replyTo.tell(new Result(ProcessHandle.current().pid()));
                         return Behaviors.same();
@@ -94,19 +95,39 @@ class JoiningWorkerTest {
 
                 assertThat(controller.finish(0))
                         .isEqualTo(Long.toString(second.handle().pid()));
-                assertThat(controller.errors()).containsPattern("\\[rank 1] .*WARN.*done");
+                assertThat(controller.errors()).containsPattern("\\[rank 1] .*WARN.*done").contains("[rank 1] no newline").doesNotContain("Joined");
                 assertThat(second.finish(0)).endsWith("working");
                 first.finish(0);
+                assertThat(first.errors().lines())
+                        .containsSubsequence("Joined the controller at " + address + " as rank 0", "Released by the controller");
                 assertThat(scratch).isDirectoryNotContaining("glob:**/viceroy-classes*");
             }
         }
     }
 
     @Test
-    void aRankThatIsMissingOrUselessFailsInOneLine() throws Exception {
-        assertThat(Run.failure(folder, "worker", "--rank", "0")).contains("--join");
-        assertThat(Run.failure(folder, "worker", "--join", "127.0.0.1:1", "--rank", "-1"))
-                .contains("cannot be -1");
+    void aRankThatIsMissingOrUselessIsWrongUsageAndSoIsASecondAddress() throws Exception {
+        assertThat(wrongUsage("worker", "--rank", "0")).contains("--rank needs --join");
+        assertThat(wrongUsage("worker", "--join", "127.0.0.1:1")).contains("--join needs --rank");
+        assertThat(wrongUsage("worker", "--join", "127.0.0.1:1", "--rank", "-1")).contains("cannot be -1");
+        assertThat(wrongUsage("worker", "--listen", "127.0.0.1:0", "--set", "mesh.listen=127.0.0.1:0"))
+                .contains("either --listen or --set mesh.listen");
+    }
+
+    @Test
+    void aWorkerListensWhereItsSettingSays() throws Exception {
+        try (Run worker = Run.start(folder, "worker", "--set", "mesh.listen=localhost:0")) {
+            assertThat(worker.nextLine()).startsWith("ready localhost:");
+        }
+    }
+
+    private String wrongUsage(String... arguments) throws Exception {
+        List<String> command = new ArrayList<>(List.of("env", "RANK=", "SLURM_PROCID=", "JOB_COMPLETION_INDEX="));
+        command.addAll(Run.command(List.of(), arguments));
+        try (Run run = new Run(folder, command)) {
+            assertThat(run.finish(2)).isEmpty();
+            return run.errors();
+        }
     }
 
     private Run worker(String rank, Path scratch, String controller) throws IOException {

@@ -2,12 +2,20 @@ package io.viceroy.mesh;
 
 import static io.viceroy.mesh.Rig.await;
 import static io.viceroy.mesh.Rig.expect;
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.viceroy.Deadline;
 import io.viceroy.internal.mesh.worker.Joining;
 import io.viceroy.internal.text.Address;
 import io.viceroy.wire.ViceroyException.Kind;
+import io.viceroy.wire.ViceroyException;
+import java.io.ByteArrayOutputStream;
+import java.io.PrintStream;
+import java.util.Optional;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.Gatherers;
+import java.util.stream.IntStream;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -72,9 +80,44 @@ class ElasticTest {
         }
     }
 
+    /** Chooses among others for as long as the test says so, and replies with the failures. */
+    static final class Chooser implements ActorFactory<Void, Chooser.Begin> {
+        static final AtomicInteger CHOICES = new AtomicInteger();
+        static volatile boolean goesOn;
+
+        record Begin(ActorMesh<Puppet.Command> others, ActorRef<List<String>> replyTo) {}
+
+        static List<String> keepChoosing(ActorMesh<Puppet.Command> others) {
+            return IntStream.range(0, 8)
+                    .boxed()
+                    .gather(Gatherers.mapConcurrent(8, _ -> {
+                        try {
+                            while (goesOn) {
+                                others.choose(Puppet.Identify::new);
+                                CHOICES.incrementAndGet();
+                            }
+                            return Optional.<String>empty();
+                        } catch (ViceroyException e) {
+                            return Optional.of(e.getMessage());
+                        }
+                    }))
+                    .flatMap(Optional::stream)
+                    .toList();
+        }
+
+        @Override
+        public Behavior<Begin> create(Member member, Void none) {
+            return Behaviors.receiveMessage(begin -> {
+                begin.replyTo.tell(keepChoosing(begin.others));
+                return Behaviors.same();
+            });
+        }
+    }
+
     @AfterEach
     void closeWorkers() {
         Fussy.refuses = false;
+        Chooser.goesOn = false;
         controller.close();
         workers.forEach(LocalWorker::close);
         heard.assertNoMore();
@@ -214,6 +257,67 @@ class ElasticTest {
 
         Slow.meet();
         await(drained);
+    }
+
+    @Test
+    void noChoiceOfTheControllerOrOfAWorkerFailsAsADrainedWorkerLeaves() throws Exception {
+        join(0);
+        LocalWorker leaving = join(1);
+        ProcessMesh processes = controller.accept(TWO);
+        ActorMesh<Puppet.Command> puppets = Puppet.spawn(processes);
+        puppets.onFailure(heard);
+        Chooser.goesOn = true;
+        var ofWorker = processes
+                .member(0)
+                .spawn("chooser", Chooser.class)
+                .<List<String>>callOneAsync(replyTo -> new Chooser.Begin(puppets, replyTo));
+        var ofController = CompletableFuture.supplyAsync(() -> Chooser.keepChoosing(puppets), Thread::startVirtualThread);
+        Rig.until(() -> Chooser.CHOICES.get() > 200);
+
+        await(leaving.drain());
+        leaving.close();
+
+        assertThat(heard.next().rank()).isEqualTo(1);
+        Chooser.goesOn = false;
+        assertThat(await(ofController)).isEmpty();
+        assertThat(await(ofWorker)).isEmpty();
+    }
+
+    @Test
+    void aWorkerSaysOnceThatItStandsByJoinsOrIsReleased() throws Exception {
+        String joined = "Joined the controller at " + controller.address() + " as rank 0";
+        String unneeded = "Standing by, as the controller does not need rank 0 yet";
+        String taken = "Standing by, as another worker has rank 0";
+        LocalWorker early = join(0);
+        Rig.until(() -> !early.standings.isEmpty());
+        ProcessMesh processes = controller.accept(ONE);
+        LocalWorker twin = join(0);
+        Rig.until(() -> !twin.standings.isEmpty());
+
+        processes.replace(0);
+        await(early.done);
+
+        assertThat(early.standings).containsExactly(unneeded, joined, "Released by the controller");
+        assertThat(twin.standings).containsExactly(taken, joined);
+    }
+
+    @Test
+    void aLostProcessIsLoggedOnceHoweverManyActorsItHad() throws Exception {
+        LocalWorker worker = join(0);
+        ProcessMesh processes = controller.accept(ONE);
+        processes.onFailure(heard);
+        Puppet.spawn(processes).onFailure(heard);
+        Puppet.spawn(processes).onFailure(heard);
+        PrintStream console = System.err;
+        ByteArrayOutputStream log = new ByteArrayOutputStream();
+        System.setErr(new PrintStream(log, true, UTF_8));
+        try {
+            worker.close();
+            assertThat(List.of(heard.next(), heard.next(), heard.next())).allMatch(MemberFailure::processDied);
+        } finally {
+            System.setErr(console);
+        }
+        assertThat(log.toString(UTF_8)).containsOnlyOnce("Lost rank 0").contains("Lost rank 0 of processes");
     }
 
     @Test

@@ -4,7 +4,9 @@ import io.viceroy.internal.mesh.config.MeshConfig;
 import io.viceroy.internal.mesh.worker.Joining;
 import io.viceroy.internal.mesh.worker.Subprocesses;
 import io.viceroy.internal.mesh.worker.Worker;
+import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.LinkedBlockingQueue;
@@ -14,6 +16,9 @@ import java.util.concurrent.TimeUnit;
 final class LocalWorker implements AutoCloseable {
     /** Why each controller's term has ended. */
     final BlockingQueue<String> terms = new LinkedBlockingQueue<>();
+
+    /** What the command would print about its rank. */
+    final List<String> standings = new CopyOnWriteArrayList<>();
 
     /** Completes when the worker no longer serves, as the command would then exit. */
     final CompletableFuture<Void> done;
@@ -25,9 +30,20 @@ final class LocalWorker implements AutoCloseable {
     }
 
     LocalWorker(Map<String, Object> settings, Joining joining) {
+        Worker.Observer observer = new Worker.Observer() {
+            @Override
+            public void standingChanged(String standing) {
+                standings.add(standing);
+            }
+
+            @Override
+            public void startsAfresh(String why) {
+                terms.add(why);
+            }
+        };
         worker = new Worker(
-                MeshConfig.of(settings, getClass().getClassLoader()), Subprocesses.ofActorsThreads(), joining);
-        done = CompletableFuture.runAsync(() -> worker.serve(terms::add), Thread::startVirtualThread);
+                MeshConfig.of(settings, getClass().getClassLoader()), Subprocesses.ofActorsThreads(), joining, observer);
+        done = CompletableFuture.runAsync(worker::serve, Thread::startVirtualThread);
     }
 
     String address() {

@@ -10,6 +10,7 @@ import java.net.URLClassLoader;
 import java.nio.file.FileVisitOption;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.LinkedHashSet;
@@ -19,7 +20,9 @@ import java.util.SequencedSet;
 import java.util.Set;
 import java.util.jar.Attributes;
 import java.util.jar.JarFile;
+import java.util.jar.JarOutputStream;
 import java.util.jar.Manifest;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import java.util.zip.Deflater;
 import java.util.zip.ZipEntry;
@@ -31,6 +34,7 @@ import org.jspecify.annotations.Nullable;
 /** A class path as one zip file. Each of its jars and folders lies under a number, which gives their order. */
 final class ClassPathArchive {
     private static final long LARGEST_BYTES = 1L << 30;
+    private static final Pattern MANIFEST_OR_SIGNATURE = Pattern.compile("(?i)META-INF/(MANIFEST\\.MF|[^/]*\\.SF)");
 
     private ClassPathArchive() {}
 
@@ -144,24 +148,38 @@ final class ClassPathArchive {
                 entries.add(folder.resolve(folder.relativize(file).getName(0)));
             }
         }
-        List<Path> classPath = new ArrayList<>();
         for (Path entry : entries) {
-            classPath.add(Files.isDirectory(entry) ? entry : moveDown(entry));
+            if (!Files.isDirectory(entry)) {
+                dropClassPathOf(entry);
+            }
         }
-        return classPath;
+        return List.copyOf(entries);
     }
 
-    /** A loader follows a manifest's {@code ../lib/a.jar}, which must not lead out to where other users can put files. */
-    private static Path moveDown(Path jarFile) throws IOException {
-        int levelsUp;
+    /**
+     * What a manifest names has been shipped too. On this host, its {@code /opt/a.jar} or {@code ../a.jar} could be an older
+     * file, or another user's. A signature covers the manifest, and so goes as well.
+     */
+    private static void dropClassPathOf(Path jarFile) throws IOException {
+        Path copy = jarFile.resolveSibling("rewritten");
         try (JarFile jar = new JarFile(jarFile.toFile(), false)) {
-            levelsUp = namedBy(jar.getManifest()).stream()
-                    .mapToInt(named ->
-                            Collections.frequency(List.of(named.toString().split("/", -1)), ".."))
-                    .max()
-                    .orElse(0);
+            Manifest manifest = jar.getManifest();
+            if (manifest == null || manifest.getMainAttributes().remove(Attributes.Name.CLASS_PATH) == null) {
+                return;
+            }
+            // Without a version, the other attributes would not be written.
+            manifest.getMainAttributes().putIfAbsent(Attributes.Name.MANIFEST_VERSION, "1.0");
+            try (JarOutputStream out =
+                    new JarOutputStream(new BufferedOutputStream(Files.newOutputStream(copy)), manifest)) {
+                out.setLevel(Deflater.NO_COMPRESSION);
+                for (String name : jar.stream().map(ZipEntry::getName).distinct().toList()) {
+                    if (!MANIFEST_OR_SIGNATURE.matcher(name).matches()) {
+                        out.putNextEntry(new ZipEntry(name));
+                        jar.getInputStream(jar.getEntry(name)).transferTo(out);
+                    }
+                }
+            }
         }
-        Path lower = Files.createDirectories(jarFile.resolveSibling("jars/".repeat(levelsUp + 1)));
-        return Files.move(jarFile, lower.resolve(jarFile.getFileName()));
+        Files.move(copy, jarFile, StandardCopyOption.REPLACE_EXISTING);
     }
 }

@@ -34,6 +34,7 @@ final class ControllerActor {
                             case Envelope.Response response ->
                                 meshSystem.router().receive(response);
                             case Envelope.Ended ended -> note(ended, groups.get(ended.group()), pool);
+                            case Envelope.Draining draining -> pool.passOver(draining.sender());
                             case Envelope.Farewell farewell -> pool.saidFarewell(farewell.sender());
                             case Envelope.Alias alias -> pool.heard(alias);
                             case Envelope.Application application -> pool.heard(application);

@@ -190,7 +190,10 @@ public final class Group {
         seat.ended = incarnation;
         seat.end = problem.fault() == MeshProblem.Fault.NONE ? null : problem;
         if (seat.end != null) {
-            log.warn("Lost {}", problem.about(name, rank));
+            // The mesh of processes logs the loss of one, for all the actors in it.
+            if (recipe == null || problem.fault() != MeshProblem.Fault.PROCESS) {
+                log.warn("Lost {}", problem.about(name, rank));
+            }
             listeners.forEach(listener -> tell(listener, rank, problem));
         }
     }

@@ -19,6 +19,7 @@ import io.viceroy.wire.ViceroyException.Kind;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -38,12 +39,11 @@ import org.apache.pekko.cluster.UniqueAddress;
 import org.apache.pekko.cluster.typed.Cluster;
 import org.apache.pekko.cluster.typed.Down;
 
-/** A controller's worker processes. It starts and stops them, and tells each where the others are. Thread-safe. */
+/** A controller's worker processes. It starts, replaces and stops them. Thread-safe. */
 final class WorkerPool {
     private static final MeshProblem STOPPED = MeshProblem.of(Kind.CLOSED, "its process was stopped");
     private static final MeshProblem UNSTARTED = MeshProblem.death("its process could not be started");
     private static final Duration TIME_TO_END = Duration.ofSeconds(10);
-    private static final int ROUTES_IN_A_MESSAGE = 512;
 
     /** A process to start. Its output is marked with the label. */
     record NewWorker(int process, Origin origin, String label) {}
@@ -54,13 +54,8 @@ final class WorkerPool {
     private final Map<Integer, WorkerProcess> workers = new HashMap<>();
     private final Map<Integer, String> hosts = new HashMap<>();
     private final Set<Integer> retired = new HashSet<>();
-
-    /** Workers that may have missed a route update. It needs no lock, as the call router adds to it under its own lock. */
-    private final Set<Integer> uninformed = ConcurrentHashMap.newKeySet();
-
-    /** Workers that have dialed the controller, and have no rank yet. */
-    private final Set<ActorRef<Envelope>> standingBy = new HashSet<>();
-
+    private final WaitingList waitingList = new WaitingList();
+    private final RouteAnnouncer announcer;
     private final StartupGrace startupGrace;
     private boolean closed;
 
@@ -69,6 +64,7 @@ final class WorkerPool {
         this.meshSystem = meshSystem;
         this.config = config;
         this.onLoss = onLoss;
+        this.announcer = new RouteAnnouncer(meshSystem.router(), config.detectionTime(), this::serving);
         this.startupGrace = new StartupGrace(config.tick(), config.startTimeout(), System::nanoTime);
     }
 
@@ -161,7 +157,7 @@ final class WorkerPool {
             // The one that was invited before has fallen silent, and may yet accept.
             giveUp(worker);
         }
-        standingBy.remove(inbox);
+        waitingList.remove(inbox);
         worker.inbox = inbox;
         hosts.put(worker.process, MeshSystem.plain(inbox.path().address()).host());
         meshSystem.router().reroute(worker.route());
@@ -179,54 +175,18 @@ final class WorkerPool {
     }
 
     synchronized void heard(Envelope.Application application) {
-        boolean isInvited = workers.values().stream()
-                .anyMatch(worker -> application.sender().equals(worker.inbox));
-        if (!isInvited && workers.values().stream().noneMatch(worker -> worker.takes(application))) {
-            standingBy.add(application.sender());
-        }
+        waitingList.consider(application, workers.values());
     }
 
-    /** Sends all routes to the new workers, and the new workers' routes to the others. */
     private synchronized List<CallOutcomes> introduce(List<WorkerProcess> newcomers) {
-        Set<Integer> fresh = newcomers.stream().map(worker -> worker.process).collect(Collectors.toSet());
-        List<Order.Route> all = meshSystem.router().routes();
-        List<Order.Route> news =
-                all.stream().filter(route -> fresh.contains(route.process())).toList();
-        List<Integer> others =
-                serving().stream().filter(process -> !fresh.contains(process)).toList();
-        return Stream.concat(announce(List.copyOf(fresh), all).stream(), announce(others, news).stream())
-                .toList();
+        return announcer.introduce(newcomers.stream().map(worker -> worker.process).collect(Collectors.toSet()));
     }
 
-    private List<CallOutcomes> announce(List<Integer> processes, List<Order.Route> routes) {
-        return routes.stream()
-                .gather(Gatherers.windowFixed(ROUTES_IN_A_MESSAGE))
-                .map(some -> announce(processes, new Order.Reroute(some), config.detectionTime()))
-                .toList();
-    }
-
-    private CallOutcomes announce(List<Integer> processes, Order news, Duration timeout) {
-        CallOutcomes outcomes = new CallOutcomes(processes.size());
-        meshSystem.router().send(processes, _ -> news, timeout, outcome -> {
-            if (outcome.problem() != null) {
-                uninformed.add(processes.get(outcome.position()));
-            }
-            outcomes.add(outcome);
-        });
-        return outcomes;
-    }
-
-    /** A broken connection loses messages, and a worker with an old route would fail its calls for good. */
     void resendRoutes() {
-        if (uninformed.isEmpty()) {
-            return;
-        }
-        synchronized (this) {
-            Set<Integer> behind = Set.copyOf(uninformed);
-            uninformed.removeAll(behind);
-            announce(
-                    serving().stream().filter(behind::contains).toList(),
-                    meshSystem.router().routes());
+        if (announcer.isAnyoneUninformed()) {
+            synchronized (this) {
+                announcer.resend();
+            }
         }
     }
 
@@ -307,8 +267,24 @@ final class WorkerPool {
                 .map(workers::get)
                 .map(WorkerProcess::route)
                 .toList();
-        Order order = new Order.HandOver(routes, generationOf(spare));
-        return announce(serving(), order, Timeouts.forCaller(config.detectionTime()));
+        return announcer.handOver(routes, generationOf(spare));
+    }
+
+    /** Has all processes stop calling a worker that drains, and tells it once their last calls have ended. */
+    synchronized void passOver(ActorRef<Envelope> inbox) {
+        WorkerProcess worker = latestAt(inbox).filter(WorkerProcess::isWanted).orElse(null);
+        if (worker == null) {
+            inbox.tell(new Envelope.PassedOver());
+            return;
+        }
+        worker.isDraining = true;
+        meshSystem.router().reroute(worker.route());
+        CallOutcomes answers = announcer.handOver(List.of(worker.route()), worker.generation);
+        Thread.startVirtualThread(() -> {
+            answers.settle();
+            meshSystem.router().whenDrained(worker.generation).join();
+            inbox.tell(new Envelope.PassedOver());
+        });
     }
 
     synchronized boolean isForked(int process) {
@@ -316,10 +292,14 @@ final class WorkerPool {
     }
 
     synchronized Optional<String> labelOf(ActorRef<Envelope> inbox) {
+        return latestAt(inbox).map(worker -> worker.label);
+    }
+
+    /** An inbox that has missed one invitation may have taken the next. */
+    private Optional<WorkerProcess> latestAt(ActorRef<Envelope> inbox) {
         return workers.values().stream()
                 .filter(worker -> inbox.equals(worker.inbox))
-                .map(worker -> worker.label)
-                .findAny();
+                .max(Comparator.comparingLong(worker -> worker.generation));
     }
 
     synchronized boolean isInboxOf(int process, ActorRef<Envelope> inbox) {
@@ -376,12 +356,13 @@ final class WorkerPool {
         if (!worker.end.complete(problem)) {
             return;
         }
-        if (worker.member != null) {
-            down(worker.member.address());
+        // A worker may have joined the cluster although its answer was lost, and then so may its dismissal be.
+        if (worker.inbox != null) {
+            down(worker.inbox.path().address());
         }
         Order.Route lost = worker.route();
         meshSystem.router().reroute(lost);
-        announce(serving(), List.of(lost));
+        announcer.announceLoss(lost);
         onLoss.accept(worker.process, problem);
     }
 
@@ -411,7 +392,7 @@ final class WorkerPool {
         List<WorkerProcess> stopping;
         synchronized (this) {
             closed = true;
-            standingBy.forEach(worker -> worker.tell(new Envelope.NotNeeded()));
+            waitingList.releaseAll();
             stopping = List.copyOf(workers.values());
         }
         dismiss(stopping, STOPPED);

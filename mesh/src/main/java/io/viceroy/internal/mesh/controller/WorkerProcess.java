@@ -53,6 +53,7 @@ final class WorkerProcess {
     volatile @Nullable ActorRef<Envelope> inbox;
     volatile @Nullable UniqueAddress member;
     volatile @Nullable String node;
+    volatile boolean isDraining;
 
     private volatile @Nullable ProcessSearch search;
     private volatile @Nullable CompletableFuture<ActorRef<Envelope>> applicant;
@@ -71,7 +72,7 @@ final class WorkerProcess {
 
     Order.Route route() {
         MeshProblem loss = end.getNow(null);
-        return new Order.Route(process, generation, loss == null ? inbox : null, loss);
+        return new Order.Route(process, generation, loss == null ? inbox : null, loss, isDraining);
     }
 
     boolean isWanted() {
@@ -161,12 +162,10 @@ final class WorkerProcess {
         return next.isCancelled() ? null : next.resultNow();
     }
 
-    /** Returns whether this worker was waiting for the application. */
-    boolean takes(Envelope.Application application) {
+    /** Returns whether this worker was waiting for an applicant of its rank. */
+    boolean takes(ActorRef<Envelope> candidate) {
         CompletableFuture<ActorRef<Envelope>> next = applicant;
-        return next != null
-                && origin.equals(new Origin.Joined(application.rank()))
-                && next.complete(application.sender());
+        return next != null && next.complete(candidate);
     }
 
     void heard(Envelope.Alias alias) {

@@ -188,6 +188,8 @@ public final class CallRouter {
             if (route == null || route.inbox() == null) {
                 MeshProblem loss = route == null ? UNKNOWN : requireNonNull(route.loss());
                 sink.accept(CallOutcome.failed(position, loss.undelivered()));
+            } else if (route.draining() && isForAnActor(orders.apply(position))) {
+                sink.accept(CallOutcome.failed(position, MeshProblem.DRAINING.undelivered()));
             } else if (unansweredBy(route).size() >= MOST_UNANSWERED && isForAnActor(orders.apply(position))) {
                 sink.accept(CallOutcome.failed(position, BUSY.undelivered()));
             } else {

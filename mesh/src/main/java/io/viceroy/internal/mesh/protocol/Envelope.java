@@ -52,6 +52,9 @@ public sealed interface Envelope {
     /** A worker that has dialed the controller asks for a rank, again and again until it is enlisted. */
     record Application(int rank, ActorRef<Envelope> sender) implements Envelope {}
 
+    /** The controller answers an application for a rank that another worker has, or that no mesh needs. */
+    record StandBy(boolean isTaken) implements Envelope {}
+
     /** A worker tells another that has applied to it. */
     record NoController() implements Envelope {}
 
@@ -66,6 +69,12 @@ public sealed interface Envelope {
     record Printed() implements Envelope {}
 
     record Noted(long incarnation) implements Envelope {}
+
+    /** A worker tells the controller that its actors take no more messages. It stays until it hears {@link PassedOver}. */
+    record Draining(ActorRef<Envelope> sender) implements Envelope {}
+
+    /** No process will send the draining worker's actors another message, and none is on its way. */
+    record PassedOver() implements Envelope {}
 
     /** A worker tells the controller that it is shutting down, so the controller need not wait to detect that. */
     record Farewell(ActorRef<Envelope> sender) implements Envelope {}

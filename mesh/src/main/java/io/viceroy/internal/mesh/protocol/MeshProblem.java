@@ -18,6 +18,8 @@ public record MeshProblem(Kind kind, Fault fault, String reason, String trace, b
     private static final int REASON_CHARACTERS = 2_000;
     private static final int TRACE_CHARACTERS = 16_000;
 
+    public static final MeshProblem DRAINING = of(Kind.PEER_LOST, "its process is shutting down");
+
     /** What has failed for good. */
     public enum Fault {
         NONE,

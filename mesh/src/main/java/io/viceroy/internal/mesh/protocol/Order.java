@@ -77,10 +77,12 @@ public sealed interface Order {
      * A process's inbox, or else why the process was lost.
      *
      * @param generation differs from that of every other process, even of one that had the same number
+     * @param draining whether the process's actors take no more messages
      */
     record Route(
             int process,
             long generation,
             @Nullable ActorRef<Envelope> inbox,
-            @Nullable MeshProblem loss) {}
+            @Nullable MeshProblem loss,
+            boolean draining) {}
 }

@@ -27,19 +27,24 @@ final class Applicant implements AutoCloseable {
     private final ProcessSearch search;
     private final CompletableFuture<Boolean> answered;
     private final CompletableFuture<Ending> end;
+    private final Worker.Observer observer;
     private final Address controller;
+    private final int rank;
     private final Thread thread;
     private volatile boolean closed;
+    private String standing = "";
 
     /** Ends the term with an error if the controller refuses this worker, or stays silent for the patience. */
     Applicant(Worker.Term term, Joining joining, ActorRef<Envelope> inbox, Duration patience) {
         answered = term.ready();
         end = term.end();
+        observer = term.observer();
         controller = joining.controller();
+        rank = joining.rank();
         search = ProcessSearch.forController(term.meshSystem(), controller);
         thread = Thread.ofVirtual().name("viceroy-applicant").start(() -> {
             try {
-                apply(new Envelope.Application(joining.rank(), inbox), patience);
+                apply(new Envelope.Application(rank, inbox), patience);
             } catch (InterruptedException _) {
                 // It was closed.
             } catch (RuntimeException e) {
@@ -82,6 +87,24 @@ final class Applicant implements AutoCloseable {
 
     void heard(Envelope.Alias alias) {
         search.heard(alias);
+    }
+
+    void heard(Envelope.StandBy standBy) {
+        report(
+                standBy.isTaken()
+                        ? "Standing by, as another worker has rank " + rank
+                        : "Standing by, as the controller does not need rank " + rank + " yet");
+    }
+
+    void joined() {
+        report("Joined the controller at " + controller + " as rank " + rank);
+    }
+
+    private synchronized void report(String newStanding) {
+        if (!newStanding.equals(standing)) {
+            standing = newStanding;
+            observer.standingChanged(newStanding);
+        }
     }
 
     void foundAWorker() {

@@ -43,7 +43,8 @@ public final class ForkedWorker {
                     MeshConfig.of(ConfigFactory.parseString(settings), ForkedWorker.class.getClassLoader()),
                     Subprocesses.ofThisProcess(),
                     false,
-                    null);
+                    null,
+                    _ -> {});
             System.out.println(WorkerLauncher.READY + term.meshSystem().address());
             CompletableFuture.anyOf(term.end(), over).join();
             haltSoon();

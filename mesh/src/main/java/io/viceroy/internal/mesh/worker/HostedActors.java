@@ -9,6 +9,7 @@ import io.viceroy.wire.ViceroyException.Kind;
 import java.util.HashMap;
 import java.util.LinkedHashSet;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.SequencedSet;
 import java.util.UUID;
@@ -27,7 +28,6 @@ final class HostedActors {
     private static final MeshProblem STOPPED = MeshProblem.of(Kind.CLOSED, "the actor was stopped");
     private static final MeshProblem ABSENT =
             MeshProblem.death("its process was replaced, and it has not been spawned again");
-    private static final MeshProblem DRAINING = MeshProblem.of(Kind.PEER_LOST, "its process is shutting down");
     private static final int REMEMBERED_STOPS = 65_536;
 
     private final ActorContext<Object> context;
@@ -64,7 +64,7 @@ final class HostedActors {
         HostedActor member = byGroup.get(group);
         Optional<MeshProblem> obstacle =
                 member == null ? Optional.of(stopped.contains(group) ? STOPPED : ABSENT) : member.obstacle();
-        obstacle.or(() -> drained == null ? Optional.empty() : Optional.of(DRAINING))
+        obstacle.or(() -> drained == null ? Optional.empty() : Optional.of(MeshProblem.DRAINING))
                 .ifPresentOrElse(problem -> request.fail(problem.undelivered()), () -> delivery.accept(member));
     }
 
@@ -80,10 +80,12 @@ final class HostedActors {
                 (_, _) -> request.succeed());
     }
 
-    /** Takes no more messages, and completes the future once the actors have none left. */
-    void drain(CompletableFuture<Done> idle) {
+    /** Takes no more messages. The result completes once the actors have none left. */
+    CompletableFuture<Done> drain() {
+        CompletableFuture<Done> idle = Objects.requireNonNullElseGet(drained, CompletableFuture::new);
         drained = idle;
         checkIfDrained();
+        return idle;
     }
 
     void checkIfDrained() {

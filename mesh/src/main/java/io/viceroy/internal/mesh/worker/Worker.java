@@ -30,6 +30,7 @@ public final class Worker implements AutoCloseable {
 
     private final MeshConfig config;
     private final @Nullable Joining joining;
+    private final Observer observer;
     private volatile Term term;
     private boolean closed;
 
@@ -41,6 +42,12 @@ public final class Worker implements AutoCloseable {
         /** A worker is ready while it listens and, if it joins, once its controller has answered. */
         default void ready(boolean isReady) {}
 
+        /** A worker that joins has got its rank, stands by or was released, as this sentence says. */
+        default void standingChanged(String standing) {}
+
+        /** The actors have stopped, so this is the last moment to {@link #echo} a line that they have left open. */
+        default void outputEnds() {}
+
         /** A controller's term has ended, and the worker goes on. */
         void startsAfresh(String why);
     }
@@ -51,15 +58,17 @@ public final class Worker implements AutoCloseable {
             Subprocesses subprocesses,
             ShippedClasses classes,
             ConsoleFeed console,
+            Observer observer,
             CompletableFuture<Boolean> ready,
             CompletableFuture<Ending> end) {
-        static Term start(MeshConfig config, Subprocesses subprocesses, boolean attached, @Nullable Joining joining) {
+        static Term start(MeshConfig config, Subprocesses subprocesses, boolean attached, @Nullable Joining joining, Observer observer) {
             ShippedClasses classes = new ShippedClasses(config.loader(), Watchdog::removeAfterExit);
             Term term = new Term(
                     MeshSystem.start(config.withLoader(classes), false),
                     subprocesses,
                     classes,
                     new ConsoleFeed(),
+                    observer,
                     joining == null ? CompletableFuture.completedFuture(true) : new CompletableFuture<>(),
                     new CompletableFuture<>());
             ActorSystem<?> system = term.meshSystem.system();
@@ -83,6 +92,11 @@ public final class Worker implements AutoCloseable {
             return term;
         }
 
+        void flushOutput() {
+            observer.outputEnds();
+            console.flush();
+        }
+
         void close() {
             try (classes) {
                 meshSystem.close();
@@ -91,9 +105,10 @@ public final class Worker implements AutoCloseable {
     }
 
     /** @param joining null to wait until a controller attaches this worker */
-    public Worker(MeshConfig config, Subprocesses subprocesses, @Nullable Joining joining) {
+    public Worker(MeshConfig config, Subprocesses subprocesses, @Nullable Joining joining, Observer observer) {
         this.joining = joining;
-        this.term = Term.start(config, subprocesses, true, joining);
+        this.observer = observer;
+        this.term = Term.start(config, subprocesses, true, joining, observer);
         this.config = config.boundTo(term.meshSystem.address().port());
     }
 
@@ -102,7 +117,7 @@ public final class Worker implements AutoCloseable {
     }
 
     /** Serves until it is closed or done. */
-    public void serve(Observer observer) {
+    public void serve() {
         for (Term current = next(null); current != null; current = awaitNext(current)) {
             observer.started(current.meshSystem.node());
             Futures.await(CompletableFuture.anyOf(current.ready, current.end));
@@ -111,6 +126,7 @@ public final class Worker implements AutoCloseable {
             observer.ready(false);
             current.close();
             if (joining != null && why == Ending.RELEASED) {
+                observer.standingChanged("Released by the controller");
                 return;
             }
             if (!isClosed()) {
@@ -124,12 +140,12 @@ public final class Worker implements AutoCloseable {
         term.console.add(new Envelope.Line(line, isError));
     }
 
-    /** Refuses new messages for the actors. The result completes once they have handled and answered the rest. */
+    /** Refuses new messages for the actors. The result completes once they have handled and answered the rest, and no more can come. */
     public CompletableFuture<?> drain() {
         Term current = term;
-        CompletableFuture<Done> idle = new CompletableFuture<>();
-        current.meshSystem.inbox().tell(new WorkerActor.Drain(idle));
-        return CompletableFuture.anyOf(idle, current.end);
+        CompletableFuture<Done> drained = new CompletableFuture<>();
+        current.meshSystem.inbox().tell(new WorkerActor.Drain(drained));
+        return CompletableFuture.anyOf(drained, current.end);
     }
 
     /** The settings were sound at the start, so a fault in them now is in a file, which its user may yet restore. */
@@ -157,7 +173,7 @@ public final class Worker implements AutoCloseable {
         }
         if (ended != null) {
             config.checkFiles();
-            term = Term.start(config, ended.subprocesses, true, joining);
+            term = Term.start(config, ended.subprocesses, true, joining, observer);
         }
         return term;
     }

@@ -20,6 +20,7 @@ import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
 import org.apache.pekko.Done;
 import org.apache.pekko.actor.Address;
 import org.apache.pekko.actor.typed.ActorRef;
@@ -41,7 +42,7 @@ import org.jspecify.annotations.Nullable;
 
 /** A worker's inbox, and the parent of its members. It joins a controller's cluster, and carries out the orders. */
 final class WorkerActor extends AbstractBehavior<Object> {
-    record Drain(CompletableFuture<Done> idle) {}
+    record Drain(CompletableFuture<Done> drained) {}
 
     record ShutDown(CompletableFuture<Done> stopped) {}
 
@@ -66,6 +67,7 @@ final class WorkerActor extends AbstractBehavior<Object> {
     private final Arrivals arrivals = new Arrivals();
     private final @Nullable Applicant applicant;
     private final ReservedPorts ports = new ReservedPorts();
+    private final CompletableFuture<Done> passedOver = new CompletableFuture<>();
 
     /** The controller's latest request to join, which is answered once this process has. */
     private @Nullable Incoming enlistment;
@@ -143,19 +145,18 @@ final class WorkerActor extends AbstractBehavior<Object> {
             case Envelope.Response response -> meshSystem.router().receive(response);
             case Envelope.Noted noted -> members.noted(noted.incarnation());
             case Envelope.Alias alias when applicant != null -> applicant.heard(alias);
+            case Envelope.StandBy standBy when applicant != null && enlistment == null -> applicant.heard(standBy);
             case Envelope.Application misled -> misled.sender().tell(new Envelope.NoController());
             case Envelope.NoController _ when applicant != null -> applicant.foundAWorker();
             case Envelope.NotNeeded _ when enlistment == null -> term.end().complete(Ending.RELEASED);
+            case Envelope.PassedOver _ -> passedOver.complete(Done.done());
             case Envelope.Printed _ -> term.console().sendNext();
             case HostedActor.Started started -> started.member().started();
             case ClusterEvent.MemberEvent event -> memberChanged(event.member());
             case ThisActorSystemQuarantinedEvent event ->
                 shutOutBy(event.remoteAddress().address());
             case Tick _ -> tick();
-            case Drain drain -> {
-                arrivals.bypassHeads();
-                members.drain(drain.idle);
-            }
+            case Drain drain -> drain(drain.drained);
             case ShutDown shutDown -> shutDown(shutDown.stopped);
             case Abort abort -> Futures.onEnd(members.abortAll(), (_, _) -> abort.stopped.complete(Done.done()));
             default -> {
@@ -276,6 +277,9 @@ final class WorkerActor extends AbstractBehavior<Object> {
     private void memberChanged(org.apache.pekko.cluster.Member member) {
         if (!joined && member.uniqueAddress().equals(cluster.selfMember().uniqueAddress())) {
             joined = true;
+            if (applicant != null) {
+                applicant.joined();
+            }
             confirm();
         }
     }
@@ -284,11 +288,15 @@ final class WorkerActor extends AbstractBehavior<Object> {
     private void dismiss(Incoming request, Ending ending) {
         if (enlistment == null || !enlistment.sender().equals(request.sender())) {
             request.succeed();
+            if (applicant != null && enlistment == null && ending == Ending.RELEASED) {
+                // The invitation was lost.
+                term.end().complete(ending);
+            }
             return;
         }
         leaving = ending;
         Futures.onEnd(members.stopAll(), (_, _) -> {
-            term.console().flush();
+            term.flushOutput();
             request.succeed();
             term.end().complete(ending);
         });
@@ -348,6 +356,19 @@ final class WorkerActor extends AbstractBehavior<Object> {
         }
     }
 
+    /** A call that is on its way when this process leaves would fail, since its caller cannot know that it never arrived. */
+    private void drain(CompletableFuture<Done> drained) {
+        arrivals.bypassHeads();
+        if (enlistment == null) {
+            passedOver.complete(Done.done());
+        } else {
+            enlistment.sender().tell(new Envelope.Draining(getContext().getSelf().narrow()));
+            // The controller may be paused or gone.
+            passedOver.completeOnTimeout(Done.done(), detectionTime.toNanos(), TimeUnit.NANOSECONDS);
+        }
+        Futures.onEnd(CompletableFuture.allOf(members.drain(), passedOver), (_, _) -> drained.complete(Done.done()));
+    }
+
     private void shutDown(CompletableFuture<Done> stopped) {
         if (enlistment != null && leaving == null) {
             enlistment
@@ -357,7 +378,7 @@ final class WorkerActor extends AbstractBehavior<Object> {
         stopApplying();
         leaving = Ending.SHUT_DOWN;
         Futures.onEnd(members.stopAll(), (_, _) -> {
-            term.console().flush();
+            term.flushOutput();
             stopped.complete(Done.done());
         });
     }

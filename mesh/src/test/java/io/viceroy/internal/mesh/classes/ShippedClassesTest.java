@@ -10,6 +10,8 @@ import io.viceroy.internal.mesh.protocol.Order;
 import io.viceroy.shard.Follower;
 import io.viceroy.shard.LocalVersion;
 import io.viceroy.tensor.Tensor;
+import io.viceroy.testing.Command;
+import java.util.jar.JarFile;
 import java.io.IOException;
 import java.io.InputStream;
 import java.lang.foreign.ValueLayout;
@@ -67,13 +69,47 @@ class ShippedClassesTest {
     void aManifestDoesNotLeadOutOfTheWorkersFolder() throws IOException {
         Path beside = Files.createDirectory(folder.resolve("lib"));
         Files.writeString(beside.resolve("stray"), "another user's");
-        Path app = jar("app.jar", "../lib/ ../../lib/ ../../../lib/");
+        Path app = jar("app.jar", "../lib/ ../../lib/ ../../../lib/ " + beside.toUri() + " " + beside + "/");
         ClassPathArchive.write(List.of(app), folder.resolve("archive"));
 
         try (URLClassLoader shipped =
                 loaderOf(ClassPathArchive.unpack(folder.resolve("archive"), folder.resolve("there")))) {
             assertThat(shipped.getResource("inner/which")).isNotNull();
             assertThat(shipped.getResource("stray")).isNull();
+        }
+    }
+
+    @Test
+    void aJarThatIsNamedByItsAbsolutePathIsShippedAndTheWorkersFileIsNotRead() throws IOException {
+        Path library = jar("library.jar", "");
+        Path app = jar("app.jar", library.toString());
+        try (URLClassLoader loader = loaderOf(List.of(app))) {
+            assertThat(ClassPathArchive.entriesOf(loader)).endsWith(app, library);
+        }
+        ClassPathArchive.write(List.of(app, library), folder.resolve("archive"));
+
+        Path there = folder.resolve("there");
+        try (URLClassLoader shipped = loaderOf(ClassPathArchive.unpack(folder.resolve("archive"), there))) {
+            assertThat(Collections.list(shipped.getResources("inner/which")))
+                    .hasSize(2)
+                    .allMatch(resource -> resource.getPath().contains(there.toString()));
+        }
+    }
+
+    @Test
+    void aSignedJarThatNamesOthersKeepsItsFilesAndItsOtherAttributes() throws IOException {
+        Path app = jar("app.jar", "/opt/library.jar");
+        Path tools = Path.of(System.getProperty("java.home"), "bin");
+        String keys = folder.resolve("keys.p12").toString();
+        Command.of(tools + "/keytool", "-genkeypair", "-keyalg", "EC", "-dname", "CN=a", "-keystore", keys, "-storepass", "secret").run();
+        Command.of(tools + "/jarsigner", "-keystore", keys, "-storepass", "secret", app.toString(), "mykey").run();
+        ClassPathArchive.write(List.of(app), folder.resolve("archive"));
+
+        Path shipped = ClassPathArchive.unpack(folder.resolve("archive"), folder.resolve("there")).getFirst();
+
+        try (JarFile verified = new JarFile(shipped.toFile())) {
+            assertThat(verified.getInputStream(verified.getEntry("inner/which"))).hasContent("app.jar");
+            assertThat(verified.isMultiRelease()).isTrue();
         }
     }
 
@@ -118,6 +154,7 @@ class ShippedClassesTest {
         Manifest manifest = new Manifest();
         manifest.getMainAttributes().put(Attributes.Name.MANIFEST_VERSION, "1.0");
         manifest.getMainAttributes().put(Attributes.Name.CLASS_PATH, classPath);
+        manifest.getMainAttributes().put(Attributes.Name.MULTI_RELEASE, "true");
         try (JarOutputStream jar = new JarOutputStream(Files.newOutputStream(folder.resolve(name)), manifest)) {
             jar.putNextEntry(new JarEntry("inner/which"));
             jar.write(name.getBytes(UTF_8));

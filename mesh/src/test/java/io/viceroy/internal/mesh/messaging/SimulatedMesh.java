@@ -78,7 +78,7 @@ final class SimulatedMesh {
     SimulatedMesh(int size, long seed) {
         random = new Random(seed);
         List<Order.Route> routes = IntStream.range(0, size)
-                .mapToObj(process -> new Order.Route(process, process, new Inbox(this, process), null))
+                .mapToObj(process -> new Order.Route(process, process, new Inbox(this, process), null, false))
                 .toList();
         caller.open(new Inbox(this, CALLER));
         routes.forEach(caller::reroute);
@@ -110,12 +110,12 @@ final class SimulatedMesh {
     }
 
     void announceDeath(int process) {
-        caller.reroute(new Order.Route(process, process, null, DEATH));
+        caller.reroute(new Order.Route(process, process, null, DEATH, false));
     }
 
     /** Makes a worker believe that another has been replaced. */
     void misinform(int worker, int about) {
-        workers.get(worker).router.reroute(new Order.Route(about, -1, new Inbox(this, worker), null));
+        workers.get(worker).router.reroute(new Order.Route(about, -1, new Inbox(this, worker), null, false));
     }
 
     /** Delivers up to so many messages, and lets some heads' time to linger run out. */
