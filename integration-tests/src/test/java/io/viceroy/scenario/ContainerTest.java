@@ -59,6 +59,7 @@ class ContainerTest extends Stage {
 
         assertThat(outside.explain(inner).transport()).isNotEqualTo("shm");
         assertThat(outside.explain(inner).reason()).contains("shm");
+        assertThat(outside.stats().get("fallbacks")).isPositive();
     }
 
     @Test

@@ -1,5 +1,8 @@
 package io.viceroy.internal.link;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.viceroy.internal.net.Hosts;
 import io.viceroy.internal.protocol.Message;
 import io.viceroy.internal.protocol.Message.Challenge;
 import io.viceroy.internal.protocol.Message.Hello;
@@ -16,6 +19,7 @@ import java.util.Comparator;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Optional;
+import java.util.UUID;
 
 /**
  * The four messages that open a link, as functions of those before. Each side proves a token over both sides' nonces, so a
@@ -64,6 +68,9 @@ record Greeting(Duration silence, List<String> capabilities) {
         if (policy.encryption() == Encryption.OFF) {
             capabilities.add(Protocol.PLAIN_DATA);
         }
+        Hosts.kernel()
+                .map(kernel -> Protocol.HOST_PREFIX + UUID.nameUUIDFromBytes(kernel.getBytes(UTF_8)))
+                .ifPresent(capabilities::add);
         return new Greeting(policy.silence(), List.copyOf(capabilities));
     }
 

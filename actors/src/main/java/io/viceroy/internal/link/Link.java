@@ -1,6 +1,7 @@
 package io.viceroy.internal.link;
 
 import io.viceroy.internal.protocol.Message;
+import io.viceroy.internal.protocol.Protocol;
 import io.viceroy.internal.runtime.actor.Mailbox;
 import io.viceroy.wire.Access;
 import io.viceroy.wire.ViceroyException;
@@ -19,6 +20,11 @@ public interface Link {
     record Terms(int version, List<String> capabilities, boolean encryptsData) {
         public boolean include(String capability) {
             return capabilities.contains(capability);
+        }
+
+        /** An address cannot tell: containers of one host have different ones, and loopback may lead into a tunnel. */
+        public boolean areOfOneHost() {
+            return capabilities.stream().anyMatch(capability -> capability.startsWith(Protocol.HOST_PREFIX));
         }
     }
 

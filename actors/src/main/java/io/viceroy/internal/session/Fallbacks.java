@@ -1,5 +1,6 @@
 package io.viceroy.internal.session;
 
+import io.viceroy.internal.engine.Engine;
 import io.viceroy.internal.runtime.metrics.Counter;
 import io.viceroy.internal.runtime.metrics.Counters;
 import io.viceroy.internal.text.Printable;
@@ -13,7 +14,7 @@ import org.slf4j.event.Level;
 
 /** Tells users when transfers to one owner take a slower way than they could. Each cause is logged once while it lasts. */
 final class Fallbacks {
-    private static final Logger log = LoggerFactory.getLogger(Fallbacks.class);
+    private static final Logger log = LoggerFactory.getLogger(Engine.TRANSFERS_LOGGER);
 
     private final Counters counters;
     private final String owner;
@@ -43,7 +44,7 @@ final class Fallbacks {
     void fell(Domain from, Domain to, ViceroyException why) {
         counters.add(Counter.FALLBACKS, 1);
         if (leftTransports.add(from.transport())) {
-            // Between the processes of one host, little is lost and some memory has no other way.
+            // Within one host less is lost, and some memory, users and containers have no other way.
             log.atLevel(from.adapter() != null ? Level.WARN : Level.INFO)
                     .log(
                             "Transfers with {} go by {}, and not by {}: {}",

@@ -7,6 +7,7 @@ import io.viceroy.internal.session.Attachments.Refusal;
 import io.viceroy.internal.text.Address;
 import io.viceroy.internal.transport.Ability;
 import io.viceroy.internal.transport.Domain;
+import io.viceroy.internal.transport.Protection;
 import io.viceroy.wire.ViceroyException;
 import io.viceroy.wire.ViceroyException.Kind;
 import java.net.InetSocketAddress;
@@ -212,9 +213,9 @@ final class TransportChoice {
             if (why.kind() == Kind.OUT_OF_RESOURCES) {
                 fallbacks.lacksResources(domain, why);
             }
-            // That shm does not connect only means that the owner is on another host.
-            if (offered.contains(domain.transport())
-                    && (domain.adapter() != null || why.kind() == Kind.OUT_OF_RESOURCES)) {
+            boolean isOutOfRange = domain.protection() == Protection.SAME_USER
+                    && !session.owner().terms().areOfOneHost();
+            if (offered.contains(domain.transport()) && !isOutOfRange) {
                 miss(domain, why);
             }
         }

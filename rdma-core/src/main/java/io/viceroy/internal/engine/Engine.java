@@ -32,6 +32,9 @@ import org.slf4j.LoggerFactory;
  * <p>A deadline that is given bounds the whole transfer. Without one, the node's timeout bounds each wait for progress.
  */
 public final class Engine implements AutoCloseable {
+    /** The manual names this logger, which tells of slow and failed transfers and of falls to a slower transport. */
+    public static final String TRANSFERS_LOGGER = "io.viceroy.transfers";
+
     private static final Logger log = LoggerFactory.getLogger(Engine.class);
 
     /** A transfer that runs in the background. Its completion's dependents run on Viceroy's threads. */

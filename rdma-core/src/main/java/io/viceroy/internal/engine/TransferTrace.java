@@ -18,8 +18,11 @@ import org.slf4j.LoggerFactory;
 
 /** Tells Flight Recorder and the log of slow and failed transfers. Any other costs no allocation. Thread-safe. */
 final class TransferTrace {
-    /** The manual names this logger. Its level is info, since a failure's caller decides whether that is trouble. */
-    private static final Logger log = LoggerFactory.getLogger("io.viceroy.transfers");
+    /** Its level is info, since a failure's caller decides whether that is trouble. */
+    private static final Logger log = LoggerFactory.getLogger(Engine.TRANSFERS_LOGGER);
+
+    /** A transfer gets its time again for each so many bytes. By default that is about half the rate of gigabit Ethernet. */
+    private static final double BYTES_PER_ALLOWANCE = 64 << 20;
 
     /** A runtime that was cut down with jlink may lack it. */
     private static final boolean HAS_RECORDER =
@@ -60,11 +63,16 @@ final class TransferTrace {
             return;
         }
         long nanos = operation.isClocked() ? environment.nanoTime() - operation.startNanos() : 0;
-        if ((failure != null || nanos >= slowFrom.toNanos())
+        if ((failure != null || isSlow(operation, nanos, TimeUnit.NANOSECONDS.convert(slowFrom)))
                 && operation.firstCopy().signal() == null) {
             Part part = operation.decisivePart();
             report(operation.work(), part.copy.handle(), part.lastRoute, operation.byteSize(), nanos, failure);
         }
+    }
+
+    /** Only a transfer that has taken long has its bytes added up. */
+    private static boolean isSlow(Operation operation, long nanos, long allowanceNanos) {
+        return nanos >= allowanceNanos && nanos >= allowanceNanos * (1 + operation.byteSize() / BYTES_PER_ALLOWANCE);
     }
 
     void report(

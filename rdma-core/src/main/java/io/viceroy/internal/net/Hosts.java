@@ -33,14 +33,26 @@ public final class Hosts {
 
     private Hosts() {}
 
-    /** Returns a name that processes share if they share a kernel and a network namespace. Only Linux tells. */
-    public static Optional<String> networkStack() {
+    /** Returns a name that all processes of a host share, in whatever container. Only Linux tells. */
+    public static Optional<String> kernel() {
         try {
-            return Optional.of(Files.readString(Path.of("/proc/sys/kernel/random/boot_id"))
-                            .strip() + "," + Files.readSymbolicLink(Path.of("/proc/self/ns/net")));
+            return Optional.of(bootId());
         } catch (IOException notLinux) {
             return Optional.empty();
         }
+    }
+
+    /** Returns a name that processes share if they share a kernel and a network namespace. Only Linux tells. */
+    public static Optional<String> networkStack() {
+        try {
+            return Optional.of(bootId() + "," + Files.readSymbolicLink(Path.of("/proc/self/ns/net")));
+        } catch (IOException notLinux) {
+            return Optional.empty();
+        }
+    }
+
+    private static String bootId() throws IOException {
+        return Files.readString(Path.of("/proc/sys/kernel/random/boot_id")).strip();
     }
 
     /** Returns the address to bind. */

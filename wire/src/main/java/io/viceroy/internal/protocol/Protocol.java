@@ -29,6 +29,9 @@ public final class Protocol {
     /** Says that a node will do without that, although its control link is under TLS. */
     public static final String PLAIN_DATA = "plain-data";
 
+    /** Begins a capability that ends with a digest of the host's identity, so that only nodes of one host share it. */
+    public static final String HOST_PREFIX = "host-";
+
     /** The largest frame before a peer has been admitted. */
     public static final int MAX_GREETING_BYTES = 8 << 10;
 
