@@ -27,3 +27,4 @@ def test_both_followers_hold_the_trainers_weights_through_a_respawn():
         "verified",
     ]
     assert "its process exited with status 137" in done.stderr
+    assert "Traceback" not in done.stderr

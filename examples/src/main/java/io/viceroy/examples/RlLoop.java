@@ -84,12 +84,14 @@ public final class RlLoop {
         for (int step = 1; step <= steps; step++) {
             Rollouts rollouts = server.callOne(Generate::new);
             if (step == steps / 2 + 1) {
-                System.out.println("killing rank 1");
+                System.out.println("killing rank 1: this is planned, and so is the warning that it is lost");
                 ProcessHandle rank = ProcessHandle.of(trainers.member(1).callOne(ProcessId::new))
                         .orElseThrow();
                 rank.destroyForcibly();
             }
             try {
+                // A roll call, so that no healthy rank enters a collective with a dead one and fails too.
+                trainers.call(ProcessId::new);
                 train(rollouts);
             } catch (ViceroyException lost) {
                 recover(step - 1, lost);
