@@ -92,7 +92,7 @@ final class DoctorCommand implements Callable<Integer> {
     }
 
     private void conclude(Address address, Report report) throws IOException {
-        if (report.paths().stream().anyMatch(result -> result.detail().equals(PathCheck.WRONG_BYTES))) {
+        if (report.paths().stream().anyMatch(result -> result.outcome() == PathCheck.Outcome.WRONG_BYTES)) {
             throw new IOException("a path to " + address + " gave wrong bytes");
         }
         String first = report.paths().stream()

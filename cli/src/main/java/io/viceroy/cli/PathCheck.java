@@ -1,5 +1,6 @@
 package io.viceroy.cli;
 
+import com.fasterxml.jackson.annotation.JsonIgnore;
 import com.fasterxml.jackson.annotation.JsonInclude;
 import com.fasterxml.jackson.annotation.JsonProperty;
 import com.fasterxml.jackson.annotation.JsonUnwrapped;
@@ -21,9 +22,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Reads a live node's sample over every transport, and over every pair of a local NIC and one of that node's. */
 final class PathCheck {
-    static final String WRONG_BYTES = "wrong bytes arrived: do not use this path, and report this output";
 
-    private static final String LARGE_READ_FAILS = "8 bytes arrive, but a large read fails";
     private static final long SHORTEST_NANOS = Duration.ofMillis(300).toNanos();
     private static final long LONGEST_NANOS = Duration.ofSeconds(10).toNanos();
 
@@ -45,23 +44,36 @@ final class PathCheck {
         }
     }
 
+    /** How far a path has come. */
+    enum Outcome {
+        NO_CONNECTION,
+        LARGE_READ_FAILS,
+        WRONG_BYTES,
+        WORKS
+    }
+
     /** @param problem false for a failure that a healthy cluster has too */
     @JsonInclude(JsonInclude.Include.NON_NULL)
     record Result(
             @JsonUnwrapped Path path,
+            @JsonIgnore Outcome outcome,
             boolean ok,
             boolean problem,
             @JsonProperty("gb_per_s") @Nullable Double gbPerSecond,
             @JsonProperty("latency_us") @Nullable Double latencyMicros,
             String detail) {
         static Result problem(Path path, String why) {
-            return new Result(path, false, true, null, null, why);
+            return problem(path, Outcome.NO_CONNECTION, why);
+        }
+
+        static Result problem(Path path, Outcome outcome, String why) {
+            return new Result(path, outcome, false, true, null, null, why);
         }
 
         /** Takes a path that does not connect for no problem. */
         Result excused(String excuse) {
-            return !ok && !detail.equals(WRONG_BYTES) && !detail.startsWith(LARGE_READ_FAILS)
-                    ? new Result(path, false, false, null, null, excuse + " (" + detail + ")")
+            return outcome == Outcome.NO_CONNECTION
+                    ? new Result(path, outcome, false, false, null, null, excuse + " (" + detail + ")")
                     : this;
         }
     }
@@ -140,11 +152,13 @@ final class PathCheck {
             }
             return Result.problem(
                     path,
-                    "%s (%s): check that each switch on the way takes the NICs' MTU"
-                            .formatted(LARGE_READ_FAILS, e.reason()));
+                    Outcome.LARGE_READ_FAILS,
+                    "8 bytes arrive, but a large read fails (%s): check that each switch on the way takes the NICs' MTU"
+                            .formatted(e.reason()));
         }
         if (!Sample.isIn(all.segment())) {
-            return Result.problem(path, WRONG_BYTES);
+            return Result.problem(
+                    path, Outcome.WRONG_BYTES, "wrong bytes arrived: do not use this path, and report this output");
         }
         boolean isEncrypted = path.transport.equals("tcp") && peer.encryptsData();
         double gbPerSecond = (double) sample.byteSize()
@@ -157,7 +171,7 @@ final class PathCheck {
                 micros,
                 isEncrypted ? ", under TLS" : "",
                 remark);
-        return new Result(path, true, false, gbPerSecond, micros, words);
+        return new Result(path, Outcome.WORKS, true, false, gbPerSecond, micros, words);
     }
 
     /** The quickest run says most about the path, as the JVM is still cold. */

@@ -128,6 +128,10 @@ class FallbackCases {
             assertFails(Kind.REFUSED, "or through verbs", () -> local.copyTo(new byte[9000]));
             assertFails(
                     Kind.MISUSE,
+                    "only CUDA streams can be waited for, and this is rocm:1 memory",
+                    () -> pair.client().wrapPointerOnStream(pointer, 0, DType.U8, 8));
+            assertFails(
+                    Kind.MISUSE,
                     "outside their allocation",
                     () -> pair.client().wrapPointer(pointer + 1, DType.U8, BYTES));
         }

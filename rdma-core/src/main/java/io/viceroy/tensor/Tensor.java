@@ -28,7 +28,7 @@ public interface Tensor extends Shaped<Tensor>, AutoCloseable {
      *
      * @param stream a {@code CUstream} or {@code cudaStream_t} of any context, or 0 for the default one
      * @throws io.viceroy.wire.ViceroyException of the kind {@code TIMEOUT} after the node's timeout, or {@code MISUSE}
-     *     if the stream is being captured into a graph
+     *     if the stream is being captured into a graph, or the memory is another vendor's
      */
     void awaitStream(long stream);
 

@@ -69,6 +69,12 @@ final class DeviceCalls {
         }
     }
 
+    /** Does not block. */
+    boolean acceptsSlowly() {
+        Domain open = domain;
+        return open != null && open.acceptsSlowly();
+    }
+
     Responder accept(ConnectionInfo client, Access access) {
         return whileOpen(open -> {
             Responder responder = open.accept(client, access);

@@ -11,7 +11,6 @@ import io.viceroy.internal.domain.DomainCommand.RegisterLocal;
 import io.viceroy.internal.domain.DomainCommand.Registered;
 import io.viceroy.internal.domain.DomainCommand.Revoke;
 import io.viceroy.internal.domain.DomainCommand.ThreadFailed;
-import io.viceroy.internal.protocol.ConnectionInfo;
 import io.viceroy.internal.runtime.Environment;
 import io.viceroy.internal.runtime.actor.Machine;
 import io.viceroy.internal.runtime.actor.Mailbox;
@@ -100,9 +99,7 @@ final class DomainMachine implements Machine<DomainCommand> {
     }
 
     private void accept(Accept request) {
-        // On RoCE the kernel waits seconds for an unreachable client's MAC address.
-        Executor threads =
-                request.client() instanceof ConnectionInfo.Verbs ? this::runOutsideThePool : environment.blocking();
+        Executor threads = calls.acceptsSlowly() ? this::runOutsideThePool : environment.blocking();
         offloadOnce(threads, request, () -> calls.accept(request.client(), request.access()));
     }
 

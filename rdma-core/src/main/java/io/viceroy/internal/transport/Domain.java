@@ -110,6 +110,11 @@ public interface Domain extends AutoCloseable {
         return 0;
     }
 
+    /** Returns whether {@link #accept} may take seconds, and so needs a thread of its own. */
+    default boolean acceptsSlowly() {
+        return false;
+    }
+
     /**
      * Makes the owner's end of a channel.
      *

@@ -205,7 +205,8 @@ public class DeviceMemory implements Block {
     }
 
     public void awaitStream(long stream, Duration limit) {
-        throw onlyThroughFabric();
+        throw misuse("only CUDA streams can be waited for, and this is " + this
+                + ": wait with its own library, and wrap it with wrapPointer");
     }
 
     /** Waits for all the kernels that may use this memory, if the kind has a way to. */

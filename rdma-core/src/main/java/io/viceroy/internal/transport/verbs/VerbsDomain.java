@@ -103,6 +103,12 @@ final class VerbsDomain implements Domain {
         return "verbs on %s, %s".formatted(nic, portAtStart.ethernet() ? "RoCE v2" : "InfiniBand");
     }
 
+    /** On RoCE the kernel waits seconds for an unreachable client's MAC address. */
+    @Override
+    public boolean acceptsSlowly() {
+        return true;
+    }
+
     @Override
     public boolean isCooperative() {
         return false;
