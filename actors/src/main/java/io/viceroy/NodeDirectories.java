@@ -65,6 +65,11 @@ record NodeDirectories(Control control, Node node) implements Directories {
     }
 
     @Override
+    public void readRelay(Address relay, CompletableFuture<?> end) {
+        CompletableFuture<Boolean> _ = control.ask(relay, null, reply -> new PeerRequest.ReadRelay(end, reply));
+    }
+
+    @Override
     public CompletableFuture<Message.Reply> locate(
             Address directory, String name, long known, int waitMillis, boolean referred) {
         return control.ask(directory, name, reply -> new PeerRequest.Locate(name, known, waitMillis, referred, reply));

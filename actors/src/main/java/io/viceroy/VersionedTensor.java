@@ -1,5 +1,6 @@
 package io.viceroy;
 
+import io.viceroy.internal.snapshot.ShardHook;
 import io.viceroy.internal.text.Printable;
 import io.viceroy.wire.Layout;
 import io.viceroy.wire.RemoteTensor;
@@ -12,6 +13,12 @@ import org.jspecify.annotations.Nullable;
  * which it is read. Immutable.
  */
 public final class VersionedTensor implements Shaped<VersionedTensor> {
+    static {
+        ShardHook.RENAME.provide(
+                VersionedTensor.class,
+                tensor -> name -> new VersionedTensor(tensor.source, name, tensor.layout, tensor.exports));
+    }
+
     private final RemoteVersions source;
     private final String name;
     private final Layout layout;

@@ -4,8 +4,16 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.viceroy.shard.LocalShards;
+import io.viceroy.shard.RemoteShards;
+import io.viceroy.shard.Shard;
+import io.viceroy.shard.ShardedVersions;
+import io.viceroy.shard.Sharding;
+import io.viceroy.shard.VersionSync;
 import io.viceroy.tensor.Tensor;
+import io.viceroy.testing.Needs;
 import io.viceroy.wire.Access;
+import io.viceroy.wire.DType;
 import io.viceroy.wire.RemoteTensor;
 import io.viceroy.wire.ViceroyException;
 import java.io.ByteArrayOutputStream;
@@ -94,6 +102,67 @@ class TransferTraceTest {
                         .containsExactly("head");
             }
         }
+    }
+
+    @Test
+    void aFallFromShmWithinAHostIsCountedEachTimeAndLoggedOnce() throws IOException {
+        Needs.linux();
+        try (Viceroy guarded = Viceroy.builder()
+                        .listen("127.0.0.1:0")
+                        .token("full")
+                        .readOnlyToken("reader")
+                        .start();
+                Viceroy client = Viceroy.builder()
+                        .token("reader")
+                        .set("slow-transfer", "1h")
+                        .start()) {
+            Trace trace = trace(() -> {
+                client.read(guarded.export(guarded.allocate(8)).handle());
+                client.read(guarded.export(guarded.allocate(8)).handle());
+            });
+
+            assertThat(client.stats()).containsEntry("fallbacks", 2L);
+            assertThat(trace.lines)
+                    .singleElement()
+                    .asString()
+                    .contains("and not by shm: shm cannot enforce a read-only token");
+        }
+    }
+
+    @Test
+    void aShardIsNamedByItsTensorsAndNotByItsStack() throws IOException {
+        Shard shard = Shard.whole(DType.U8, BYTES);
+        Sharding model = Sharding.of(Map.of("k", shard, "q", shard));
+        try (LocalShards shards = LocalShards.allocate(owner, model);
+                ShardedVersions versions = ShardedVersions.open(owner, "policy", model);
+                Viceroy client = Viceroy.builder()
+                        .transport("tcp")
+                        .set("slow-transfer", 0)
+                        .start()) {
+            shards.publish("plain");
+            versions.publish(1, shards);
+            RemoteShards plain = RemoteShards.lookup(client, "plain", List.of(address));
+            LocalShards stacked = LocalShards.allocate(client, model);
+            LocalShards apart =
+                    LocalShards.of(client, Sharding.of(Map.of("q", shard)), Map.of("q", client.allocate(BYTES)));
+
+            assertThat(tracedTensors(() -> plain.plan(stacked).run())).containsOnly("k (stacked with 1 more)");
+            assertThat(tracedTensors(() -> plain.plan(apart).run())).containsOnly("q");
+            assertThat(tracedTensors(
+                            () -> VersionSync.plan("policy", address, stacked).latest(Duration.ofMinutes(1))))
+                    .containsOnly("k (stacked with 1 more)");
+            assertThat(tracedTensors(
+                            () -> VersionSync.plan("policy", address, apart).latest(Duration.ofMinutes(1))))
+                    .containsOnly("q");
+        }
+    }
+
+    /** Leaves out the short reads of descriptions and stamps. */
+    private List<String> tracedTensors(Runnable transfers) throws IOException {
+        return trace(transfers).events.stream()
+                .filter(event -> event.getLong("bytes") > 4096)
+                .map(event -> event.getString("tensor"))
+                .toList();
     }
 
     @Test

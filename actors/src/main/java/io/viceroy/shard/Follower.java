@@ -48,6 +48,10 @@ public final class Follower implements AutoCloseable {
     /** Shared, so that a version can be passed to {@link #after} of a follower that has replaced its own. */
     private static final AtomicLong ARRIVALS = new AtomicLong();
 
+    static {
+        ShardHook.IS_RECEIVING.provide(Follower.class, follower -> follower.isReceiving);
+    }
+
     private final SetReader reader;
     private final Want want;
     private final FollowedCopies copies;
@@ -61,6 +65,9 @@ public final class Follower implements AutoCloseable {
 
     private volatile @Nullable ViceroyException trouble;
     private volatile OptionalLong behindSinceNanos = OptionalLong.empty();
+
+    /** Unlike the lag, this ends with a fetch that has failed. */
+    private volatile boolean isReceiving;
 
     // These belong to the follower's thread.
     private @Nullable LastSync last;
@@ -171,8 +178,10 @@ public final class Follower implements AutoCloseable {
                         ? reader.surveyor().now()
                         : reader.surveyor().next();
                 looksAtOnce = false;
-                fetch(reader.chooser()
-                        .choose(survey, want, last == null ? Wish.latest(null) : Wish.after(last.newest(), last)));
+                Choice choice = reader.chooser()
+                        .choose(survey, want, last == null ? Wish.latest(null) : Wish.after(last.newest(), last));
+                isReceiving = true;
+                fetch(choice);
                 looksAtOnce = true;
                 note(null);
             } catch (Chooser.NoChoice e) {
@@ -183,6 +192,8 @@ public final class Follower implements AutoCloseable {
                 looksAtOnce = false;
                 reader.surveyor().lookAgainSoon();
                 Faults.insist(this::note, Failures.typed(e, Kind.MISUSE));
+            } finally {
+                isReceiving = false;
             }
         }
     }

@@ -2,6 +2,7 @@ package io.viceroy.shard;
 
 import io.viceroy.wire.Shaped;
 import java.util.List;
+import java.util.function.BiFunction;
 import java.util.function.Function;
 import java.util.function.IntFunction;
 import java.util.stream.IntStream;
@@ -27,6 +28,23 @@ record Holding<T extends Shaped<T>>(
             Sharding.Position position = sharding.position(name);
             return stacks.get(position.group()).select(0, position.row());
         });
+    }
+
+    /** The same at a peer, where a stack has no name that users know. So errors and traces get those of its tensors. */
+    static <T extends Shaped<T>> Holding<T> stacked(
+            Sharding sharding, IntFunction<T> stack, BiFunction<T, String, T> rename) {
+        Holding<T> holding = stacked(
+                sharding,
+                group -> rename.apply(
+                        stack.apply(group), nameOf(sharding.groups().get(group))));
+        return new Holding<>(sharding, holding.stacks, name -> rename.apply(holding.tensors.apply(name), name));
+    }
+
+    private static String nameOf(Sharding.Group stack) {
+        List<String> names = stack.names();
+        return names.size() > 1
+                ? names.getFirst() + " (stacked with " + (names.size() - 1) + " more)"
+                : String.join("", names);
     }
 
     <U extends Shaped<U>> Holding<U> map(Function<? super T, U> convert) {

@@ -12,6 +12,7 @@ import io.viceroy.internal.error.FailureDetails;
 import io.viceroy.internal.protocol.Relay;
 import io.viceroy.internal.snapshot.PinnedSlot;
 import io.viceroy.internal.snapshot.ShardHook;
+import io.viceroy.internal.text.Address;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.wire.DType;
 import io.viceroy.wire.RemoteTensor;
@@ -43,6 +44,7 @@ final class OpenSource implements AutoCloseable {
     private final long[] seen;
     private final Tensor seenTensor;
     private final AtomicBoolean hasUncheckedReads = new AtomicBoolean();
+    private final CompletableFuture<Boolean> closed = new CompletableFuture<>();
 
     private OpenSource(
             Viceroy node,
@@ -64,7 +66,7 @@ final class OpenSource implements AutoCloseable {
     }
 
     static OpenSource of(Viceroy node, Relay relay, Sharding sharding) {
-        return new OpenSource(
+        OpenSource source = new OpenSource(
                 node,
                 relay.id(),
                 RelayHeader.read(node, relay, sharding),
@@ -72,6 +74,8 @@ final class OpenSource implements AutoCloseable {
                 relay.stamp(),
                 null,
                 null);
+        ShardHook.DIRECTORIES.of(node).readRelay(Address.parse(relay.header().owner()), source.closed);
+        return source;
     }
 
     static OpenSource of(Viceroy node, Survey.Rank rank, long number) {
@@ -175,6 +179,7 @@ final class OpenSource implements AutoCloseable {
 
     @Override
     public void close() {
+        closed.complete(true);
         if (pin != null) {
             pin.close();
         }

@@ -62,7 +62,19 @@ public final class RemoteShards {
                                     origin,
                                     stacks.get(group),
                                     origin.name(),
-                                    sharding.groups().get(group).stackLayout()));
+                                    sharding.groups().get(group).stackLayout()),
+                            Manifest::renamed);
+        }
+
+        private static RemoteTensor renamed(RemoteTensor view, String name) {
+            return new RemoteTensor(
+                    view.owner(),
+                    view.incarnation(),
+                    view.id(),
+                    name,
+                    view.exportByteSize(),
+                    view.access(),
+                    view.layout());
         }
 
         private static RemoteTensor handle(RemoteTensor origin, UUID id, String name, Layout layout) {

@@ -96,7 +96,8 @@ public final class ShardedVersions implements AutoCloseable {
         });
         return lieApart
                 ? Holding.apart(sharding, versions::tensor)
-                : Holding.stacked(sharding, group -> versions.tensor(stackName(group)));
+                : Holding.stacked(sharding, group -> versions.tensor(stackName(group)), (tensor, name) ->
+                        (VersionedTensor) ShardHook.RENAME.of(tensor).apply(name));
     }
 
     private static ShardedVersions openInSlots(Viceroy node, String name, Sharding sharding, Versions.Builder builder) {

@@ -10,6 +10,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.viceroy.Viceroy;
 import io.viceroy.internal.memory.LocalTensor;
+import io.viceroy.internal.protocol.Relay;
+import io.viceroy.internal.snapshot.ShardHook;
+import io.viceroy.internal.text.Address;
 import io.viceroy.shard.Job.Rank;
 import io.viceroy.wire.DType;
 import io.viceroy.wire.ViceroyException.Kind;
@@ -83,16 +86,65 @@ class FollowerTest {
     }
 
     @Test
+    void aVersionThatDiedWithItsTrainerIsNoLongerBeingReceived() {
+        Rank trainer = job.rank(MODEL);
+        try (Follower follower = Follower.of(job.client(), NAME, job.address()).start()) {
+            List<LocalVersion> open = holdEveryCopyAndCommit(trainer, follower);
+            assertThat(ShardHook.IS_RECEIVING.of(follower)).isTrue();
+
+            trainer.node().close();
+            open.getFirst().close();
+
+            Job.await(() -> !ShardHook.IS_RECEIVING.of(follower));
+            assertThat(follower.lag()).isPositive();
+        }
+    }
+
+    @Test
+    void aRelayCountsTheSyncsThatReadFromItUntilTheyEndOrDie() {
+        job.rank(MODEL).commit(1, 1);
+        Viceroy relaying = job.node();
+        Viceroy reader = job.client();
+        try (Follower follower = Follower.of(relaying, NAME, job.address()).start()) {
+            follower.latest(LONG).close();
+            Locator locator = new Locator(ShardHook.DIRECTORIES.of(reader), NAME, Address.parse(Job.address(relaying)));
+            Job.await(() -> !reader.peer(Job.address(relaying)).sets().isEmpty());
+            Relay relay = locator.locate(Duration.ZERO, true)
+                    .orElseThrow()
+                    .relayed()
+                    .getFirst()
+                    .relays()
+                    .getFirst();
+            Sharding offered = Offer.asSource(MODEL).sharding();
+
+            try (OpenSource _ = OpenSource.of(reader, relay, offered)) {
+                try (OpenSource _ = OpenSource.of(reader, relay, offered)) {
+                    Job.await(() -> relaying.stats().get("open_snapshots") == 2);
+                }
+                Job.await(() -> relaying.stats().get("open_snapshots") == 1);
+                reader.close();
+                Job.await(() -> relaying.stats().get("open_snapshots") == 0);
+            }
+        }
+    }
+
+    /** Returns versions 1 to 3, open, once the follower waits for room for version 4. */
+    private static List<LocalVersion> holdEveryCopyAndCommit(Rank trainer, Follower follower) {
+        List<LocalVersion> open = new ArrayList<>();
+        for (long number = 1; number <= 3; number++) {
+            trainer.commit(number, number);
+            open.add(open.isEmpty() ? follower.latest(LONG) : follower.after(open.getLast(), LONG));
+        }
+        trainer.commit(4, 4);
+        Job.await(() -> follower.lag().isPositive());
+        return open;
+    }
+
+    @Test
     void itLagsWhileEveryCopyIsInUse() {
         Rank trainer = job.rank(MODEL);
         try (Follower follower = Follower.of(job.client(), NAME, job.address()).start()) {
-            List<LocalVersion> open = new ArrayList<>();
-            for (long number = 1; number <= 3; number++) {
-                trainer.commit(number, number);
-                open.add(open.isEmpty() ? follower.latest(LONG) : follower.after(open.getLast(), LONG));
-            }
-            trainer.commit(4, 4);
-            Job.await(() -> follower.lag().isPositive());
+            List<LocalVersion> open = holdEveryCopyAndCommit(trainer, follower);
             assertThat(fails(Kind.TIMEOUT, () -> follower.after(open.getLast(), SHORT)))
                     .hasMessageContaining("older ones to be closed");
             open.getFirst().close();

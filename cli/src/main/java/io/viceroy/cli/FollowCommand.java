@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import com.fasterxml.jackson.annotation.JsonProperty;
 import io.viceroy.Viceroy;
 import io.viceroy.internal.runtime.metrics.Counter;
+import io.viceroy.internal.snapshot.ShardHook;
 import io.viceroy.internal.text.Address;
 import io.viceroy.shard.Follower;
 import io.viceroy.shard.FollowerMetrics;
@@ -175,13 +176,13 @@ final class FollowCommand implements Callable<Integer> {
         Output.checkWritten();
     }
 
-    /** Returns whether peers use the relay, or a version is still arriving or being written. */
+    /** Returns whether a sync reads from the relay, or a version is still arriving or being written. */
     private boolean isBusy() {
         Started running = requireNonNull(started);
         LocalVersion last = printed;
         if (last == null
-                || Service.has(running.node, Counter.INBOUND_CHANNELS)
-                || running.follower.lag().isPositive()) {
+                || Service.has(running.node, Counter.OPEN_SNAPSHOTS)
+                || ShardHook.IS_RECEIVING.of(running.follower)) {
             return true;
         }
         try (LocalVersion _ = running.follower.after(last, Duration.ZERO)) {

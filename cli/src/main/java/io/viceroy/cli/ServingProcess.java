@@ -55,6 +55,7 @@ final class ServingProcess {
         } catch (RuntimeException e) {
             status = Main.fail(e);
         }
+        ExitRecordings.await();
         Runtime.getRuntime().halt(status);
     }
 }

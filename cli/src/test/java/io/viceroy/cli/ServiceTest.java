@@ -10,6 +10,7 @@ import io.viceroy.Snapshot;
 import io.viceroy.Versions;
 import io.viceroy.Viceroy;
 import io.viceroy.file.TensorWriter;
+import io.viceroy.internal.snapshot.ShardHook;
 import io.viceroy.internal.text.Address;
 import io.viceroy.shard.Follower;
 import io.viceroy.shard.LocalVersion;
@@ -31,7 +32,9 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.Callable;
+import java.util.concurrent.CompletableFuture;
 import java.util.stream.Stream;
+import jdk.jfr.consumer.RecordingFile;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -65,9 +68,12 @@ class ServiceTest {
             node.read(remote).close();
             assertThat(get(owner, "/readyz")).isEqualTo("200 ready");
             assertThat(get(owner, "/other")).startsWith("404");
+            assertThat(ask(owner, "HEAD", "/readyz")).isEqualTo("200 ");
+            assertThat(ask(owner, "DELETE", "/readyz")).isEqualTo("405 ");
 
             beginDrain(owner);
             assertThat(get(owner, "/livez")).isEqualTo("200 draining");
+            assertThat(ask(owner, "HEAD", "/readyz")).isEqualTo("503 ");
             assertThat(get(owner, "/metrics").lines()).contains("viceroy_inbound_channels 1.0");
             assertThat(node.read(remote).getDouble(3)).isEqualTo(42);
 
@@ -129,6 +135,26 @@ class ServiceTest {
     }
 
     @Test
+    void aFollowerThatIsStoppedLeavesItsRecording() throws Exception {
+        Map<String, Tensor> model = Map.of("w", node.allocate(1 << 20));
+        node.versions("policy").tensorsLike(model).open().publish(7, model);
+        List<String> recorder =
+                List.of("-XX:StartFlightRecording=filename=exit.jfr,settings=none", "-Xlog:jfr+startup=off");
+        String owner = node.address().orElseThrow();
+        try (Run follower =
+                new Run(folder, Run.command(recorder, "follow", owner, "policy", "--set=slow-transfer=0"))) {
+            assertThat(follower.nextLine()).startsWith("version 7");
+            follower.handle().destroy();
+            follower.finish(0);
+        }
+
+        assertThat(RecordingFile.readAllEvents(folder.resolve("exit.jfr")))
+                .filteredOn(event -> event.getEventType().getName().equals("io.viceroy.Transfer"))
+                .extracting(event -> event.getString("tensor"))
+                .contains("w");
+    }
+
+    @Test
     void anOwnerOfVersionsWaitsForOpenSnapshotsButNotForIdleFollowers() throws Exception {
         try (Run owner = serve("--drain=1h", "--versions=policy")) {
             String address = owner.address();
@@ -147,7 +173,7 @@ class ServiceTest {
     }
 
     @Test
-    void aRelayIsReadyWithItsFirstVersionAndDrainsItsReaders() throws Exception {
+    void aRelayIsReadyWithItsFirstVersionAndDrainsItsSyncsButNotItsIdleReaders() throws Exception {
         String owner = node.address().orElseThrow();
         try (Run relay = Run.start(folder, "follow", owner, "policy", "--listen=127.0.0.1:0", METRICS, "--drain=1h")) {
             assertThat(get(relay, "/livez")).isEqualTo("200 starting");
@@ -167,12 +193,18 @@ class ServiceTest {
                     Follower reader = Follower.of(client, "policy", address).start();
                     LocalVersion version = reader.latest(PATIENCE)) {
                 assertThat(version.number()).isEqualTo(7);
+                await(() -> client.peer(address).stats().get("open_snapshots") == 0);
+                CompletableFuture<Boolean> sync = new CompletableFuture<>();
+                ShardHook.DIRECTORIES.of(client).readRelay(Address.parse(address), sync);
+                await(() -> client.peer(address).stats().get("open_snapshots") == 1);
                 beginDrain(relay);
                 policy.publish(8, Map.of("w", weights));
                 assertThat(relay.nextLine()).startsWith("version 8");
                 assertThat(get(relay, "/readyz")).isEqualTo("503 draining");
+
+                sync.complete(true);
+                relay.finish(0);
             }
-            relay.finish(0);
         }
     }
 
@@ -228,13 +260,18 @@ class ServiceTest {
 
     /** Returns the status and the body. */
     static String get(Run run, String path) throws Exception {
+        return ask(run, "GET", path);
+    }
+
+    private static String ask(Run run, String method, String path) throws Exception {
         await(() -> run.errors().contains("/metrics"));
         URI metrics = URI.create(run.errors().lines().findFirst().orElseThrow().substring("metrics ".length()));
         HttpURLConnection connection =
                 (HttpURLConnection) metrics.resolve(path).toURL().openConnection(Proxy.NO_PROXY);
+        connection.setRequestMethod(method);
         int status = connection.getResponseCode();
         try (InputStream body = status < 400 ? connection.getInputStream() : connection.getErrorStream()) {
-            return status + " " + new String(body.readAllBytes(), UTF_8).strip();
+            return status + " " + (body == null ? "" : new String(body.readAllBytes(), UTF_8).strip());
         }
     }
 

@@ -23,6 +23,9 @@ public interface Directories {
 
     Directory at(Address address);
 
+    /** Tells a relay that this node reads from it until a future has ended, so that its drain waits. */
+    void readRelay(Address relay, CompletableFuture<?> end);
+
     /** Asks as a {@link Message.Locate} does. The answer is a {@link Message.Located} or a {@link Message.Referred}. */
     CompletableFuture<Message.Reply> locate(
             Address directory, String name, long known, int waitMillis, boolean referred);

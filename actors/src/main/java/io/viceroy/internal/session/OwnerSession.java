@@ -120,6 +120,7 @@ public final class OwnerSession implements Machine<LinkActorEvent> {
             case Message.Signal signal when !signals.admit(signal) -> {}
             case Message.Request request -> serve(request);
             case Message.Unpin(long pin) -> pins.unpin(pin);
+            case Message.RelayRead(boolean hasEnded) -> pins.countRelayRead(hasEnded);
             case Message.Release(UUID channel, List<UUID> ids) -> channels.release(channel, ids);
             default ->
                 close(new ViceroyException(

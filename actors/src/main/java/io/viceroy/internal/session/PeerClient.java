@@ -105,6 +105,10 @@ public final class PeerClient implements Machine<ClientCommand> {
                 links.standing().ifPresent(open -> open.directory().withdraw(entry));
                 reply.complete(true);
             }
+            case PeerRequest.ReadRelay(var end, var reply) -> {
+                links.standing().ifPresent(open -> readRelay(open.owner().link(), end));
+                reply.complete(true);
+            }
             case PeerRequest.Locate locate ->
                 answer(
                         locate.reply(),
@@ -186,6 +190,11 @@ public final class PeerClient implements Machine<ClientCommand> {
         Link link = open.owner().link();
         Futures.onEnd(pin.unpinned(), (_, _) -> link.send(new Message.Unpin(number)));
         return reply.thenApply(answer -> Calls.expect(answer, Message.Pinned.class));
+    }
+
+    private static void readRelay(Link link, CompletableFuture<?> end) {
+        link.send(new Message.RelayRead(false));
+        Futures.onEnd(end, (_, _) -> link.send(new Message.RelayRead(true)));
     }
 
     /** The address that led here works through a proxy or a port-forward, where the advertised one may not. */

@@ -49,6 +49,9 @@ public sealed interface PeerRequest<T> extends ClientCommand, Question<T> {
     /** Withdraws an entry, if the link over which it was reported still stands. */
     record Withdraw(UUID entry, CompletableFuture<Boolean> reply) implements PeerRequest<Boolean> {}
 
+    /** Tells a relay, if a link to it stands, that it is being read until a future has ended. */
+    record ReadRelay(CompletableFuture<?> end, CompletableFuture<Boolean> reply) implements PeerRequest<Boolean> {}
+
     /** Asks the owner's directory who holds a set, as a {@link Message.Locate} does. The caller limits the wait. */
     record Locate(String name, long known, int waitMillis, boolean referred, CompletableFuture<Message.Reply> reply)
             implements PeerRequest<Message.Reply> {}

@@ -3,6 +3,7 @@ package io.viceroy.internal.session;
 import io.viceroy.internal.protocol.Message;
 import io.viceroy.internal.runtime.actor.Mailbox;
 import io.viceroy.internal.runtime.failure.Failures;
+import io.viceroy.internal.runtime.metrics.Counter;
 import io.viceroy.internal.version.VersionCommand;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -15,6 +16,7 @@ final class SessionPins {
     private final Mailbox<VersionCommand> versions;
     private final String reader;
     private final Map<Long, VersionCommand.Pin> byRequest = new LinkedHashMap<>();
+    private long relayReads;
 
     SessionPins(Loop loop, Mailbox<VersionCommand> versions, String reader) {
         this.loop = loop;
@@ -44,7 +46,18 @@ final class SessionPins {
         }
     }
 
+    /** A relay waits for no reader, so such a read only counts as a snapshot, for the sake of a drain. */
+    void countRelayRead(boolean hasEnded) {
+        setRelayReads(Math.max(0, relayReads + (hasEnded ? -1 : 1)));
+    }
+
+    private void setRelayReads(long count) {
+        loop.environment().counters().add(Counter.OPEN_SNAPSHOTS, count - relayReads);
+        relayReads = count;
+    }
+
     void close() {
+        setRelayReads(0);
         List.copyOf(byRequest.keySet()).forEach(this::unpin);
     }
 }

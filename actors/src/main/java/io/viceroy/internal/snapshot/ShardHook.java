@@ -58,6 +58,12 @@ public final class ShardHook<T> {
      */
     public static final ShardHook<Consumer<Object>> HAND_OVER = new ShardHook<>();
 
+    /** Of a {@code Follower}, for the command's drain: whether a version is arriving now. */
+    public static final ShardHook<Boolean> IS_RECEIVING = new ShardHook<>();
+
+    /** Of a {@code VersionedTensor}: gives the same {@code VersionedTensor}, under another name in errors and traces. */
+    public static final ShardHook<Function<String, Object>> RENAME = new ShardHook<>();
+
     /** Of a {@code Draft}: commits it as restored. */
     public static final ShardHook<Runnable> COMMIT_RESTORED = new ShardHook<>();
 

@@ -62,6 +62,7 @@ import org.jspecify.annotations.Nullable;
     @JsonSubTypes.Type(value = Message.Withdraw.class, name = "withdraw"),
     @JsonSubTypes.Type(value = Message.Reported.class, name = "reported"),
     @JsonSubTypes.Type(value = Message.Recheck.class, name = "recheck"),
+    @JsonSubTypes.Type(value = Message.RelayRead.class, name = "relay-read"),
     @JsonSubTypes.Type(value = Message.Locate.class, name = "locate"),
     @JsonSubTypes.Type(value = Message.Located.class, name = "located"),
     @JsonSubTypes.Type(value = Message.Referred.class, name = "referred"),
@@ -399,6 +400,9 @@ public sealed interface Message {
 
     /** Asks a client to report an entry again, as the answer has changed. */
     record Recheck(UUID entry) implements Message {}
+
+    /** Tells a relay, which cannot see one-sided reads, that a sync has begun or ended to read from it. */
+    record RelayRead(boolean ended) implements Message {}
 
     /**
      * Asks who holds a set.

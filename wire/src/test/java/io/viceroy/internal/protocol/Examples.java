@@ -160,6 +160,7 @@ final class Examples {
         all.put("withdraw", new Message.Withdraw(17, ID));
         all.put("reported", new Message.Reported(16, List.of(relay)));
         all.put("recheck", new Message.Recheck(ID));
+        all.put("relay-read", new Message.RelayRead(true));
         all.put("locate", new Message.Locate(18, "weights", -1, 2000, false));
         all.put(
                 "located",

@@ -11,7 +11,7 @@ public enum Counter {
     /** The part of those that peers have opened, to use this node's memory. */
     INBOUND_CHANNELS,
     EXPORTS,
-    /** Snapshots of this node's versions that readers now hold. */
+    /** Snapshots of this node's versions that readers now hold. A sync that reads from its relay counts as one. */
     OPEN_SNAPSHOTS,
     /** Bytes now exported, plus local memory now registered with a device. */
     REGISTERED_BYTES,
