@@ -387,7 +387,7 @@ public final class Cases {
             checkVariables(puppets);
 
             System.setErr(new PrintStream(printed, true, UTF_8));
-            String code = "print('größe', self.member.rank, file=sys.stderr) or 'TORCHELASTIC_USE_AGENT_STORE' in os.environ";
+            String code = "print('größe', self.member.rank, end='', file=sys.stderr) or 'TORCHELASTIC_USE_AGENT_STORE' in os.environ";
             equal(List.of(false, false), evaluate(puppets, code));
             two.stop();
 

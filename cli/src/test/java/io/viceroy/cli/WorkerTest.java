@@ -74,7 +74,7 @@ class WorkerTest {
             List<String> address = List.of(worker.address());
             try (Controller stranger = Controller.start()) {
                 assertThatThrownBy(() -> stranger.attach(MeshShape.of("hosts", 1), address))
-                        .hasMessageContainingAll("is refused", ".viceroy/token", "--token-file");
+                        .hasMessageContainingAll("no token in common", ".viceroy/token", "--token-file");
             }
             assertThat(worker.errors())
                     .contains("Refused", "process " + ProcessHandle.current().pid());

@@ -60,9 +60,8 @@ class AdmissionTest {
         System.setErr(new PrintStream(log, true, StandardCharsets.UTF_8));
         try (LocalWorker worker =
                 new LocalWorker(Map.of("tokens", List.of(OURS), "read-only-tokens", List.of(OTHER)))) {
-            assertThat(refusal(worker, Map.of()))
-                    .contains("none of this process's tokens", ".viceroy/token", "--token-file");
-            assertThat(refusal(worker, Map.of("tokens", List.of(OTHER)))).contains("tokens that may write");
+            assertThat(refusal(worker, Map.of())).contains("no token in common", ".viceroy/token", "--token-file");
+            assertThat(refusal(worker, Map.of("tokens", List.of(OTHER)))).contains("no token in common that may write");
             // This one takes any worker, so only the worker's own check keeps it out.
             assertThat(refusal(worker, Map.of("insecure", true))).contains("refuses this process", "--token-file");
             assertAdmitted(worker, Map.of("tokens", List.of(OTHER, OURS)));
@@ -130,7 +129,7 @@ class AdmissionTest {
         Path theirs = keyStore("theirs", "SAN=IP:127.0.0.1", "EKU=serverAuth");
         Map<String, Object> token = Map.of("tokens", List.of(OURS));
         try (LocalWorker worker = new LocalWorker(site(ours, ours, token))) {
-            assertThat(refusal(worker, site(ours, ours, Map.of()))).contains("none of this process's tokens");
+            assertThat(refusal(worker, site(ours, ours, Map.of()))).contains("no token in common");
             assertThat(refusal(worker, site(theirs, ours, token))).contains("refuses this process", "certificate");
             assertThat(refusal(worker, token)).contains("refuses this process", "certificate");
             try (Controller controller = controller(site(ours, ours, token))) {

@@ -8,15 +8,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.viceroy.Deadline;
 import io.viceroy.internal.mesh.worker.Joining;
 import io.viceroy.internal.text.Address;
-import io.viceroy.wire.ViceroyException.Kind;
 import io.viceroy.wire.ViceroyException;
+import io.viceroy.wire.ViceroyException.Kind;
 import java.io.ByteArrayOutputStream;
-import java.io.PrintStream;
-import java.util.Optional;
-import java.util.concurrent.atomic.AtomicInteger;
-import java.util.stream.Gatherers;
-import java.util.stream.IntStream;
 import java.io.IOException;
+import java.io.PrintStream;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.Socket;
@@ -24,9 +20,13 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CyclicBarrier;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.Gatherers;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.pekko.actor.typed.ActorRef;
 import org.apache.pekko.actor.typed.Behavior;
@@ -271,7 +271,8 @@ class ElasticTest {
                 .member(0)
                 .spawn("chooser", Chooser.class)
                 .<List<String>>callOneAsync(replyTo -> new Chooser.Begin(puppets, replyTo));
-        var ofController = CompletableFuture.supplyAsync(() -> Chooser.keepChoosing(puppets), Thread::startVirtualThread);
+        var ofController =
+                CompletableFuture.supplyAsync(() -> Chooser.keepChoosing(puppets), Thread::startVirtualThread);
         Rig.until(() -> Chooser.CHOICES.get() > 200);
 
         await(leaving.drain());
@@ -321,15 +322,35 @@ class ElasticTest {
     }
 
     @Test
-    void aWorkerThatCannotGetInSaysWhyAndSoDoesItsController() {
-        LocalWorker stranger = join(controller.address(), 0, Map.of("tokens", List.of("the token of another job")));
+    void aWrongTokenIsNamedOnceByTheWorkerAndAgainByTheControllersTimeout() {
+        Runnable accept = () -> Deadline.in(Duration.ofMillis(100)).run(() -> controller.accept(ONE));
+        String nobody = "no worker has joined " + controller.address() + " as rank 0";
+        assertThat(expect(Kind.TIMEOUT, accept::run)).hasMessageEndingWith(nobody);
+        PrintStream console = System.err;
+        ByteArrayOutputStream log = new ByteArrayOutputStream();
+        System.setErr(new PrintStream(log, true, UTF_8));
+        try {
+            LocalWorker stranger = join(controller.address(), 0, Map.of("tokens", List.of("the token of another job")));
+            assertThat(expect(Kind.REFUSED, () -> await(stranger.done)))
+                    .hasMessageStartingWith(
+                            "this process and the controller at " + controller.address() + " have no token in common");
+        } finally {
+            System.setErr(console);
+        }
+
+        assertThat(log.toString(UTF_8)).containsOnlyOnce("Refused the mesh's peer at " + controller.address());
+        assertThat(expect(Kind.TIMEOUT, accept::run))
+                .hasMessageContainingAll(
+                        nobody + ". The controller has refused",
+                        "process " + ProcessHandle.current().pid(),
+                        "token");
+    }
+
+    @Test
+    void aWorkerThatDialsTheWrongPortSaysSo() {
         LocalWorker misled = join(controller.node().address().orElseThrow(), 0, Map.of());
         LocalWorker atAWorker = join(join(1).address(), 0, Map.of());
 
-        assertThat(expect(Kind.TIMEOUT, () -> Deadline.in(Duration.ofSeconds(2)).run(() -> controller.accept(ONE))))
-                .hasMessageContaining("no worker has joined " + controller.address() + " as rank 0");
-        assertThat(expect(Kind.REFUSED, () -> await(stranger.done)))
-                .hasMessageContainingAll("the controller at", "token");
         assertThat(expect(Kind.MISUSE, () -> await(misled.done))).hasMessageContaining("Controller.address()");
         assertThat(expect(Kind.MISUSE, () -> await(atAWorker.done))).hasMessageContaining("is a worker");
     }

@@ -95,8 +95,7 @@ final class WorkerProcess {
         Supplier<@Nullable ActorRef<Envelope>> attempt;
         if (origin instanceof Origin.Joined(int rank)) {
             attempt = () -> findApplicant(meshSystem);
-            problem = () -> MeshProblem.of(
-                    Kind.TIMEOUT, "no worker has joined %s as rank %d".formatted(meshSystem.address(), rank));
+            problem = () -> nobodyJoined(meshSystem, rank);
         } else {
             Address address = address(limit);
             if (address == null) {
@@ -134,6 +133,17 @@ final class WorkerProcess {
             await(new CompletableFuture<>(), Timeouts.forCaller(PAUSE));
         }
         return Optional.of(end.getNow(problem.get()));
+    }
+
+    /** A worker that is refused never gets to say its rank. */
+    private static MeshProblem nobodyJoined(MeshSystem meshSystem, int rank) {
+        String refusal = meshSystem
+                .tls()
+                .lastRefusedCaller()
+                .map(". The controller has refused "::concat)
+                .orElse("");
+        return MeshProblem.of(
+                Kind.TIMEOUT, "no worker has joined %s as rank %d%s".formatted(meshSystem.address(), rank, refusal));
     }
 
     private @Nullable ActorRef<Envelope> find(ProcessSearch search, long startNanos) {

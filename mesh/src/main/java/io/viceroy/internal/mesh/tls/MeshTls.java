@@ -65,6 +65,11 @@ public final class MeshTls implements SSLEngineProvider {
     private final AdmittedPeers admitted;
     private final Map<Address, Integer> rejections = new ConcurrentHashMap<>();
 
+    /** Why each dialed process was last refused. Artery dials it again every second, and one line says enough. */
+    private final Map<Address, String> loggedReasons = new ConcurrentHashMap<>();
+
+    private volatile @Nullable String lastRefusedCaller;
+
     /** Handshakes run on Artery's threads, which must not wait for a token file on a slow mount. */
     private volatile Credentials credentials;
 
@@ -147,6 +152,9 @@ public final class MeshTls implements SSLEngineProvider {
             reject(new Peer(peer, dialed), objection.get());
             throw new CertificateException(objection.get());
         }
+        if (dialed != null) {
+            loggedReasons.remove(dialed);
+        }
         if (!tokens.areOptional()) {
             admitted.add(engine, new Peer(peer, dialed), current);
         }
@@ -154,14 +162,18 @@ public final class MeshTls implements SSLEngineProvider {
 
     /** Artery does not say from which address a connection has come. */
     private void reject(Peer peer, String reason) {
-        if (peer.dialed() != null) {
-            rejections.merge(peer.dialed(), 1, Integer::sum);
+        Address dialed = peer.dialed();
+        if (dialed == null) {
+            String caller =
+                    "a peer of the mesh that calls itself " + peer.chain().claimedName();
+            lastRefusedCaller = caller + ", as " + reason;
+            refusals.refused(caller, reason);
+        } else {
+            rejections.merge(dialed, 1, Integer::sum);
+            if (!reason.equals(loggedReasons.put(dialed, reason))) {
+                refusals.refused("the mesh's peer at " + dialed, reason);
+            }
         }
-        refusals.refused(
-                peer.dialed() != null
-                        ? "the mesh's peer at " + peer.dialed()
-                        : "a peer of the mesh that calls itself " + peer.chain().claimedName(),
-                reason);
     }
 
     private Optional<String> objection(ShownChain peer, List<Token> current, SiteCheck siteCheck) {
@@ -203,6 +215,16 @@ public final class MeshTls implements SSLEngineProvider {
         made.complete(socket);
         socket.startHandshake();
         return handshake.join();
+    }
+
+    /** Returns whether a peer proves tokens, but none that would admit it. */
+    boolean sharesNoTokenWith(ShownChain peer) {
+        return !tokens.areOptional() && peer.hasProofCertificate() && !peer.provesOneOf(credentials.tokens);
+    }
+
+    /** Returns which process was last refused when it dialed this one, and why. */
+    public Optional<String> lastRefusedCaller() {
+        return Optional.ofNullable(lastRefusedCaller);
     }
 
     String advice() {

@@ -89,6 +89,11 @@ public final class TlsProbe {
                     .formatted(role, peer, Failures.words(e)));
         }
         boolean refusesUs = refusesUs(handshake.socket());
+        // Either of the two may have the wrong token.
+        if (tls.sharesNoTokenWith(handshake.peer())) {
+            return Optional.of("this process and the %s at %s have no token in common that may write. %s"
+                    .formatted(role, peer, tls.advice()));
+        }
         if (handshake.objection().isPresent()) {
             return Optional.of("the %s at %s is refused, as %s"
                     .formatted(role, peer, handshake.objection().get()));
