@@ -22,7 +22,7 @@ final class ServingProcess {
             NodeOptions options, ListenOptions listening, ServiceOptions scheduling, Counter work, Publisher publisher)
             throws IOException, InterruptedException {
         try (Service service = scheduling.start();
-                Viceroy node = listening.applyTo(options.builder()).start();
+                Viceroy node = listening.builder(options).start();
                 ExitHook _ = new ExitHook(() -> stop(() -> drain(service, node, work)))) {
             service.skipDrainAtCtrlC();
             service.measure(node);

@@ -1,8 +1,6 @@
 package io.viceroy.cli;
 
-import static io.viceroy.internal.runtime.failure.Failures.misuse;
 
-import io.viceroy.Viceroy;
 import io.viceroy.internal.mesh.config.MeshConfig;
 import io.viceroy.internal.mesh.worker.Joining;
 import io.viceroy.internal.mesh.worker.Subprocesses;
@@ -16,7 +14,6 @@ import java.net.URL;
 import java.net.URLClassLoader;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -81,7 +78,7 @@ final class WorkerCommand implements Callable<Integer> {
     @Override
     public Integer call() throws IOException {
         Joining joining = joining();
-        Map<String, Object> settings = settings();
+        Map<String, Object> settings = listening.addTo(options.overrides(), "mesh.");
         try (Service service = scheduling.start();
                 URLClassLoader loader = new URLClassLoader(entries(), getClass().getClassLoader())) {
             // The controller's name may take minutes to resolve.
@@ -126,19 +123,6 @@ final class WorkerCommand implements Callable<Integer> {
         }
     }
 
-    private Map<String, Object> settings() {
-        Map<String, Object> settings = options.overrides();
-        addOption(settings, "listen", listening.listen);
-        addOption(settings, "advertise", listening.advertise);
-        return settings;
-    }
-
-    private void addOption(Map<String, Object> settings, String name, @Nullable Address address) {
-        if (address != null && settings.put("mesh." + name, address.toString()) != null) {
-            throw wrongUsage("give either --" + name + " or --set mesh." + name);
-        }
-    }
-
     private ParameterException wrongUsage(String message) {
         return new ParameterException(spec.commandLine(), message);
     }
@@ -149,7 +133,9 @@ final class WorkerCommand implements Callable<Integer> {
                     "mesh.listen",
                     joining == null
                             ? ListenOptions.DEFAULT_ADDRESS
-                            : joining.listenAddress(MeshConfig.of(settings, loader).startTimeout()).toString());
+                            : joining.listenAddress(
+                                            MeshConfig.of(settings, loader).startTimeout())
+                                    .toString());
         }
         return MeshConfig.of(settings, loader);
     }

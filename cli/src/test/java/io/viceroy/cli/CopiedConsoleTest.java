@@ -17,7 +17,9 @@ class CopiedConsoleTest {
         String wide = "a" + "€".repeat(9_000);
         String text = "one\n\n10%\r20%\r\n" + wide + "\n";
 
-        new CopiedConsole(new PrintStream(own, false, UTF_8), lines::add).printStream().print(text);
+        new CopiedConsole(new PrintStream(own, false, UTF_8), lines::add)
+                .printStream()
+                .print(text);
 
         assertThat(own.toString(UTF_8)).isEqualTo(text);
         assertThat(lines).hasSize(6).startsWith("one", "", "10%", "20%");

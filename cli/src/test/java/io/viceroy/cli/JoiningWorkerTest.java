@@ -95,11 +95,15 @@ class JoiningWorkerTest {
 
                 assertThat(controller.finish(0))
                         .isEqualTo(Long.toString(second.handle().pid()));
-                assertThat(controller.errors()).containsPattern("\\[rank 1] .*WARN.*done").contains("[rank 1] no newline").doesNotContain("Joined");
+                assertThat(controller.errors())
+                        .containsPattern("\\[rank 1] .*WARN.*done")
+                        .contains("[rank 1] no newline")
+                        .doesNotContain("Joined");
                 assertThat(second.finish(0)).endsWith("working");
                 first.finish(0);
                 assertThat(first.errors().lines())
-                        .containsSubsequence("Joined the controller at " + address + " as rank 0", "Released by the controller");
+                        .containsSubsequence(
+                                "Joined the controller at " + address + " as rank 0", "Released by the controller");
                 assertThat(scratch).isDirectoryNotContaining("glob:**/viceroy-classes*");
             }
         }
@@ -109,15 +113,21 @@ class JoiningWorkerTest {
     void aRankThatIsMissingOrUselessIsWrongUsageAndSoIsASecondAddress() throws Exception {
         assertThat(wrongUsage("worker", "--rank", "0")).contains("--rank needs --join");
         assertThat(wrongUsage("worker", "--join", "127.0.0.1:1")).contains("--join needs --rank");
-        assertThat(wrongUsage("worker", "--join", "127.0.0.1:1", "--rank", "-1")).contains("cannot be -1");
+        assertThat(wrongUsage("worker", "--join", "127.0.0.1:1", "--rank", "-1"))
+                .contains("cannot be -1");
         assertThat(wrongUsage("worker", "--listen", "127.0.0.1:0", "--set", "mesh.listen=127.0.0.1:0"))
                 .contains("either --listen or --set mesh.listen");
+        assertThat(wrongUsage("bench", "--serve", "--listen", "127.0.0.1:0", "--set", "listen=127.0.0.1:0"))
+                .contains("either --listen or --set listen");
     }
 
     @Test
-    void aWorkerListensWhereItsSettingSays() throws Exception {
+    void aWorkerOrAnOwnerListensWhereItsSettingSays() throws Exception {
         try (Run worker = Run.start(folder, "worker", "--set", "mesh.listen=localhost:0")) {
             assertThat(worker.nextLine()).startsWith("ready localhost:");
+        }
+        try (Run owner = Run.start(folder, "bench", "--serve", "--set", "listen=localhost:0")) {
+            assertThat(owner.nextLine()).startsWith("ready localhost:");
         }
     }
 

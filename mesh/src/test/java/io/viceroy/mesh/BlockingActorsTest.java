@@ -137,8 +137,8 @@ class BlockingActorsTest {
     }
 
     private Worker worker(Map<String, Object> settings) {
-        Worker worker =
-                new Worker(MeshConfig.of(settings, getClass().getClassLoader()), Subprocesses.ofActorsThreads(), null, terms::add);
+        Worker worker = new Worker(
+                MeshConfig.of(settings, getClass().getClassLoader()), Subprocesses.ofActorsThreads(), null, terms::add);
         Thread.startVirtualThread(worker::serve);
         return worker;
     }

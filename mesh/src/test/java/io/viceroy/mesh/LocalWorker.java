@@ -6,9 +6,9 @@ import io.viceroy.internal.mesh.worker.Subprocesses;
 import io.viceroy.internal.mesh.worker.Worker;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
 
@@ -42,7 +42,10 @@ final class LocalWorker implements AutoCloseable {
             }
         };
         worker = new Worker(
-                MeshConfig.of(settings, getClass().getClassLoader()), Subprocesses.ofActorsThreads(), joining, observer);
+                MeshConfig.of(settings, getClass().getClassLoader()),
+                Subprocesses.ofActorsThreads(),
+                joining,
+                observer);
         done = CompletableFuture.runAsync(worker::serve, Thread::startVirtualThread);
     }
 

@@ -28,7 +28,8 @@ class LostInvitationTest {
     private final Controller controller = Rig.controller().start();
 
     @AutoClose
-    private final MeshSystem worker = MeshSystem.start(MeshConfig.of(Map.of(), getClass().getClassLoader()), false);
+    private final MeshSystem worker =
+            MeshSystem.start(MeshConfig.of(Map.of(), getClass().getClassLoader()), false);
 
     private final Set<UUID> invitations = ConcurrentHashMap.newKeySet();
     private ActorRef<Envelope> controllersInbox;
@@ -69,7 +70,8 @@ class LostInvitationTest {
 
     /** Applies for a rank that the controller waits for, and then has the controller give up. */
     private void acceptUntil(BooleanSupplier condition) throws InterruptedException {
-        Thread accepting = Thread.startVirtualThread(new FutureTask<>(() -> controller.accept(MeshShape.of("gpus", 1))));
+        Thread accepting =
+                Thread.startVirtualThread(new FutureTask<>(() -> controller.accept(MeshShape.of("gpus", 1))));
         try {
             Rig.until(() -> {
                 controllersInbox.tell(new Envelope.Application(0, worker.inbox().narrow()));

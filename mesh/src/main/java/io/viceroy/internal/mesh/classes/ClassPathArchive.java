@@ -172,7 +172,8 @@ final class ClassPathArchive {
             try (JarOutputStream out =
                     new JarOutputStream(new BufferedOutputStream(Files.newOutputStream(copy)), manifest)) {
                 out.setLevel(Deflater.NO_COMPRESSION);
-                for (String name : jar.stream().map(ZipEntry::getName).distinct().toList()) {
+                for (String name :
+                        jar.stream().map(ZipEntry::getName).distinct().toList()) {
                     if (!MANIFEST_OR_SIGNATURE.matcher(name).matches()) {
                         out.putNextEntry(new ZipEntry(name));
                         jar.getInputStream(jar.getEntry(name)).transferTo(out);

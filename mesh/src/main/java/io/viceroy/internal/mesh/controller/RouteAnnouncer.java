@@ -32,10 +32,12 @@ final class RouteAnnouncer {
     /** Sends all routes to the new workers, and the new workers' routes to the others. */
     List<CallOutcomes> introduce(Set<Integer> newcomers) {
         List<Order.Route> all = router.routes();
-        List<Order.Route> news =
-                all.stream().filter(route -> newcomers.contains(route.process())).toList();
-        List<Integer> others =
-                serving.get().stream().filter(process -> !newcomers.contains(process)).toList();
+        List<Order.Route> news = all.stream()
+                .filter(route -> newcomers.contains(route.process()))
+                .toList();
+        List<Integer> others = serving.get().stream()
+                .filter(process -> !newcomers.contains(process))
+                .toList();
         return Stream.concat(announce(List.copyOf(newcomers), all).stream(), announce(others, news).stream())
                 .toList();
     }

@@ -27,12 +27,10 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.BiConsumer;
 import java.util.function.BiFunction;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
-import java.util.stream.Gatherers;
 import java.util.stream.Stream;
 import org.apache.pekko.actor.typed.ActorRef;
 import org.apache.pekko.cluster.UniqueAddress;
@@ -179,7 +177,8 @@ final class WorkerPool {
     }
 
     private synchronized List<CallOutcomes> introduce(List<WorkerProcess> newcomers) {
-        return announcer.introduce(newcomers.stream().map(worker -> worker.process).collect(Collectors.toSet()));
+        return announcer.introduce(
+                newcomers.stream().map(worker -> worker.process).collect(Collectors.toSet()));
     }
 
     void resendRoutes() {

@@ -8,6 +8,7 @@ import io.viceroy.internal.mesh.protocol.CallOutcome;
 import io.viceroy.internal.mesh.protocol.Envelope;
 import io.viceroy.internal.mesh.protocol.MeshProblem;
 import io.viceroy.internal.mesh.protocol.Order;
+import io.viceroy.internal.runtime.metrics.LogQuota;
 import io.viceroy.internal.snapshot.ShardHook;
 import io.viceroy.internal.text.Address;
 import io.viceroy.wire.ViceroyException.Kind;
@@ -30,6 +31,7 @@ import org.slf4j.LoggerFactory;
 /** One worker process, from before it starts until it is lost or stopped. Its replacement gets the same process number. */
 final class WorkerProcess {
     private static final Logger log = LoggerFactory.getLogger(WorkerProcess.class);
+    private static final LogQuota WAITING_LINES = new LogQuota(System::nanoTime);
     private static final Duration SILENT_WAIT = Duration.ofSeconds(20);
     private static final Duration PAUSE = Duration.ofMillis(200);
 
@@ -128,7 +130,8 @@ final class WorkerProcess {
             }
             if (!warned && forked == null && System.nanoTime() - start > SILENT_WAIT.toNanos()) {
                 warned = true;
-                log.warn("Still waiting: {}", problem.get().reason());
+                String reason = problem.get().reason();
+                WAITING_LINES.takeLine().ifPresent(skipped -> log.warn("Still waiting: {}{}", reason, skipped));
             }
             await(new CompletableFuture<>(), Timeouts.forCaller(PAUSE));
         }

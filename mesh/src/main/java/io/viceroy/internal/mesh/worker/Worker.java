@@ -61,7 +61,12 @@ public final class Worker implements AutoCloseable {
             Observer observer,
             CompletableFuture<Boolean> ready,
             CompletableFuture<Ending> end) {
-        static Term start(MeshConfig config, Subprocesses subprocesses, boolean attached, @Nullable Joining joining, Observer observer) {
+        static Term start(
+                MeshConfig config,
+                Subprocesses subprocesses,
+                boolean attached,
+                @Nullable Joining joining,
+                Observer observer) {
             ShippedClasses classes = new ShippedClasses(config.loader(), Watchdog::removeAfterExit);
             Term term = new Term(
                     MeshSystem.start(config.withLoader(classes), false),

@@ -64,6 +64,7 @@ final class WorkerActor extends AbstractBehavior<Object> {
     private final HostedActors members;
     private final RouteUpdates routeUpdates;
     private final BranchHead head;
+    private final ControllerWatch controllerWatch = new ControllerWatch();
     private final Arrivals arrivals = new Arrivals();
     private final @Nullable Applicant applicant;
     private final ReservedPorts ports = new ReservedPorts();
@@ -73,8 +74,6 @@ final class WorkerActor extends AbstractBehavior<Object> {
     private @Nullable Incoming enlistment;
 
     private @Nullable ControllerSocket controllerSocket;
-    private int silentTicks;
-    private int unjoinedTicks;
     private int leavingTicks;
     private boolean joined;
     private @Nullable Ending leaving;
@@ -231,7 +230,7 @@ final class WorkerActor extends AbstractBehavior<Object> {
                             .formatted(
                                     meshSystem.address(),
                                     MeshSystem.plain(enlistment.sender().path().address()),
-                                    isControllerPaused() ? ", which is paused: resume it or end it" : "")));
+                                    controllerWatch.isPaused() ? ", which is paused: resume it or end it" : "")));
         } else {
             if (enlistment == null) {
                 ShardHook.DIRECTORIES.of(meshSystem.node()).defaultTo(NodeConfig.address(enlist.directory()));
@@ -305,14 +304,13 @@ final class WorkerActor extends AbstractBehavior<Object> {
     private void tick() {
         members.repeatReports();
         members.checkIfDrained();
-        if (silentTicks == 0) {
+        if (!controllerWatch.isSilent()) {
             term.console().tick();
         }
         // The controller waits no longer than this for the members to stop.
         if (leaving != null && ++leavingTicks >= UnreachableMembers.TICKS_TO_DETECT) {
             term.end().complete(leaving);
         }
-        unjoinedTicks = enlistment != null && !joined ? unjoinedTicks + 1 : 0;
         if (enlistment != null) {
             complainTo(enlistment.sender());
             if (attached) {
@@ -334,18 +332,16 @@ final class WorkerActor extends AbstractBehavior<Object> {
     }
 
     private void watchController(Address controller) {
-        // A controller that was running and could be reached would have downed any other silent member by now.
-        silentTicks = unreachable.tick(UnreachableMembers.TICKS_TO_DETECT).isEmpty() ? 0 : silentTicks + 1;
-        if (unjoinedTicks > 3 * UnreachableMembers.TICKS_TO_DETECT || (silentTicks > 0 && !isControllerPaused())) {
+        controllerWatch.tick(
+                joined,
+                controllerSocket != null && controllerSocket.isHeld(),
+                !unreachable.tick(UnreachableMembers.TICKS_TO_DETECT).isEmpty());
+        if (controllerWatch.isGone()) {
             term.end().complete(Ending.UNREACHABLE);
-        } else if (silentTicks % UnreachableMembers.TICKS_TO_DETECT == 1) {
+        } else if (controllerWatch.isTimeToAsk()) {
             // A running controller that has removed this worker ignores heartbeats, but answers this with a quarantine.
             var _ = meshSystem.find(MeshSystem.plain(controller), detectionTime);
         }
-    }
-
-    private boolean isControllerPaused() {
-        return silentTicks > 0 && controllerSocket != null && controllerSocket.isHeld();
     }
 
     private void shutOutBy(Address process) {
@@ -362,7 +358,9 @@ final class WorkerActor extends AbstractBehavior<Object> {
         if (enlistment == null) {
             passedOver.complete(Done.done());
         } else {
-            enlistment.sender().tell(new Envelope.Draining(getContext().getSelf().narrow()));
+            enlistment
+                    .sender()
+                    .tell(new Envelope.Draining(getContext().getSelf().narrow()));
             // The controller may be paused or gone.
             passedOver.completeOnTimeout(Done.done(), detectionTime.toNanos(), TimeUnit.NANOSECONDS);
         }

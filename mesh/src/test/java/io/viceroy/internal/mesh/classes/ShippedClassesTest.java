@@ -11,7 +11,6 @@ import io.viceroy.shard.Follower;
 import io.viceroy.shard.LocalVersion;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.testing.Command;
-import java.util.jar.JarFile;
 import java.io.IOException;
 import java.io.InputStream;
 import java.lang.foreign.ValueLayout;
@@ -26,6 +25,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.jar.Attributes;
 import java.util.jar.JarEntry;
+import java.util.jar.JarFile;
 import java.util.jar.JarOutputStream;
 import java.util.jar.Manifest;
 import org.junit.jupiter.api.Test;
@@ -101,14 +101,28 @@ class ShippedClassesTest {
         Path app = jar("app.jar", "/opt/library.jar");
         Path tools = Path.of(System.getProperty("java.home"), "bin");
         String keys = folder.resolve("keys.p12").toString();
-        Command.of(tools + "/keytool", "-genkeypair", "-keyalg", "EC", "-dname", "CN=a", "-keystore", keys, "-storepass", "secret").run();
-        Command.of(tools + "/jarsigner", "-keystore", keys, "-storepass", "secret", app.toString(), "mykey").run();
+        Command.of(
+                        tools + "/keytool",
+                        "-genkeypair",
+                        "-keyalg",
+                        "EC",
+                        "-dname",
+                        "CN=a",
+                        "-keystore",
+                        keys,
+                        "-storepass",
+                        "secret")
+                .run();
+        Command.of(tools + "/jarsigner", "-keystore", keys, "-storepass", "secret", app.toString(), "mykey")
+                .run();
         ClassPathArchive.write(List.of(app), folder.resolve("archive"));
 
-        Path shipped = ClassPathArchive.unpack(folder.resolve("archive"), folder.resolve("there")).getFirst();
+        Path shipped = ClassPathArchive.unpack(folder.resolve("archive"), folder.resolve("there"))
+                .getFirst();
 
         try (JarFile verified = new JarFile(shipped.toFile())) {
-            assertThat(verified.getInputStream(verified.getEntry("inner/which"))).hasContent("app.jar");
+            assertThat(verified.getInputStream(verified.getEntry("inner/which")))
+                    .hasContent("app.jar");
             assertThat(verified.isMultiRelease()).isTrue();
         }
     }
