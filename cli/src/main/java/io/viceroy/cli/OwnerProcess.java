@@ -22,8 +22,8 @@ final class OwnerProcess implements AutoCloseable {
     OwnerProcess(NodeOptions options, String... command) throws IOException {
         List<String> arguments = new ArrayList<>(List.of(Main.class.getName()));
         arguments.addAll(List.of(command));
-        arguments.addAll(List.of("--set=listen=127.0.0.1:0", ListenOptions.CHILD));
         arguments.addAll(options.arguments());
+        arguments.addAll(List.of("--set=listen=127.0.0.1:0", ListenOptions.CHILD));
         // Standard output is for this process's results.
         jvm = new ChildJvm(
                 arguments, Map.of(), new ChildJvm.Output(ServingProcess.READY, _ -> {}, System.err::println));
