@@ -103,6 +103,9 @@ class _Actor:
 
     def close(self) -> None:
         with contextlib.ExitStack() as steps:
+            # A last line may have no newline.
+            steps.callback(sys.stdout.flush)
+            steps.callback(sys.stderr.flush)
             steps.callback(self._leave_process_group)
             steps.callback(self._member.node.close)
             steps.callback(self._close_loop)

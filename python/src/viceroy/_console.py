@@ -43,9 +43,8 @@ class _JavaStream(io.RawIOBase):
 @contextlib.contextmanager
 def through_java() -> Iterator[None]:
     out, err = _JavaStream("out", 1), _JavaStream("err", 2)
-    # Nothing waits here, as Java forwards an open last line when the worker is stopped.
     sys.stdout, sys.stderr = (
-        io.TextIOWrapper(stream, "utf-8", "backslashreplace", write_through=True)  # type: ignore[type-var]
+        io.TextIOWrapper(stream, "utf-8", "backslashreplace", line_buffering=True)  # type: ignore[type-var]
         for stream in (out, err)
     )
     try:

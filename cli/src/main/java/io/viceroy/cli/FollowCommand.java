@@ -93,7 +93,9 @@ final class FollowCommand implements Callable<Integer> {
 
     @Override
     public Integer call() throws IOException {
-        if (advertise != null && listen == null) {
+        options.adopt("listen", "listen", listen);
+        options.adopt("advertise", "advertise", advertise);
+        if (advertise != null && !options.settings.containsKey("listen")) {
             throw new ParameterException(spec.commandLine(), "--advertise needs --listen");
         }
         // A follower tries a failed transfer again, so nothing else would tell of it.
@@ -105,7 +107,7 @@ final class FollowCommand implements Callable<Integer> {
             if (output != null) {
                 output.checkWritable();
             }
-            try (Viceroy node = builder().start();
+            try (Viceroy node = options.builder().start();
                     Follower follower =
                             Follower.of(node, name, owner.toString()).start()) {
                 started = new Started(node, follower);
@@ -119,17 +121,6 @@ final class FollowCommand implements Callable<Integer> {
             }
         }
         return ExitCode.OK;
-    }
-
-    private Viceroy.Builder builder() {
-        Viceroy.Builder builder = options.builder();
-        if (listen != null) {
-            builder.listen(listen.toString());
-        }
-        if (advertise != null) {
-            builder.set("advertise", advertise.toString());
-        }
-        return builder;
     }
 
     private void follow(Follower follower, Service service, @Nullable FollowedFile output) throws IOException {

@@ -2,12 +2,8 @@ package io.viceroy.cli;
 
 import io.viceroy.Viceroy;
 import io.viceroy.internal.text.Address;
-import java.util.Map;
 import org.jspecify.annotations.Nullable;
-import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
-import picocli.CommandLine.ParameterException;
-import picocli.CommandLine.Spec;
 
 /** The options of every command that listens. */
 final class ListenOptions {
@@ -31,33 +27,22 @@ final class ListenOptions {
     @Option(names = CHILD, hidden = true)
     boolean endWithStdin;
 
-    @Spec(Spec.Target.MIXEE)
-    @SuppressWarnings("NullAway.Init") // picocli sets it.
-    CommandSpec spec;
-
     boolean anyGiven() {
         return listen != null || advertise != null;
     }
 
     /** Returns the builder of a node that listens. */
     Viceroy.Builder builder(NodeOptions options) {
-        Viceroy.Builder builder = Viceroy.builder().set("listen", DEFAULT_ADDRESS);
-        addTo(options.overrides(), "").forEach(builder::set);
-        return builder;
+        addTo(options, "");
+        options.settings.putIfAbsent("listen", DEFAULT_ADDRESS);
+        return options.builder();
     }
 
     /** Adds the addresses that were given to the settings, with a prefix on their keys. */
-    Map<String, Object> addTo(Map<String, Object> settings, String prefix) {
+    void addTo(NodeOptions options, String prefix) {
         // To a node, an empty address means not to listen.
-        settings.remove(prefix + "listen", "");
-        add(settings, prefix, "listen", listen);
-        add(settings, prefix, "advertise", advertise);
-        return settings;
-    }
-
-    private void add(Map<String, Object> settings, String prefix, String name, @Nullable Address address) {
-        if (address != null && settings.put(prefix + name, address.toString()) != null) {
-            throw new ParameterException(spec.commandLine(), "give either --" + name + " or --set " + prefix + name);
-        }
+        options.settings.remove(prefix + "listen", "");
+        options.adopt("listen", prefix + "listen", listen);
+        options.adopt("advertise", prefix + "advertise", advertise);
     }
 }

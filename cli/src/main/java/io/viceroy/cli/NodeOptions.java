@@ -2,6 +2,7 @@ package io.viceroy.cli;
 
 import io.viceroy.Viceroy;
 import io.viceroy.internal.node.NodeConfig;
+import io.viceroy.internal.text.Address;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -10,7 +11,10 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
+import picocli.CommandLine.ParameterException;
+import picocli.CommandLine.Spec;
 
 /** The options of every command that connects or listens. */
 final class NodeOptions {
@@ -44,6 +48,17 @@ final class NodeOptions {
 
     @Option(names = "--set", paramLabel = "KEY=VALUE", description = "Change any setting, such as limits.peers=64.")
     Map<String, String> settings = new LinkedHashMap<>();
+
+    @Spec(Spec.Target.MIXEE)
+    @SuppressWarnings("NullAway.Init") // picocli sets it.
+    CommandSpec spec;
+
+    /** Takes an option's address, if it has one, as a setting. The command line may give only one of the two. */
+    void adopt(String option, String key, @Nullable Address address) {
+        if (address != null && settings.put(key, address.toString()) != null) {
+            throw new ParameterException(spec.commandLine(), "give either --" + option + " or --set " + key);
+        }
+    }
 
     /** Uses a transport unless the command line names one. */
     void preferTransport(String name) {

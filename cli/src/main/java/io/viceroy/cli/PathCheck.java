@@ -22,7 +22,6 @@ import org.jspecify.annotations.Nullable;
 
 /** Reads a live node's sample over every transport, and over every pair of a local NIC and one of that node's. */
 final class PathCheck {
-
     private static final long SHORTEST_NANOS = Duration.ofMillis(300).toNanos();
     private static final long LONGEST_NANOS = Duration.ofSeconds(10).toNanos();
 

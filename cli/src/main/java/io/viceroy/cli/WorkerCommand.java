@@ -1,6 +1,5 @@
 package io.viceroy.cli;
 
-
 import io.viceroy.internal.mesh.config.MeshConfig;
 import io.viceroy.internal.mesh.worker.Joining;
 import io.viceroy.internal.mesh.worker.Subprocesses;
@@ -78,12 +77,12 @@ final class WorkerCommand implements Callable<Integer> {
     @Override
     public Integer call() throws IOException {
         Joining joining = joining();
-        Map<String, Object> settings = listening.addTo(options.overrides(), "mesh.");
+        listening.addTo(options, "mesh.");
         try (Service service = scheduling.start();
                 URLClassLoader loader = new URLClassLoader(entries(), getClass().getClassLoader())) {
             // The controller's name may take minutes to resolve.
             CompletableFuture<MeshConfig> config = new CompletableFuture<>();
-            Futures.completeOn(Thread::startVirtualThread, config, () -> config(settings, joining, loader));
+            Futures.completeOn(Thread::startVirtualThread, config, () -> config(options.overrides(), joining, loader));
             Futures.await(CompletableFuture.anyOf(config, STOP));
             if (!STOP.isDone()) {
                 serve(service, config.resultNow(), joining);

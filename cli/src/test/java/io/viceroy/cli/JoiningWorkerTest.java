@@ -119,6 +119,8 @@ class JoiningWorkerTest {
                 .contains("either --listen or --set mesh.listen");
         assertThat(wrongUsage("bench", "--serve", "--listen", "127.0.0.1:0", "--set", "listen=127.0.0.1:0"))
                 .contains("either --listen or --set listen");
+        assertThat(wrongUsage("follow", "127.0.0.1:1", "w", "--listen", "127.0.0.1:0", "--set", "listen=127.0.0.1:0"))
+                .contains("either --listen or --set listen");
     }
 
     @Test

@@ -98,13 +98,22 @@ public final class LargeMeshFaults {
         long start = System.nanoTime();
         for (int rank = 0; rank < size; rank++) {
             // The more workers, the more the controller has to do, and it would have a host of its own.
-            startWorker(rank, controller.address(), size / 4);
+            Command.of("sh", "-c", ADD_HOST, "sh", "" + rank).run();
+            workers.add(startWorker(rank, controller.address(), size / 4));
         }
         ActorMesh<ActorRef<Integer>> roll =
                 controller.accept(MeshShape.of("hosts", size)).spawn("roll", Roll.class);
         roll.onFailure(failure -> reports.add(new Report(failure, System.nanoTime())));
         assertThat(roll.<Integer>call(replyTo -> replyTo)).containsExactlyElementsOf(living);
         System.out.printf("%d workers joined and answered in %.0f s%n", size, (System.nanoTime() - start) / 1e9);
+        assertNoMoreReports(roll);
+
+        workers.get(2).destroyForcibly();
+        assertThat(nextReport().failure.rank()).isEqualTo(2);
+        start = System.nanoTime();
+        workers.set(2, startWorker(2, controller.address(), size / 4));
+        roll.respawn(2);
+        System.out.printf("A new worker at a dead one's address took over in %.0f s%n", (System.nanoTime() - start) / 1e9);
         assertNoMoreReports(roll);
 
         inflict("one worker receives from nobody", SILENT, List.of(0), roll, rank -> dropAtItsPort(rank, ""));
@@ -126,8 +135,7 @@ public final class LargeMeshFaults {
                 rank -> workers.get(rank).destroyForcibly());
     }
 
-    private void startWorker(int rank, String controller, int niceness) throws IOException {
-        Command.of("sh", "-c", ADD_HOST, "sh", "" + rank).run();
+    private Process startWorker(int rank, String controller, int niceness) throws IOException {
         String listen = "10.78." + rank + ".2:" + PORT;
         Command worker = Command.of("nice", "-n", "" + niceness, "ip", "netns", "exec", "host" + rank)
                 .with(Command.java(
@@ -142,11 +150,11 @@ public final class LargeMeshFaults {
                                 listen)
                         .words())
                 .with(List.of("--set", "mesh.detection-time=" + detectionTime.toSeconds() + "s"));
-        workers.add(new ProcessBuilder(worker.words())
+        living.add(rank);
+        return new ProcessBuilder(worker.words())
                 .redirectErrorStream(true)
                 .redirectOutput(ProcessBuilder.Redirect.DISCARD)
-                .start());
-        living.add(rank);
+                .start();
     }
 
     /** Artery sends on the connections that a process has dialed, so the worker can still send. */
@@ -167,8 +175,7 @@ public final class LargeMeshFaults {
         long start = System.nanoTime();
         List<Report> heard = new ArrayList<>();
         while (heard.size() < victims.size()) {
-            heard.add(Objects.requireNonNull(
-                    reports.poll(2 * detectionTime.toSeconds(), TimeUnit.SECONDS), "a report is missing"));
+            heard.add(nextReport());
         }
         Duration slowest =
                 Duration.ofNanos(heard.stream().mapToLong(Report::nanos).max().orElseThrow() - start);
@@ -180,6 +187,11 @@ public final class LargeMeshFaults {
         assertThat(slowest).isLessThan(detectionTime);
         living.removeAll(victims);
         assertNoMoreReports(roll);
+    }
+
+    private Report nextReport() throws InterruptedException {
+        return Objects.requireNonNull(
+                reports.poll(2 * detectionTime.toSeconds(), TimeUnit.SECONDS), "a report is missing");
     }
 
     private void assertNoMoreReports(ActorMesh<ActorRef<Integer>> roll) throws InterruptedException {

@@ -154,6 +154,7 @@ final class WorkerPool {
         if (worker.inbox != null && !inbox.equals(worker.inbox)) {
             // The one that was invited before has fallen silent, and may yet accept.
             giveUp(worker);
+            down(worker.inbox.path().address());
         }
         waitingList.remove(inbox);
         worker.inbox = inbox;

@@ -14,6 +14,7 @@ import io.viceroy.internal.net.tls.TlsContexts;
 import io.viceroy.internal.runtime.failure.Failures;
 import io.viceroy.internal.runtime.failure.Faults;
 import io.viceroy.internal.text.Address;
+import io.viceroy.internal.text.Printable;
 import java.io.IOException;
 import java.net.Socket;
 import java.security.cert.CertificateException;
@@ -166,7 +167,7 @@ public final class MeshTls implements SSLEngineProvider {
         if (dialed == null) {
             String caller =
                     "a peer of the mesh that calls itself " + peer.chain().claimedName();
-            lastRefusedCaller = caller + ", as " + reason;
+            lastRefusedCaller = Printable.of(caller + ", as " + reason);
             refusals.refused(caller, reason);
         } else {
             rejections.merge(dialed, 1, Integer::sum);

@@ -13,6 +13,8 @@ import java.nio.channels.SocketChannel;
 import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
 import jdk.net.ExtendedSocketOptions;
 import org.apache.pekko.actor.typed.ActorRef;
 import org.slf4j.Logger;
@@ -26,6 +28,7 @@ import org.slf4j.LoggerFactory;
 final class ControllerSocket implements AutoCloseable {
     private static final Logger log = LoggerFactory.getLogger(ControllerSocket.class);
     private static final int PROBES = 4;
+    private static final int QUESTIONS = 5;
     private static final int MILLIS_BETWEEN_LOOKS = 2_000;
     private static final int MOST_SECONDS_BETWEEN_PROBES = 32_767;
     private static final Duration REDIAL_PAUSE = Duration.ofMillis(500);
@@ -74,7 +77,7 @@ final class ControllerSocket implements AutoCloseable {
                 .connect()
                 .socket())) {
             // Another controller may have taken the port over.
-            if (meshSystem.find(address, detectionTime).get().equals(controller)) {
+            if (findInbox().equals(controller)) {
                 held = true;
                 firstHeld.complete(true);
                 awaitEnd(socket, rejections);
@@ -83,6 +86,18 @@ final class ControllerSocket implements AutoCloseable {
             log.debug("No connection to the controller at {}", address, e);
         } finally {
             held = false;
+        }
+    }
+
+    /** Whatever broke this socket may have broken Artery's too, which loses a question. Any of the answers will do. */
+    private ActorRef<Envelope> findInbox() throws ExecutionException, InterruptedException {
+        CompletableFuture<ActorRef<Envelope>> answer = meshSystem.find(address, detectionTime);
+        while (true) {
+            try {
+                return answer.get(detectionTime.toNanos() / QUESTIONS, TimeUnit.NANOSECONDS);
+            } catch (TimeoutException _) {
+                answer = answer.applyToEither(meshSystem.find(address, detectionTime), inbox -> inbox);
+            }
         }
     }
 

@@ -4,6 +4,9 @@ import static io.viceroy.internal.mesh.detection.UnreachableMembers.TICKS_TO_DET
 
 /** Tells an attached worker, tick by tick, whether its controller is still there. Part of the {@link WorkerActor}. */
 final class ControllerWatch {
+    /** The socket of a vanished host takes a detection time to break, and the manual promises an end within two. */
+    static final int TICKS_TO_REDIAL = TICKS_TO_DETECT * 3 / 4;
+
     private static final int TICKS_TO_JOIN = 3 * TICKS_TO_DETECT;
 
     private int unjoinedTicks;
@@ -23,7 +26,7 @@ final class ControllerWatch {
 
     /** The socket alone must do in a large mesh, where few workers send the controller heartbeats and gossip is slow. */
     boolean isGone() {
-        return unjoinedTicks > TICKS_TO_JOIN || unheldTicks >= TICKS_TO_DETECT || (isSilent() && unheldTicks > 0);
+        return unjoinedTicks > TICKS_TO_JOIN || unheldTicks >= TICKS_TO_REDIAL || (isSilent() && unheldTicks > 0);
     }
 
     /** Unless it is gone, a silent controller is paused, or has removed this worker. */

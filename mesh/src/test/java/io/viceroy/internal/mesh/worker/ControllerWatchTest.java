@@ -1,6 +1,7 @@
 package io.viceroy.internal.mesh.worker;
 
 import static io.viceroy.internal.mesh.detection.UnreachableMembers.TICKS_TO_DETECT;
+import static io.viceroy.internal.mesh.worker.ControllerWatch.TICKS_TO_REDIAL;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import org.junit.jupiter.api.Test;
@@ -12,13 +13,13 @@ class ControllerWatchTest {
 
     @Test
     void aClosedSocketIsEnoughWhereNoGossipArrives() {
-        assertThat(ticksUntilGone(true, false, false)).isEqualTo(TICKS_TO_DETECT);
+        assertThat(ticksUntilGone(true, false, false)).isEqualTo(TICKS_TO_REDIAL);
     }
 
     @Test
     void aSocketThatIsDialedAgainInTimeCostsNothing() {
         for (int tick = 1; tick < NEVER; tick++) {
-            watch.tick(true, tick % TICKS_TO_DETECT == 0, false);
+            watch.tick(true, tick % TICKS_TO_REDIAL == 0, false);
             assertThat(watch.isGone()).isFalse();
         }
     }
