@@ -113,7 +113,8 @@ public final class LargeMeshFaults {
         start = System.nanoTime();
         workers.set(2, startWorker(2, controller.address(), size / 4));
         roll.respawn(2);
-        System.out.printf("A new worker at a dead one's address took over in %.0f s%n", (System.nanoTime() - start) / 1e9);
+        System.out.printf(
+                "A new worker at a dead one's address took over in %.0f s%n", (System.nanoTime() - start) / 1e9);
         assertNoMoreReports(roll);
 
         inflict("one worker receives from nobody", SILENT, List.of(0), roll, rank -> dropAtItsPort(rank, ""));
