@@ -1,5 +1,6 @@
 package io.viceroy.internal.protocol;
 
+import com.fasterxml.jackson.core.JsonParser;
 import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.core.StreamReadConstraints;
 import com.fasterxml.jackson.core.StreamReadFeature;
@@ -9,6 +10,7 @@ import com.fasterxml.jackson.databind.ObjectMapper;
 import com.fasterxml.jackson.databind.cfg.CoercionAction;
 import com.fasterxml.jackson.databind.cfg.CoercionInputShape;
 import com.fasterxml.jackson.dataformat.cbor.CBORFactory;
+import com.fasterxml.jackson.dataformat.cbor.CBORGenerator;
 import com.fasterxml.jackson.dataformat.cbor.databind.CBORMapper;
 import java.io.DataInputStream;
 import java.io.DataOutputStream;
@@ -22,6 +24,8 @@ public final class Codec {
                     .streamReadConstraints(
                             StreamReadConstraints.builder().maxNestingDepth(32).build())
                     .enable(StreamReadFeature.STRICT_DUPLICATE_DETECTION)
+                    // A reason may quote any text, or be cut within a surrogate pair. Names are checked beforehand.
+                    .enable(CBORGenerator.Feature.LENIENT_UTF_ENCODING)
                     .build())
             .disable(DeserializationFeature.FAIL_ON_UNKNOWN_PROPERTIES)
             .disable(DeserializationFeature.ACCEPT_FLOAT_AS_INT)
@@ -51,8 +55,8 @@ public final class Codec {
     public static Message decode(byte[] body) throws ProtocolException {
         Message message;
         boolean typed;
-        try {
-            message = CBOR.readValue(body, Message.class);
+        try (JsonParser parser = new UnicodeParser(CBOR.createParser(body))) {
+            message = CBOR.readValue(parser, Message.class);
             // Jackson takes a missing type for an unknown one.
             typed = message != null
                     && (!(message instanceof Message.Unknown)

@@ -27,6 +27,7 @@ import java.util.Arrays;
 import java.util.Collections;
 import java.util.HexFormat;
 import java.util.List;
+import java.util.Map;
 import java.util.Random;
 import java.util.UUID;
 import java.util.stream.LongStream;
@@ -131,6 +132,26 @@ class CodecTest {
     void aMessageAndAFailureOfALaterReleaseAreTolerated() throws IOException {
         assertThat(decode(JSON.readTree("{\"type\": \"later\", \"a\": [1]}"))).isEqualTo(new Message.Unknown());
         assertThat(new Problem("LATER", "why").toException().kind()).isEqualTo(Kind.REFUSED);
+    }
+
+    @Test
+    void aReasonThatIsCutWithinACharacterIsStillSent() throws IOException {
+        Message failed = new Message.Failed(1, new Problem("REFUSED", "x" + "😀".repeat(1000)));
+
+        assertThat(Codec.decode(Codec.encode(failed)))
+                .isEqualTo(new Message.Failed(1, new Problem("REFUSED", "x" + "😀".repeat(999) + "\uFFFD")));
+    }
+
+    /** As a field's value and as a map's key: half of a surrogate pair, and a code point past the last. */
+    @ParameterizedTest
+    @ValueSource(strings = {"eda08078", "f5808080"})
+    void textThatIsNoUnicodeIsRefused(String hex) {
+        for (Message message : List.of(new Message.Lookup(1, "~~~~"), new Message.Stats(1, Map.of("~~~~", 1L)))) {
+            String damaged = HexFormat.of().formatHex(Codec.encode(message)).replace("7e7e7e7e", hex);
+
+            assertThatThrownBy(() -> Codec.decode(HexFormat.of().parseHex(damaged)))
+                    .isInstanceOf(ProtocolException.class);
+        }
     }
 
     /** Null, a number, an empty map, an empty list, {@code ["later", {}]}, and a request given twice. */
