@@ -21,8 +21,9 @@ final class ServingProcess {
     static int run(
             NodeOptions options, ListenOptions listening, ServiceOptions scheduling, Counter work, Publisher publisher)
             throws IOException, InterruptedException {
+        Viceroy.Builder builder = listening.builder(options);
         try (Service service = scheduling.start();
-                Viceroy node = listening.builder(options).start();
+                Viceroy node = builder.start();
                 ExitHook _ = new ExitHook(() -> stop(() -> drain(service, node, work)))) {
             service.skipDrainAtCtrlC();
             service.measure(node);

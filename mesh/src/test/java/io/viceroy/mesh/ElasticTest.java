@@ -6,6 +6,8 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.viceroy.Deadline;
+import io.viceroy.internal.mesh.config.MeshConfig;
+import io.viceroy.internal.mesh.messaging.MeshSystem;
 import io.viceroy.internal.mesh.worker.Joining;
 import io.viceroy.internal.text.Address;
 import io.viceroy.wire.ViceroyException;
@@ -285,6 +287,20 @@ class ElasticTest {
     }
 
     @Test
+    void aWorkerThatStandsByIsReadyOnlyWhileItsControllerAnswers() throws Exception {
+        LocalWorker worker;
+        // Unlike a real controller, this one ends without releasing anybody.
+        try (MeshSystem mock = MeshSystem.start(MeshConfig.of(Map.of(), getClass().getClassLoader()), true)) {
+            mock.open(Behaviors.ignore());
+            worker = join(mock.address().toString(), 0, Map.of());
+            Rig.until(() -> worker.isReady);
+        }
+
+        Rig.until(() -> !worker.isReady);
+        assertThat(worker.done).isNotDone();
+    }
+
+    @Test
     void aWorkerSaysOnceThatItStandsByJoinsOrIsReleased() throws Exception {
         String joined = "Joined the controller at " + controller.address() + " as rank 0";
         String unneeded = "Standing by, as the controller does not need rank 0 yet";
@@ -300,6 +316,7 @@ class ElasticTest {
 
         assertThat(early.standings).containsExactly(unneeded, joined, "Released by the controller");
         assertThat(twin.standings).containsExactly(taken, joined);
+        assertThat(twin.isReady).isTrue();
     }
 
     @Test

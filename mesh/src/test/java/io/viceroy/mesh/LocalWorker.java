@@ -23,6 +23,9 @@ final class LocalWorker implements AutoCloseable {
     /** Completes when the worker no longer serves, as the command would then exit. */
     final CompletableFuture<Void> done;
 
+    /** What its probe would say. */
+    volatile boolean isReady;
+
     private final Worker worker;
 
     LocalWorker(Map<String, Object> settings) {
@@ -31,6 +34,11 @@ final class LocalWorker implements AutoCloseable {
 
     LocalWorker(Map<String, Object> settings, Joining joining) {
         Worker.Observer observer = new Worker.Observer() {
+            @Override
+            public void ready(boolean ready) {
+                isReady = ready;
+            }
+
             @Override
             public void standingChanged(String standing) {
                 standings.add(standing);

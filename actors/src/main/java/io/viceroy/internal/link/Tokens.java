@@ -81,7 +81,7 @@ public final class Tokens {
         return userSecret != null
                 ? userSecret.advice()
                 : "This node's tokens are those of %s. The other node lacks them or has removed them. If it was given no token, it has its user's secret, in ~/.viceroy/token"
-                        .formatted(file != null ? file : "its settings");
+                        .formatted(file != null ? "the file " + file : "its settings");
     }
 
     /** Makes the user's secret if a listener needs it, and throws if that would leave the listener of no use. */

@@ -25,7 +25,6 @@ final class Applicant implements AutoCloseable {
     private static final Duration SILENT_WAIT = Duration.ofSeconds(20);
 
     private final ProcessSearch search;
-    private final CompletableFuture<Boolean> answered;
     private final CompletableFuture<Ending> end;
     private final Worker.Observer observer;
     private final Address controller;
@@ -36,7 +35,6 @@ final class Applicant implements AutoCloseable {
 
     /** Ends the term with an error if the controller refuses this worker, or stays silent for the patience. */
     Applicant(Worker.Term term, Joining joining, ActorRef<Envelope> inbox, Duration patience) {
-        answered = term.ready();
         end = term.end();
         observer = term.observer();
         controller = joining.controller();
@@ -66,9 +64,10 @@ final class Applicant implements AutoCloseable {
                         .tell(application);
                 answeredNanos = System.nanoTime();
                 misses = 0;
-                answered.complete(true);
+                setInTouch(true);
                 Thread.sleep(PAUSE);
             } catch (ExecutionException | TimeoutException _) {
+                setInTouch(false);
                 long silentNanos = System.nanoTime() - answeredNanos;
                 // Ever more rarely, as a controller that is slow with many applicants must not be probed by all.
                 if (Long.bitCount(++misses) == 1 || silentNanos > patience.toNanos()) {
@@ -85,6 +84,13 @@ final class Applicant implements AutoCloseable {
         }
     }
 
+    /** Once the controller has invited this worker, the search says nothing about it any more. */
+    private synchronized void setInTouch(boolean isInTouch) {
+        if (!closed && !end.isDone()) {
+            observer.ready(isInTouch);
+        }
+    }
+
     void heard(Envelope.Alias alias) {
         search.heard(alias);
     }
@@ -97,6 +103,9 @@ final class Applicant implements AutoCloseable {
     }
 
     void joined() {
+        if (!end.isDone()) {
+            observer.ready(true);
+        }
         report("Joined the controller at " + controller + " as rank " + rank);
     }
 
@@ -113,7 +122,7 @@ final class Applicant implements AutoCloseable {
     }
 
     @Override
-    public void close() {
+    public synchronized void close() {
         closed = true;
         thread.interrupt();
     }

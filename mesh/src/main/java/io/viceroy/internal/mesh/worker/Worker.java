@@ -39,7 +39,7 @@ public final class Worker implements AutoCloseable {
         /** The worker has started a node, in the place of the last. */
         default void started(Viceroy node) {}
 
-        /** A worker is ready while it listens and, if it joins, once its controller has answered. */
+        /** A worker is ready while it listens and, if it joins, while it is a member or its controller answers it. */
         default void ready(boolean isReady) {}
 
         /** A worker that joins has got its rank, stands by or was released, as this sentence says. */
@@ -59,7 +59,6 @@ public final class Worker implements AutoCloseable {
             ShippedClasses classes,
             ConsoleFeed console,
             Observer observer,
-            CompletableFuture<Boolean> ready,
             CompletableFuture<Ending> end) {
         static Term start(
                 MeshConfig config,
@@ -74,7 +73,6 @@ public final class Worker implements AutoCloseable {
                     classes,
                     new ConsoleFeed(),
                     observer,
-                    joining == null ? CompletableFuture.completedFuture(true) : new CompletableFuture<>(),
                     new CompletableFuture<>());
             ActorSystem<?> system = term.meshSystem.system();
             ActorRef<Object> inbox = term.meshSystem.open(WorkerActor.create(term, config, attached, joining));
@@ -125,8 +123,9 @@ public final class Worker implements AutoCloseable {
     public void serve() {
         for (Term current = next(null); current != null; current = awaitNext(current)) {
             observer.started(current.meshSystem.node());
-            Futures.await(CompletableFuture.anyOf(current.ready, current.end));
-            observer.ready(true);
+            if (joining == null) {
+                observer.ready(true);
+            }
             Ending why = Futures.await(current.end);
             observer.ready(false);
             current.close();

@@ -235,7 +235,6 @@ final class WorkerActor extends AbstractBehavior<Object> {
             if (enlistment == null) {
                 ShardHook.DIRECTORIES.of(meshSystem.node()).defaultTo(NodeConfig.address(enlist.directory()));
                 stopApplying();
-                term.ready().complete(true);
                 join(request.sender());
             }
             enlistment = request;
