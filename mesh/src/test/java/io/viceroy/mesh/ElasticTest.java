@@ -290,10 +290,13 @@ class ElasticTest {
     void aWorkerThatStandsByIsReadyOnlyWhileItsControllerAnswers() throws Exception {
         LocalWorker worker;
         // Unlike a real controller, this one ends without releasing anybody.
-        try (MeshSystem mock = MeshSystem.start(MeshConfig.of(Map.of(), getClass().getClassLoader()), true)) {
+        MeshSystem mock = MeshSystem.start(MeshConfig.of(Map.of(), getClass().getClassLoader()), true);
+        try {
             mock.open(Behaviors.ignore());
             worker = join(mock.address().toString(), 0, Map.of());
             Rig.until(() -> worker.isReady);
+        } finally {
+            mock.close();
         }
 
         Rig.until(() -> !worker.isReady);
