@@ -406,6 +406,27 @@ def test_nodes_close_after_the_programs_own_exit_functions():
     assert done.stdout.split() == ["127.0.0.1", "closed"]
 
 
+def test_no_thread_of_jpype_is_left_to_take_the_gil_while_python_finalizes():
+    run("""
+        import atexit, contextlib, pathlib
+
+        def thread_runs():
+            for name in pathlib.Path("/proc/self/task").glob("*/comm"):
+                with contextlib.suppress(OSError):
+                    if name.read_text().startswith("Python Ref"):
+                        return True
+            return False
+
+        viceroy.start()
+        assert thread_runs()
+        atexit._run_exitfuncs()
+        deadline = time.monotonic() + 30
+        while thread_runs():
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+    """)
+
+
 def test_a_call_that_fails_during_the_exit_raises_closed_error():
     done = run("""
         future = java_class("java.util.concurrent.CompletableFuture")()

@@ -91,6 +91,7 @@ def _start() -> None:
             _shutdown.callback(signals.stop)
             _shutdown.callback(_wait_for_stragglers)
             _shutdown.callback(_cut_off)
+            _shutdown.callback(_launch.stop_reference_thread)
             _shutdown.callback(LogRelay(sys.modules["jpype"].JClass("io.viceroy.internal.logging.LogQueue")).stop)
         except Exception as failure:
             # A process has only one try.

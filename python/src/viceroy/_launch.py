@@ -89,6 +89,11 @@ def start() -> Callable[[], None]:
     return lambda: tell_stopped(None, None, context)
 
 
+def stop_reference_thread() -> None:
+    """JPype's thread takes the GIL after each of Java's garbage collections, which aborts a Python that is finalizing."""
+    sys.modules["jpype"].JClass("org.jpype.ref.JPypeReferenceQueue").getInstance().stop()
+
+
 def _stack_bytes() -> int:
     """The JVM cuts the main thread's stack down to the size of its own threads' stacks, so they get the same."""
     limit, _ = resource.getrlimit(resource.RLIMIT_STACK)
