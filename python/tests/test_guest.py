@@ -427,6 +427,24 @@ def test_no_thread_of_jpype_is_left_to_take_the_gil_while_python_finalizes():
     """)
 
 
+def test_java_collects_no_garbage_once_its_static_objects_are_destroyed():
+    run("""
+        import ctypes
+        # Registered before the JVM's destructors, so the process lingers after them.
+        libc = ctypes.CDLL(None)
+        libc.__cxa_atexit(libc.usleep, 500_000, None)
+
+        viceroy.start()
+        handles = java_class("java.lang.invoke.MethodHandles").publicLookup()
+        returns_nothing = java_class("java.lang.invoke.MethodType").methodType(java_class("java.lang.Void").TYPE)
+        gc = handles.findStatic(java_class("java.lang.System"), "gc", returns_nothing)
+        proxies = java_class("java.lang.invoke.MethodHandleProxies")
+        task = proxies.asInterfaceInstance(java_class("java.lang.Runnable"), gc)
+        timer = java_class("java.util.concurrent.Executors").newSingleThreadScheduledExecutor()
+        timer.scheduleWithFixedDelay(task, 0, 20, java_class("java.util.concurrent.TimeUnit").MILLISECONDS)
+    """)
+
+
 def test_a_call_that_fails_during_the_exit_raises_closed_error():
     done = run("""
         future = java_class("java.util.concurrent.CompletableFuture")()

@@ -89,6 +89,7 @@ def _start() -> None:
             with signals.starting_jvm():
                 _cut_off = _launch.start()
             _shutdown.callback(signals.stop)
+            _shutdown.callback(_launch.stop_collections)
             _shutdown.callback(_wait_for_stragglers)
             _shutdown.callback(_cut_off)
             _shutdown.callback(_launch.stop_reference_thread)

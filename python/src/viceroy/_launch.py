@@ -19,6 +19,11 @@ from viceroy._errors import Error, MisuseError
 
 _MOST_STACK_BYTES = 64 << 20
 
+# Indexes into the tables of functions in jni.h.
+_ATTACH_CURRENT_THREAD_AS_DAEMON = 7
+_NEW_BYTE_ARRAY = 176
+_GET_PRIMITIVE_ARRAY_CRITICAL = 222
+
 _OPTIONS = (
     *_runtime.COMMON_OPTIONS,
     *_forks.JAVA_OPTIONS,
@@ -90,8 +95,25 @@ def start() -> Callable[[], None]:
 
 
 def stop_reference_thread() -> None:
-    """JPype's thread takes the GIL after each of Java's garbage collections, which aborts a Python that is finalizing."""
+    """JPype's thread takes the GIL after each of Java's collections, which aborts a Python that is finalizing."""
     sys.modules["jpype"].JClass("org.jpype.ref.JPypeReferenceQueue").getInstance().stop()
+
+
+def stop_collections() -> None:
+    """C's `exit` destroys objects that the serial collector uses, so a collection would then crash the process.
+
+    This enters a critical region of JNI for good, which waits for a running collection and holds up the next.
+    """
+    vm, env = ctypes.c_void_p(), ctypes.c_void_p()
+    ctypes.CDLL("libjvm.so", os.RTLD_NOLOAD).JNI_GetCreatedJavaVMs(ctypes.byref(vm), 1, None)
+    _call_jni(vm, _ATTACH_CURRENT_THREAD_AS_DAEMON, ctypes.byref(env), None)
+    if array := _call_jni(env, _NEW_BYTE_ARRAY, 1):
+        _call_jni(env, _GET_PRIMITIVE_ARRAY_CRITICAL, array, None)
+
+
+def _call_jni(interface: ctypes.c_void_p, index: int, *args: object) -> ctypes.c_void_p:
+    functions = ctypes.cast(interface, ctypes.POINTER(ctypes.POINTER(ctypes.CFUNCTYPE(ctypes.c_void_p)))).contents
+    return ctypes.c_void_p(functions[index](interface, *args))
 
 
 def _stack_bytes() -> int:
