@@ -496,7 +496,8 @@ def test_a_stuck_log_handler_does_not_stop_java():
     assert "log records were dropped" in done.stderr
 
 
-def test_a_damaged_class_cache_is_ignored(tmp_path):
+@pytest.fixture
+def class_cache(tmp_path):
     locate = """
         import jpype
         from viceroy import _class_cache, _runtime
@@ -505,6 +506,28 @@ def test_a_damaged_class_cache_is_ignored(tmp_path):
     cache = run(locate, VICEROY_CLASS_CACHE=str(tmp_path)).stdout.strip()
     if not cache:
         pytest.skip("classes in a folder are not cached")
-    Path(cache).write_bytes(b"damaged" * 1000)
-    done = run("viceroy.start()", VICEROY_CLASS_CACHE=str(tmp_path))
+    Path(cache).touch(mode=0o600)
+    return Path(cache)
+
+
+def test_a_damaged_class_cache_is_ignored(class_cache):
+    class_cache.write_bytes(b"damaged" * 1000)
+    done = run("viceroy.start()", VICEROY_CLASS_CACHE=str(class_cache.parent))
     assert (done.stdout, done.stderr) == ("", "")
+
+
+def test_a_class_cache_that_others_can_change_is_not_used(class_cache):
+    def is_used():
+        options = """
+            import jpype
+            from viceroy import _class_cache, _runtime
+            print(_class_cache.options(_runtime.java_home(), _runtime.class_path()))
+        """
+        return str(class_cache) in run(options, VICEROY_CLASS_CACHE=str(class_cache.parent)).stdout
+
+    assert is_used()
+    for exposed in (class_cache, class_cache.parent):
+        for mode in (0o720, 0o702):
+            exposed.chmod(mode)
+            assert not is_used()
+        exposed.chmod(0o700)

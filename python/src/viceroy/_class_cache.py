@@ -11,6 +11,7 @@ import fcntl
 import hashlib
 import os
 import shutil
+import stat
 import subprocess
 import sys
 import time
@@ -32,6 +33,9 @@ def options(home: Path, class_path: list[str]) -> list[str]:
         if cache is None:
             return []
         if cache.exists():
+            # A cache holds code.
+            if not (_is_private(cache.parent) and _is_private(cache)):
+                return []
             with contextlib.suppress(OSError):
                 cache.touch()
             # Mapped where it was made, its pages are shared by all the processes that use it.
@@ -54,6 +58,11 @@ def _location(home: Path, class_path: list[str]) -> Path | None:
     identity = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     digest = hashlib.sha256(repr((identity, _runtime.user_options())).encode()).hexdigest()
     return Path(folder, f"{_PREFIX}{digest[:24]}.aot")
+
+
+def _is_private(path: Path) -> bool:
+    status = path.stat()
+    return status.st_uid == os.geteuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
 
 
 def _claim(cache: Path) -> bool:
