@@ -103,15 +103,63 @@ class SiteCases {
                     assertThat(client.explain(handle).transport()).isEqualTo("tcp");
                     assertThat(client.stats().get("fallbacks")).isPositive();
                 }
-                long served = served(client, address);
-                for (long before = -1; served != before; served = served(client, address)) {
-                    Thread.sleep(500);
-                    before = served;
-                    assertThat(PAYLOAD.isIn(client.read(handle))).isTrue();
-                }
-                assertThat(client.explain(handle).transport()).isEqualTo("verbs");
+                readUntilByVerbs(client, address, handle);
             }
         });
+    }
+
+    @Test
+    void transfersTakeUpALinkThatWasDownWhenBothNodesStarted() throws Exception {
+        setSecondLink("down", "DOWN");
+        String listen = Guest.address(Guest.host(), 0).getHostAddress() + ":0";
+        try (Viceroy node =
+                node().set("devices", List.of("rxe1")).listen(listen).start()) {
+            node.publish("w", PAYLOAD.fill(node.allocate(16 * PACKET_BYTES)));
+            String other = Guest.swap(node.address().orElseThrow());
+            RemoteTensor handle = aLittle(node, other);
+            assertThat(PAYLOAD.isIn(node.read(handle))).isTrue();
+            assertThat(node.explain(handle).transport()).isEqualTo("tcp");
+            assertThat(node.stats().get("fallbacks")).isPositive();
+            assertThat(doctor("--set=devices=[rxe1]").required("transports"))
+                    .filteredOn(each -> each.required("name").asText().equals("verbs"))
+                    .singleElement()
+                    .satisfies(verbs -> assertThat(verbs.toString()).contains("no link is up"));
+
+            Guest.meet("the return of the link");
+            setSecondLink("up", "ACTIVE");
+            readUntilByVerbs(node, other, handle);
+            Guest.meet("the end of the reads");
+        } finally {
+            setSecondLink("up", "ACTIVE");
+        }
+    }
+
+    private static void setSecondLink(String state, String portState) {
+        String script =
+                "ip link set eth1 %s; until grep -q %s /sys/class/infiniband/rxe1/ports/1/state; do sleep 1; done";
+        Command.of("sh", "-ec", script.formatted(state, portState)).run();
+    }
+
+    private static void readUntilByVerbs(Viceroy client, String address, RemoteTensor handle) throws Exception {
+        long served = served(client, address);
+        for (long before = -1; served != before; served = served(client, address)) {
+            Thread.sleep(500);
+            before = served;
+            assertThat(PAYLOAD.isIn(client.read(handle))).isTrue();
+        }
+        assertThat(client.explain(handle).transport()).isEqualTo("verbs");
+    }
+
+    private static JsonNode doctor(String... arguments) throws Exception {
+        String output = Command.java(
+                        Stream.concat(Command.JVM_FLAGS.stream(), GuestTests.QUICK_START.stream())
+                                .toList(),
+                        Main.class,
+                        "doctor",
+                        "--json")
+                .with(List.of(arguments))
+                .run();
+        return new ObjectMapper().readTree(output.substring(output.indexOf("{\"")));
     }
 
     /** Returns the bytes that the owner has sent by tcp. */
@@ -122,19 +170,7 @@ class SiteCases {
     @Test
     void theDoctorSaysWhichPairsWorkAndHowToMendTheOthers() throws Exception {
         between(owner -> owner.set("encryption", "off"), address -> {
-            String output = Command.java(
-                            Stream.concat(Command.JVM_FLAGS.stream(), GuestTests.QUICK_START.stream())
-                                    .toList(),
-                            Main.class,
-                            "doctor",
-                            address,
-                            "--json",
-                            "--timeout=2m",
-                            "--set=encryption=off",
-                            "--set=tokens=[" + TOKEN + "]")
-                    .run();
-            JsonNode paths = new ObjectMapper()
-                    .readTree(output.substring(output.indexOf("{\"")))
+            JsonNode paths = doctor(address, "--timeout=2m", "--set=encryption=off", "--set=tokens=[" + TOKEN + "]")
                     .required("paths");
             assertThat(paths).noneMatch(path -> path.required("problem").asBoolean());
             assertThat(paths)

@@ -14,6 +14,8 @@ import io.viceroy.internal.runtime.failure.Failures;
 import io.viceroy.internal.transport.Domain;
 import io.viceroy.internal.transport.Finding;
 import io.viceroy.internal.transport.Transport;
+import io.viceroy.wire.ViceroyException;
+import io.viceroy.wire.ViceroyException.Kind;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
@@ -102,6 +104,9 @@ public final class Checkup {
             List<String> descriptions =
                     domains.stream().map(Domain::description).toList();
             domains.reversed().forEach(Domain::close);
+            if (domains.stream().allMatch(Domain::openedWithoutLink)) {
+                throw new ViceroyException(Kind.REFUSED, "no link is up: a node uses the next transport until one is");
+            }
             return new Verdict(
                     transport.name(),
                     true,

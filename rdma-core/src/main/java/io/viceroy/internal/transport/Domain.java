@@ -36,6 +36,11 @@ public interface Domain extends AutoCloseable {
         return null;
     }
 
+    /** Returns whether this domain's link was down when it was opened. It connects once the link is up. */
+    default boolean openedWithoutLink() {
+        return false;
+    }
+
     /** Returns the names of the NICs that some domains run on, each once. */
     static List<String> cardNames(Stream<Domain> domains) {
         return domains.flatMap(domain -> Stream.ofNullable(domain.adapter()))

@@ -20,6 +20,7 @@ final class Discovery {
 
     private final Settings settings;
     private final Transport.Opener opener;
+    private final boolean takesDownPorts;
     private final List<Domain> domains = new ArrayList<>();
     private final List<String> obstacles = new ArrayList<>();
     /** How many ports the device at hand has, which is known only once it is open. */
@@ -27,15 +28,21 @@ final class Discovery {
 
     private boolean hasLink;
 
-    private Discovery(Settings settings, Transport.Opener opener) {
+    private Discovery(Settings settings, Transport.Opener opener, boolean takesDownPorts) {
         this.settings = settings;
         this.opener = opener;
+        this.takesDownPorts = takesDownPorts;
     }
 
     /** Returns the domains, the fastest first. */
     static List<Domain> openAll(Settings settings, Transport.Opener opener) {
-        Discovery discovery = new Discovery(settings, opener);
+        Discovery discovery = new Discovery(settings, opener, false);
         Ibv.withDevices(discovery::visitAll);
+        // A node that starts during a flap, or before the subnet manager, must not stay on tcp for life.
+        if (!discovery.hasLink && settings.transport().equals(Settings.AUTO)) {
+            discovery = new Discovery(settings, opener, true);
+            Ibv.withDevices(discovery::visitAll);
+        }
         return discovery.result();
     }
 
@@ -81,7 +88,7 @@ final class Discovery {
             ports = nic.ports();
             PortState state = nic.queryPort();
             hasLink |= state.active();
-            return new VerbsDomain(nic, state.requireUsable(), environment, teardown);
+            return new VerbsDomain(nic, takesDownPorts ? state : state.requireUsable(), environment, teardown);
         }));
     }
 

@@ -94,6 +94,11 @@ final class VerbsDomain implements Domain {
     }
 
     @Override
+    public boolean openedWithoutLink() {
+        return !portAtStart.active();
+    }
+
+    @Override
     public String transport() {
         return VerbsTransport.NAME;
     }
