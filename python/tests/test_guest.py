@@ -531,3 +531,8 @@ def test_a_class_cache_that_others_can_change_is_not_used(class_cache):
             exposed.chmod(mode)
             assert not is_used()
         exposed.chmod(0o700)
+
+    class_cache.unlink()
+    class_cache.parent.chmod(0o720)
+    assert not is_used()
+    assert not any(class_cache.parent.iterdir())

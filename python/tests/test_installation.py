@@ -60,7 +60,8 @@ def test_python_reads_what_the_command_serves(installed):
 
 def test_the_first_program_has_the_class_cache_made_for_the_next(installed):
     program = """
-        import viceroy
+        import os, viceroy
+        os.umask(0o002)
         viceroy.start().close()
         print(".aot" in open("/proc/self/maps").read())
     """

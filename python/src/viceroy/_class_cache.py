@@ -68,6 +68,8 @@ def _is_private(path: Path) -> bool:
 def _claim(cache: Path) -> bool:
     """Returns whether this process is the one to make the cache. Ranks start together, and a try may fail."""
     cache.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not _is_private(cache.parent):
+        return False
     with cache.with_suffix(".tried").open("a") as claim:
         fcntl.flock(claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
         status = os.fstat(claim.fileno())
@@ -101,6 +103,7 @@ def make() -> None:
     import jpype  # noqa: F401
 
     os.nice(10)
+    os.umask(0o077)
     cache = _location(_runtime.java_home(), _runtime.class_path())
     if cache is None:
         return

@@ -89,6 +89,7 @@ def _start() -> None:
             with signals.starting_jvm():
                 _cut_off = _launch.start()
             _shutdown.callback(signals.stop)
+            # These run from the last to the first. A thread that JPype detached behind a held collection would hang.
             _shutdown.callback(_launch.stop_collections)
             _shutdown.callback(_wait_for_stragglers)
             _shutdown.callback(_cut_off)
