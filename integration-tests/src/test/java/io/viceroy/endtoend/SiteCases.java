@@ -109,26 +109,39 @@ class SiteCases {
     }
 
     @Test
-    void transfersTakeUpALinkThatWasDownWhenBothNodesStarted() throws Exception {
+    void transfersTakeUpLinksThatWereDownWhenTheirNodesStarted() throws Exception {
         setSecondLink("down", "DOWN");
+        boolean isOwner = Guest.host() == TwoHosts.OWNER;
+        Viceroy.Builder settings = node().set("devices", List.of("rxe1"));
         String listen = Guest.address(Guest.host(), 0).getHostAddress() + ":0";
-        try (Viceroy node =
-                node().set("devices", List.of("rxe1")).listen(listen).start()) {
-            node.publish("w", PAYLOAD.fill(node.allocate(16 * PACKET_BYTES)));
-            String other = Guest.swap(node.address().orElseThrow());
-            RemoteTensor handle = aLittle(node, other);
-            assertThat(PAYLOAD.isIn(node.read(handle))).isTrue();
-            assertThat(node.explain(handle).transport()).isEqualTo("tcp");
-            assertThat(node.stats().get("fallbacks")).isPositive();
-            assertThat(doctor("--set=devices=[rxe1]").required("transports"))
-                    .filteredOn(each -> each.required("name").asText().equals("verbs"))
-                    .singleElement()
-                    .satisfies(verbs -> assertThat(verbs.toString()).contains("no link is up"));
+        try (Viceroy early = settings.listen(listen).start()) {
+            early.publish("w", PAYLOAD.fill(early.allocate(16 * PACKET_BYTES)));
+            String other = Guest.swap(early.address().orElseThrow());
+            // As between hosts whose ports have no cables.
+            assertThat(early.explain(aLittle(early, other)).transport()).isEqualTo("tcp");
+            assertThat(early.stats().get("fallbacks")).isZero();
+            Guest.meet("the return of the owner's link");
 
-            Guest.meet("the return of the link");
-            setSecondLink("up", "ACTIVE");
-            readUntilByVerbs(node, other, handle);
-            Guest.meet("the end of the reads");
+            if (isOwner) {
+                setSecondLink("up", "ACTIVE");
+            } else {
+                assertThat(doctor("--set=devices=[rxe1]").required("transports"))
+                        .filteredOn(each -> each.required("name").asText().equals("verbs"))
+                        .singleElement()
+                        .satisfies(verbs -> assertThat(verbs.toString()).contains("no link is up"));
+            }
+            Guest.meet("the start of the client");
+            if (!isOwner) {
+                try (Viceroy client = settings.start()) {
+                    RemoteTensor handle = aLittle(client, other);
+                    assertThat(PAYLOAD.isIn(client.read(handle))).isTrue();
+                    assertThat(client.explain(handle).transport()).isEqualTo("tcp");
+                    assertThat(client.stats().get("fallbacks")).isPositive();
+                    setSecondLink("up", "ACTIVE");
+                    readUntilByVerbs(client, other, handle);
+                }
+            }
+            Guest.meet("the end of the visit");
         } finally {
             setSecondLink("up", "ACTIVE");
         }

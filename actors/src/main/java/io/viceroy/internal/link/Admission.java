@@ -93,7 +93,11 @@ final class Admission {
             Greeting.Claim claim = new Greeting.Claim(hello, challenge, expect(Proof.class, frames.hear()), binding);
             Greeting.Match match = judge(claim);
             SocketLink link = links.open(socket, frames, hello.silenceMillis());
-            link.send(new Welcome(match.ownersProof(), host.incarnation(), match.access(), host.transports()));
+            link.send(new Welcome(
+                    match.ownersProof(),
+                    host.incarnation(),
+                    match.access(),
+                    host.transports().get()));
             Link.Accepted accepted = new Link.Accepted(link, terms, name, match.access());
             rights.watch(accepted, claim, link.ending());
             host.clients().accept(accepted);

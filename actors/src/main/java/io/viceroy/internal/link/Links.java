@@ -17,6 +17,7 @@ import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Consumer;
+import java.util.function.Supplier;
 
 /** A node's open control links, dialed and accepted. They count against a limit, and end with the node. Thread-safe. */
 public final class Links implements AutoCloseable {
@@ -28,7 +29,7 @@ public final class Links implements AutoCloseable {
     }
 
     /** What an owner tells the clients that it admits, and what takes their links over. */
-    public record Host(UUID incarnation, List<String> transports, Consumer<Link.Accepted> clients) {}
+    public record Host(UUID incarnation, Supplier<List<String>> transports, Consumer<Link.Accepted> clients) {}
 
     private final Environment environment;
     private final Policy policy;

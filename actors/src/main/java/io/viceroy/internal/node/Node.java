@@ -115,7 +115,7 @@ public final class Node implements AutoCloseable {
     /** Starts to admit peers, if the node listens. */
     public void serve(Consumer<Link.Accepted> clients) {
         if (listening != null) {
-            links.serve(listening.port(), new Links.Host(exporter.incarnation(), candidates.transports(), clients));
+            links.serve(listening.port(), new Links.Host(exporter.incarnation(), candidates::offered, clients));
             listening.port().start();
         }
     }

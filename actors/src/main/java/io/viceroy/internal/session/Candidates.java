@@ -28,6 +28,13 @@ public record Candidates(List<Domain> domains, List<String> unavailable, boolean
                 .toList();
     }
 
+    /** Returns the transports that a new client is told of. It would try a port without a cable for ever. */
+    public List<String> offered() {
+        return transports().stream()
+                .filter(transport -> !domainsOf(transport).allMatch(Domain::awaitsLink))
+                .toList();
+    }
+
     /** Returns the domains in the order in which a rail tries them: for each transport, the rail's own card first. */
     List<Domain> forRail(int rail) {
         Set<Domain> order = new LinkedHashSet<>();

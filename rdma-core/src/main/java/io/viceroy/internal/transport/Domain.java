@@ -36,8 +36,8 @@ public interface Domain extends AutoCloseable {
         return null;
     }
 
-    /** Returns whether this domain's link was down when it was opened. It connects once the link is up. */
-    default boolean openedWithoutLink() {
+    /** Returns whether this domain's link has never been up, as on a port without a cable. */
+    default boolean awaitsLink() {
         return false;
     }
 

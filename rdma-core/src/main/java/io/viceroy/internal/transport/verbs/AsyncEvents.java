@@ -35,6 +35,7 @@ final class AsyncEvents {
     private final Map<Long, Consumer<String>> listeners = new ConcurrentHashMap<>();
     private final PollSet descriptors = new PollSet();
     private volatile boolean stopped;
+    private volatile boolean hasLinkComeUp;
 
     AsyncEvents(Nic nic, Environment environment, Teardown teardown) {
         this.nic = nic;
@@ -60,6 +61,10 @@ final class AsyncEvents {
     void onFailure(long object, Consumer<String> listener, Teardown teardown) {
         listeners.put(object, listener);
         teardown.add(() -> listeners.remove(object));
+    }
+
+    boolean hasLinkComeUp() {
+        return hasLinkComeUp;
     }
 
     private void listen() {
@@ -93,6 +98,7 @@ final class AsyncEvents {
             // Channels are left alone, as they outlast a short flap.
             case IBV_EVENT_PORT_ERR, IBV_EVENT_PORT_ACTIVE -> {
                 if (AsyncEvent.PORT_NUM.get(event) == nic.port()) {
+                    hasLinkComeUp |= type == IBV_EVENT_PORT_ACTIVE;
                     log.warn("The link of {} is {}", nic, type == IBV_EVENT_PORT_ERR ? "down" : "up again");
                 }
             }

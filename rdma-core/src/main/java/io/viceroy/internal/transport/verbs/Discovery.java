@@ -38,7 +38,7 @@ final class Discovery {
     static List<Domain> openAll(Settings settings, Transport.Opener opener) {
         Discovery discovery = new Discovery(settings, opener, false);
         Ibv.withDevices(discovery::visitAll);
-        // A node that starts during a flap, or before the subnet manager, must not stay on tcp for life.
+        // Else a node that starts while its only link flaps would stay on tcp for life.
         if (!discovery.hasLink && settings.transport().equals(Settings.AUTO)) {
             discovery = new Discovery(settings, opener, true);
             Ibv.withDevices(discovery::visitAll);
@@ -95,7 +95,8 @@ final class Discovery {
     private List<Domain> result() {
         if (domains.isEmpty()) {
             String why = "no RDMA device is usable: " + String.join("; ", obstacles);
-            if (hasLink && settings.transport().equals(Settings.AUTO)) {
+            boolean isExpected = hasLink || settings.verbs().gidIndex().isPresent();
+            if (isExpected && settings.transport().equals(Settings.AUTO)) {
                 log.warn("A slower transport is used, as {}", why);
             }
             throw new ViceroyException(Kind.REFUSED, why);

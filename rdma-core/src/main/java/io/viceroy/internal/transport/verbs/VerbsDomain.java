@@ -94,8 +94,8 @@ final class VerbsDomain implements Domain {
     }
 
     @Override
-    public boolean openedWithoutLink() {
-        return !portAtStart.active();
+    public boolean awaitsLink() {
+        return !portAtStart.active() && !events.hasLinkComeUp();
     }
 
     @Override
