@@ -27,6 +27,7 @@ final class Discovery {
     private int ports;
 
     private boolean hasLink;
+    private boolean hasDownPort;
 
     private Discovery(Settings settings, Transport.Opener opener, boolean takesDownPorts) {
         this.settings = settings;
@@ -39,7 +40,7 @@ final class Discovery {
         Discovery discovery = new Discovery(settings, opener, false);
         Ibv.withDevices(discovery::visitAll);
         // Else a node that starts while its only link flaps would stay on tcp for life.
-        if (!discovery.hasLink && settings.transport().equals(Settings.AUTO)) {
+        if (discovery.hasDownPort && !discovery.hasLink && settings.transport().equals(Settings.AUTO)) {
             discovery = new Discovery(settings, opener, true);
             Ibv.withDevices(discovery::visitAll);
         }
@@ -88,6 +89,7 @@ final class Discovery {
             ports = nic.ports();
             PortState state = nic.queryPort();
             hasLink |= state.active();
+            hasDownPort |= !state.active();
             return new VerbsDomain(nic, takesDownPorts ? state : state.requireUsable(), environment, teardown);
         }));
     }
