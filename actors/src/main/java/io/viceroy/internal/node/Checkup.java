@@ -104,7 +104,7 @@ public final class Checkup {
             List<String> descriptions =
                     domains.stream().map(Domain::description).toList();
             domains.reversed().forEach(Domain::close);
-            if (domains.stream().allMatch(Domain::awaitsLink)) {
+            if (domains.stream().anyMatch(Domain::awaitsLink)) {
                 throw new ViceroyException(Kind.REFUSED, "no link is up: a node uses the next transport until one is");
             }
             return new Verdict(
