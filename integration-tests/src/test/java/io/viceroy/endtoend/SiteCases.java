@@ -148,9 +148,12 @@ class SiteCases {
     }
 
     private static void setSecondLink(String state, String portState) {
-        String script =
-                "ip link set eth1 %s; until grep -q %s /sys/class/infiniband/rxe1/ports/1/state; do sleep 1; done";
-        Command.of("sh", "-ec", script.formatted(state, portState)).run();
+        Command.of("ip", "link", "set", "eth1", state).run();
+        Command.of(
+                        "sh",
+                        "-c",
+                        "until grep -q " + portState + " /sys/class/infiniband/rxe1/ports/1/state; do sleep 1; done")
+                .run();
     }
 
     private static void readUntilByVerbs(Viceroy client, String address, RemoteTensor handle) throws Exception {
