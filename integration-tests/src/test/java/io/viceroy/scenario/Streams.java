@@ -228,6 +228,32 @@ abstract class Streams extends Stage {
         assertThat(proxy.dataConnections()).isEqualTo(before + 4);
     }
 
+    @ParameterizedTest
+    @ValueSource(ints = {1, 16})
+    void theOwnersOfOneBatchShareFourConnections(int partMebibytes) {
+        Viceroy striped = node(STRIPED);
+        Proxied other = proxiedOwner();
+        RemoteTensor first = owner.publish("large", 16 * MIB, FIRST);
+        RemoteTensor second = other.owner().publish("large", 16 * MIB, SECOND);
+        Tensor fromFirst = striped.allocate(16 * MIB);
+        Tensor fromSecond = striped.allocate(16 * MIB);
+        Batch batch = striped.batch();
+        long part = partMebibytes * (long) MIB;
+        for (long at = 0; at < 16 * MIB; at += part) {
+            batch.read(first.bytes(at, part), fromFirst.bytes(at, part));
+            batch.read(second.bytes(at, part), fromSecond.bytes(at, part));
+        }
+        int before = proxy.dataConnections();
+        int beforeAtOther = other.proxy().dataConnections();
+
+        batch.run();
+
+        FIRST.assertIn(fromFirst);
+        SECOND.assertIn(fromSecond);
+        assertThat(proxy.dataConnections()).isEqualTo(before + 2);
+        assertThat(other.proxy().dataConnections()).isEqualTo(beforeAtOther + 2);
+    }
+
     @Test
     void aNewChannelDialsAndAsksForItsKeyBeforeTheOwnerHasAnswered() {
         Viceroy fresh = client();

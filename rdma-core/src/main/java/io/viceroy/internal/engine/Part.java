@@ -31,6 +31,9 @@ final class Part {
     /** Where the part lies among a large batch's bytes for its owner, from 0 up to 1, or else {@link #NO_SHARE}. */
     private final float share;
 
+    /** The fraction of its transfer's bytes that are for its owner. */
+    private final float weight;
+
     /** The next stripe of the same copy, kept so that a later run need not allocate it. */
     private @Nullable Part nextStripe;
 
@@ -75,11 +78,12 @@ final class Part {
     private int attempts;
     private int railsPassed;
 
-    Part(Operation operation, Copy copy, int index, float share) {
+    Part(Operation operation, Copy copy, int index, float share, float weight) {
         this.operation = operation;
         this.copy = copy;
         this.index = index;
         this.share = share;
+        this.weight = weight;
     }
 
     void reset(@Nullable Part next) {
@@ -152,11 +156,21 @@ final class Part {
                     ? first.nearNics
                     : rails.nearestTo(region.place());
         }
-        int choices = rails.countOn(nics);
+        int choices = countRails(first);
         // Many tensors use all the rails, and each always the same one.
         turn = share == NO_SHARE ? Math.floorMod(region.hashCode(), choices) : (int) (share * choices);
         rail = rails.railOn(nics, turn);
         return rail != 0;
+    }
+
+    /**
+     * The owners of one transfer share its streams by their bytes. Were each to take all, their connections would overflow
+     * the queue before this host's link, and some would stall for seconds.
+     */
+    private int countRails(Route route) {
+        Rails rails = route.lane.rails();
+        int all = rails.countOn(nics);
+        return rails.spansCards() || route.direct != null ? all : Math.max(1, Math.round(all * weight));
     }
 
     /** Moves to the rail of an ability that the part's route lacks. */
@@ -204,17 +218,18 @@ final class Part {
     }
 
     /** Keeps the first of several equal stripes, and links a part for each of the others behind itself. */
-    void stripe(Rails rails) {
+    void stripe(Route first) {
         if (striped || position > 0 || isDiverted()) {
             return;
         }
         striped = true;
-        int stripes = rails.countOn(nics);
+        Rails rails = first.lane.rails();
+        int stripes = countRails(first);
         long stripeBytes = Math.ceilDiv(end, stripes);
         Part stripe = this;
         for (int other = stripes - 1; other > 0; other--) {
             if (stripe.nextStripe == null) {
-                stripe.nextStripe = new Part(operation, copy, index, NO_SHARE);
+                stripe.nextStripe = new Part(operation, copy, index, NO_SHARE, weight);
             }
             stripe = stripe.nextStripe;
             if (!copy.tryRetain()) {

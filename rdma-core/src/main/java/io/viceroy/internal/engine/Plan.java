@@ -1,6 +1,7 @@
 package io.viceroy.internal.engine;
 
 import static java.util.stream.Collectors.groupingBy;
+import static java.util.stream.Collectors.summingDouble;
 
 import java.util.Arrays;
 import java.util.List;
@@ -20,6 +21,9 @@ public final class Plan {
     /** For each copy, its {@linkplain Part#share share}. */
     final float[] shares;
 
+    /** For each copy, its {@linkplain Part#weight weight}. */
+    final float[] weights;
+
     /** The state of the last blocking run, which the next takes so as not to allocate. */
     final AtomicReference<@Nullable Waiter> spare = new AtomicReference<>();
 
@@ -32,6 +36,22 @@ public final class Plan {
         this.pieceCount = copies.stream().mapToLong(Copy::pieceCount).sum();
         this.casts = copies.stream().anyMatch(copy -> copy.cast() != null);
         this.shares = shares(copies);
+        this.weights = weights(copies);
+    }
+
+    private static float[] weights(List<Copy> copies) {
+        float[] weights = new float[copies.size()];
+        Arrays.fill(weights, 1);
+        double total = copies.stream().mapToDouble(copy -> copy.byteSize).sum();
+        if (total >= Router.STRIPE_FROM_BYTES) {
+            Map<UUID, Double> byOwner = copies.stream()
+                    .collect(groupingBy(copy -> copy.handle().incarnation(), summingDouble(copy -> copy.byteSize)));
+            for (int index = 0; index < weights.length; index++) {
+                weights[index] =
+                        (float) (byOwner.getOrDefault(copies.get(index).handle().incarnation(), total) / total);
+            }
+        }
+        return weights;
     }
 
     /** Copies that are too short to be striped are spread over the rails, if together they are long enough. */

@@ -138,7 +138,7 @@ final class Router {
         }
         part.take(route);
         if (part.end >= STRIPE_FROM_BYTES && route.lane.rails().count() > 1) {
-            part.stripe(route.lane.rails());
+            part.stripe(route);
         }
         return true;
     }
