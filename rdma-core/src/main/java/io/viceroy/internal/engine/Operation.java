@@ -85,7 +85,7 @@ public class Operation implements Abortable {
         outcomesUnknown = new boolean[copies.size()];
         parts = new Part[copies.size()];
         for (int index = 0; index < parts.length; index++) {
-            parts[index] = new Part(this, copies.get(index), index, plan.shares[index], plan.weights[index]);
+            parts[index] = new Part(this, copies.get(index), index, plan.shares[index]);
         }
     }
 

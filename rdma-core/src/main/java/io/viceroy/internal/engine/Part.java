@@ -22,17 +22,10 @@ final class Part {
     /** A part that gets nowhere on this many channels in a row fails. */
     private static final int MAX_ATTEMPTS = 8;
 
-    static final float NO_SHARE = -1;
-
     final Operation operation;
     final Copy copy;
     private final int index;
-
-    /** Where the part lies among a large batch's bytes for its owner, from 0 up to 1, or else {@link #NO_SHARE}. */
-    private final float share;
-
-    /** The fraction of its transfer's bytes that are for its owner. */
-    private final float weight;
+    private final Share share;
 
     /** The next stripe of the same copy, kept so that a later run need not allocate it. */
     private @Nullable Part nextStripe;
@@ -78,12 +71,11 @@ final class Part {
     private int attempts;
     private int railsPassed;
 
-    Part(Operation operation, Copy copy, int index, float share, float weight) {
+    Part(Operation operation, Copy copy, int index, Share share) {
         this.operation = operation;
         this.copy = copy;
         this.index = index;
         this.share = share;
-        this.weight = weight;
     }
 
     void reset(@Nullable Part next) {
@@ -137,7 +129,7 @@ final class Part {
     }
 
     boolean isPlaced(Rails rails) {
-        return placed || !(rails.spansCards() || (share != NO_SHARE && rails.count() > 1));
+        return placed || !(rails.spansCards() || (share.isSpread() && rails.count() > 1));
     }
 
     /**
@@ -158,19 +150,18 @@ final class Part {
         }
         int choices = countRails(first);
         // Many tensors use all the rails, and each always the same one.
-        turn = share == NO_SHARE ? Math.floorMod(region.hashCode(), choices) : (int) (share * choices);
+        turn = share.isSpread() ? share.turnAmong(choices) : Math.floorMod(region.hashCode(), choices);
         rail = rails.railOn(nics, turn);
         return rail != 0;
     }
 
     /**
-     * The owners of one transfer share its streams by their bytes. Were each to take all, their connections would overflow
-     * the queue before this host's link, and some would stall for seconds.
+     * The owners of one transfer share its tcp connections by their bytes. Were each to take all, they would overflow the
+     * queue before this host's link, and some would stall for seconds.
      */
     private int countRails(Route route) {
-        Rails rails = route.lane.rails();
-        int all = rails.countOn(nics);
-        return rails.spansCards() || route.direct != null ? all : Math.max(1, Math.round(all * weight));
+        int all = route.lane.rails().countOn(nics);
+        return route.lane.isStream() ? share.outOf(all) : all;
     }
 
     /** Moves to the rail of an ability that the part's route lacks. */
@@ -229,7 +220,7 @@ final class Part {
         Part stripe = this;
         for (int other = stripes - 1; other > 0; other--) {
             if (stripe.nextStripe == null) {
-                stripe.nextStripe = new Part(operation, copy, index, NO_SHARE, weight);
+                stripe.nextStripe = new Part(operation, copy, index, share);
             }
             stripe = stripe.nextStripe;
             if (!copy.tryRetain()) {

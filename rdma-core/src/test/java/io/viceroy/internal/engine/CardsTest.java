@@ -2,6 +2,7 @@ package io.viceroy.internal.engine;
 
 import static io.viceroy.internal.engine.EngineTest.standIn;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.tuple;
 
 import io.viceroy.internal.engine.Resolver.Resolution;
 import io.viceroy.internal.memory.LocalTensor;
@@ -30,12 +31,14 @@ import io.viceroy.wire.ViceroyException.Kind;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Comparator;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -51,28 +54,41 @@ class CardsTest implements Driver {
                     .toList(),
             1);
 
-    private record Moved(int card, long from, long length) {}
+    private record Moved(String owner, int card, long from, long length) {}
 
-    private final RemoteTensor handle =
-            new RemoteTensor("owner:1", UUID.randomUUID(), UUID.randomUUID(), "t", BYTES, Access.READ, LAYOUT);
+    private final RemoteTensor handle = handleAt("owner:1");
     private final Environment environment = new Environment(TestSettings.DEFAULT, Runnable::run);
     private final Memory memory = new Memory(environment);
     private final Engine engine = new Engine(
-            environment, memory, (_, rail, _) -> resolve(rail), (_, _) -> this, TestSettings::registerAtOnce);
+            environment,
+            memory,
+            (_, rail, handles) -> resolve(rail, handles.getFirst()),
+            (_, _) -> this,
+            TestSettings::registerAtOnce);
+    private final Map<Integer, Domain> domains = new HashMap<>();
     private final List<Lane> lanes = new ArrayList<>();
     private final ArrayDeque<Lane> driven = new ArrayDeque<>();
     private final List<Moved> moved = new ArrayList<>();
+    private Rails rails = RAILS;
     private List<String> nearTheExport = List.of();
     private List<Integer> unableToRegister = List.of();
 
-    private CompletableFuture<Resolution> resolve(int card) {
-        Domain domain = standIn(Domain.class, (method, _) -> switch (method) {
+    private static RemoteTensor handleAt(String owner) {
+        return new RemoteTensor(owner, UUID.randomUUID(), UUID.randomUUID(), "t", BYTES, Access.READ, LAYOUT);
+    }
+
+    private Domain domainOf(int card) {
+        return standIn(Domain.class, (method, _) -> switch (method) {
             case "reach" -> Domain.Reach.REGISTERED;
             case "register" -> register(card);
             case "hashCode" -> card;
             case "fencesToRevoke" -> false;
             default -> "a stand-in";
         });
+    }
+
+    private CompletableFuture<Resolution> resolve(int card, RemoteTensor handle) {
+        Domain domain = domains.computeIfAbsent(card, this::domainOf);
         ArrayDeque<Request> posted = new ArrayDeque<>();
         Channel channel = standIn(Channel.class, (method, arguments) -> switch (method) {
             case "limits" -> new Channel.Limits(1 << 20, 8, 1 << 20, 1);
@@ -80,10 +96,11 @@ class CardsTest implements Driver {
             case "isStream", "withdraw" -> false;
             case "loneRequestBytes" -> 1L << 20;
             case "post" -> posted.add((Request) arguments[0]);
-            case "poll" -> !posted.isEmpty() && end(card, posted.remove(), (Channel.Completions) arguments[0]);
+            case "poll" ->
+                !posted.isEmpty() && end(handle.owner(), card, posted.remove(), (Channel.Completions) arguments[0]);
             default -> null;
         });
-        Lane lane = engine.open(new Lane.Connection(UUID.randomUUID(), handle.incarnation(), domain, channel, RAILS));
+        Lane lane = engine.open(new Lane.Connection(UUID.randomUUID(), handle.incarnation(), domain, channel, rails));
         lanes.add(lane);
         Route route = lane.attach(
                 new Grant.Granted(handle.id(), new RemoteKey.Tcp(0, 0, false), BYTES, Access.READ).near(nearTheExport),
@@ -99,8 +116,8 @@ class CardsTest implements Driver {
         return Registration.NONE;
     }
 
-    private boolean end(int card, Request request, Channel.Completions completions) {
-        moved.add(new Moved(card, request.remoteFrom(), request.length()));
+    private boolean end(String owner, int card, Request request, Channel.Completions completions) {
+        moved.add(new Moved(owner, card, request.remoteFrom(), request.length()));
         completions.ended(request, Outcome.DONE);
         return true;
     }
@@ -187,6 +204,23 @@ class CardsTest implements Driver {
         assertThat(transfer).isCompleted();
         assertThat(moved.stream().collect(Collectors.groupingBy(Moved::card, Collectors.summingLong(Moved::length))))
                 .isEqualTo(Map.of(0, 6L * partBytes, 1, 6L * partBytes, 2, 6L * partBytes));
+    }
+
+    @Test
+    void eachOwnerOfABatchIsReadOverBothPortsOfABond() {
+        rails = new Rails(List.of(new Adapter("bond", 1, Place.UNKNOWN, true, 100)), 2);
+        List<Copy> copies = Stream.of(handle, handleAt("owner:2"))
+                .map(source -> new Copy().set(Direction.READ, memory.allocate(LAYOUT), null, source, null))
+                .toList();
+
+        CompletableFuture<Void> transfer =
+                engine.submit(Plan.ofBatch(copies), null).completion();
+        runOut();
+
+        assertThat(transfer).isCompleted();
+        assertThat(moved)
+                .map(Moved::owner, Moved::card)
+                .containsOnly(tuple("owner:1", 0), tuple("owner:1", 1), tuple("owner:2", 0), tuple("owner:2", 1));
     }
 
     @ParameterizedTest
