@@ -28,6 +28,10 @@ public final class ProgressThreads implements Driver.Pool {
     public synchronized Driver assign(Domain domain, UUID owner) {
         Environment environment = environments.apply(domain);
         List<ProgressThread> threads = byDomain.computeIfAbsent(domain, _ -> new ArrayList<>());
+        // A batch may use only each owner's first lane, so ties must not put all of those on one thread.
+        if (threads.stream().allMatch(each -> each.lanesTo(owner) == 0)) {
+            Collections.rotate(threads, -1);
+        }
         if (threads.size() < environment.settings().progressThreads()
                 && threads.stream().allMatch(each -> each.assignedLanes() > 0)) {
             threads.add(new ProgressThread(domain, environment));
