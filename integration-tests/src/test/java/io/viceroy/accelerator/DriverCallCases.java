@@ -5,12 +5,15 @@ import static io.viceroy.accelerator.Pair.assertSame;
 import static io.viceroy.accelerator.Pair.scrambled;
 import static io.viceroy.rig.Eventually.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatNoException;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.viceroy.Export;
 import io.viceroy.Viceroy;
 import io.viceroy.internal.device.VendorLibrary;
 import io.viceroy.rig.ChildJvm;
+import io.viceroy.rig.Hold;
+import io.viceroy.rig.Proxy;
 import io.viceroy.tensor.Device;
 import io.viceroy.tensor.Tensor;
 import io.viceroy.testing.DeviceDoubles;
@@ -194,11 +197,8 @@ class DriverCallCases {
     void aDropWaitsForAHandleThatClosesBehindKernels(boolean readerLeaves) throws Exception {
         try (Viceroy owner = Viceroy.builder().listen("127.0.0.1:0").start();
                 ChildJvm other = new ChildJvm(List.of(), List.of())) {
-            Export export = owner.export(owner.allocate(GPU, DType.U8, BYTES));
-            RemoteTensor handle = export.handle();
+            Export export = exportReadBy(owner, other);
             other.submit(() -> {
-                        client = Viceroy.builder().transport("shm").start();
-                        client.read(handle).close();
                         long stalls = Tally.STALLS.get();
                         DeviceDoubles.lack(Feature.IDLE_STREAMS);
                         if (readerLeaves) {
@@ -220,6 +220,55 @@ class DriverCallCases {
             drop.get();
             assertThat(other.submit(() -> Tally.ALLOCATIONS.get()).join()).isZero();
         }
+    }
+
+    @Test
+    void aDropWaitsForTheHandleOfAReaderThatHearsOfItLate() throws Exception {
+        String direct = Proxy.freeAddress();
+        try (Proxy proxy = new Proxy();
+                Viceroy owner = Viceroy.builder()
+                        .set("drain-time", "60s")
+                        .listen(direct)
+                        .advertise(proxy.address())
+                        .start();
+                ChildJvm other = new ChildJvm(List.of(), List.of())) {
+            proxy.leadTo(direct);
+            Export export = exportReadBy(owner, other);
+            Hold hold = proxy.hold(Proxy.Flow.CONTROL_TO_CLIENT);
+
+            Future<?> drop = CompletableFuture.runAsync(export::drop, Thread::startVirtualThread);
+            assertThatThrownBy(() -> drop.get(1, TimeUnit.SECONDS)).isInstanceOf(TimeoutException.class);
+            hold.close();
+
+            drop.get();
+            assertThat(other.submit(() -> Tally.ALLOCATIONS.get()).join()).isZero();
+        }
+    }
+
+    @Test
+    void aFrozenReadersHandleHoldsUpADropOnlyForAWhile() {
+        try (Viceroy owner = Viceroy.builder().listen("127.0.0.1:0").start();
+                ChildJvm other = new ChildJvm(List.of(), List.of())) {
+            Export export = exportReadBy(owner, other);
+            other.freeze();
+            try {
+                assertThatNoException().isThrownBy(export::drop);
+            } finally {
+                other.thaw();
+            }
+        }
+    }
+
+    private static Export exportReadBy(Viceroy owner, ChildJvm reader) {
+        Export export = owner.export(owner.allocate(GPU, DType.U8, BYTES));
+        RemoteTensor handle = export.handle();
+        reader.submit(() -> {
+                    client = Viceroy.builder().transport("shm").start();
+                    client.read(handle).close();
+                    return true;
+                })
+                .join();
+        return export;
     }
 
     @Test

@@ -8,7 +8,8 @@ public interface Responder extends AutoCloseable {
 
     /**
      * Shuts the client out for good, and returns whether it can touch this node's memory no more. On a cooperative
-     * transport the result is false while the client is alive and in the middle of a copy: ask again later.
+     * transport the result is false while the client is alive and in the middle of a copy, or of letting go of
+     * a device's memory: ask again later.
      */
     boolean fence();
 

@@ -18,7 +18,7 @@ import java.util.concurrent.locks.LockSupport;
  * A memory file that one domain writes and its peers read: its {@link Lifeline}, then a flag for each of its ends of a
  * channel. A flag's word holds its ticket while it is lowered, and one more while it is raised. Any other value means
  * that the flag is gone, so its place can be used again at once. A flag has spare words too, one for each thread that
- * copies beside the channel. Thread-safe.
+ * copies beside the channel, and a word for {@linkplain Flag#HANDLES IPC handles}. Thread-safe.
  */
 final class FlagFile implements AutoCloseable {
     static final VarHandle WORD = JAVA_LONG.varHandle();
@@ -94,8 +94,11 @@ final class FlagFile implements AutoCloseable {
     final class Flag {
         static final int MAIN = 0;
 
-        /** Raised while an IPC handle closes, which waits for the device's kernels. It is no spare, as those are held briefly. */
-        static final int UNMAPPING = WORDS - 1;
+        /**
+         * Raised while an IPC handle closes, which waits for the device's kernels. While others are only open, it holds
+         * the negated ticket. It is no spare, as those are held briefly.
+         */
+        static final int HANDLES = WORDS - 1;
 
         private final ConnectionInfo.Shm info;
         private final MemorySegment memory = mapping.segment();
@@ -105,7 +108,8 @@ final class FlagFile implements AutoCloseable {
         /** Busy threads keep their words raised nearly all the time, so waiting for a gap could take seconds. */
         private volatile boolean sparesWithheld;
 
-        private int unmappings;
+        private int openHandles;
+        private int closingHandles;
 
         private Flag(int index, long ticket) {
             this.ticket = ticket;
@@ -136,7 +140,7 @@ final class FlagFile implements AutoCloseable {
             int first = (int) Thread.currentThread().threadId();
             for (int tried = 0; tried < WORDS; tried++) {
                 int word = (first + tried) & (WORDS - 1);
-                if (word != MAIN && word != UNMAPPING && raise(word)) {
+                if (word != MAIN && word != HANDLES && raise(word)) {
                     return word;
                 }
             }
@@ -152,7 +156,7 @@ final class FlagFile implements AutoCloseable {
         synchronized void awaitSpares() {
             sparesWithheld = true;
             try {
-                for (int word = MAIN + 1; word < UNMAPPING; word++) {
+                for (int word = MAIN + 1; word < HANDLES; word++) {
                     while ((long) WORD.getVolatile(memory, at(word)) != ticket) {
                         LockSupport.parkNanos(PAUSE_NANOS);
                     }
@@ -164,22 +168,37 @@ final class FlagFile implements AutoCloseable {
 
         /** Waits for this end's copies, which are short, and lets no new one begin. */
         void raiseAll() {
-            for (int word = 0; word < UNMAPPING; word++) {
+            for (int word = 0; word < HANDLES; word++) {
                 while (!raise(word)) {
                     LockSupport.parkNanos(PAUSE_NANOS);
                 }
             }
         }
 
-        /** Counts an unmapping that begins or ends. The owner frees nothing meanwhile, even if it fences. */
-        synchronized void countUnmapping(int change) {
-            unmappings += change;
-            WORD.setVolatile(memory, at(UNMAPPING), unmappings > 0 ? ticket + 1 : ticket);
+        synchronized void handleOpens() {
+            openHandles++;
+            showHandles();
         }
 
-        /** Removes a flag that the caller has raised, once no unmapping is under way. */
+        /** The owner frees nothing from here until {@link #handleHasClosed}, even if it fences. */
+        synchronized void handleCloses() {
+            openHandles--;
+            closingHandles++;
+            showHandles();
+        }
+
+        synchronized void handleHasClosed() {
+            closingHandles--;
+            showHandles();
+        }
+
+        private void showHandles() {
+            WORD.setVolatile(memory, at(HANDLES), closingHandles > 0 ? ticket + 1 : openHandles > 0 ? -ticket : ticket);
+        }
+
+        /** Removes a flag that the caller has raised, once no handle is closing. */
         void remove() {
-            while (isUnmapping()) {
+            while (isClosingHandles()) {
                 LockSupport.parkNanos(PAUSE_NANOS);
             }
             for (int word = 0; word < WORDS; word++) {
@@ -188,8 +207,8 @@ final class FlagFile implements AutoCloseable {
             recycle(info.index());
         }
 
-        private synchronized boolean isUnmapping() {
-            return unmappings > 0;
+        private synchronized boolean isClosingHandles() {
+            return closingHandles > 0;
         }
 
         private long at(int word) {

@@ -66,7 +66,7 @@ final class PeerFlag implements AutoCloseable {
     }
 
     boolean isLowered() {
-        return word() == ticket && isAlive();
+        return word(FlagFile.Flag.MAIN) == ticket && isAlive();
     }
 
     /**
@@ -74,11 +74,17 @@ final class PeerFlag implements AutoCloseable {
      */
     boolean isRaised() {
         for (int word = 0; word < FlagFile.WORDS; word++) {
-            if ((long) FlagFile.WORD.getVolatile(memory, offset + word * FlagFile.WORD_SPACING) == ticket + 1) {
+            if (word(word) == ticket + 1) {
                 return isAlive() || process.filter(PeerFlag::isExiting).isPresent();
             }
         }
         return false;
+    }
+
+    /** Returns whether the peer has IPC handles that are open or closing. */
+    boolean holdsHandles() {
+        long word = word(FlagFile.Flag.HANDLES);
+        return (word == -ticket || word == ticket + 1) && isAlive();
     }
 
     /** To the JDK a process lives until its parent has reaped it, which may be never. */
@@ -93,7 +99,7 @@ final class PeerFlag implements AutoCloseable {
     }
 
     boolean isGone() {
-        long word = word();
+        long word = word(FlagFile.Flag.MAIN);
         return (word != ticket && word != ticket + 1) || !isAlive();
     }
 
@@ -101,8 +107,8 @@ final class PeerFlag implements AutoCloseable {
         return Lifeline.isHeld(memory);
     }
 
-    private long word() {
-        return (long) FlagFile.WORD.getVolatile(memory, offset);
+    private long word(int index) {
+        return (long) FlagFile.WORD.getVolatile(memory, offset + index * FlagFile.WORD_SPACING);
     }
 
     @Override

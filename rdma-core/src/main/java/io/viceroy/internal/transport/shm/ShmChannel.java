@@ -91,10 +91,7 @@ final class ShmChannel implements Channel {
     public synchronized RemoteRegion importKey(RemoteKey key, long length) throws IOException {
         PeerFlag owner = owner();
         if (key instanceof RemoteKey.Ipc shared) {
-            DeviceMemory device = Devices.open(
-                    shared, length, owner.pid() == ProcessHandle.current().pid());
-            return keep(
-                    new ShmTarget(busy, owner, device.segment(), device, shared.access(), device::free, this::release));
+            return importHandle(owner, shared, length);
         }
         if (key instanceof RemoteKey.ProcessMemory(long address)) {
             return importProcessMemory(owner, new ProcessTarget((int) owner.pid(), address, length));
@@ -122,6 +119,24 @@ final class ShmChannel implements Channel {
         }
         MemorySegment export = slab.segment().asSlice(place.offset(), length);
         return keep(new ShmTarget(busy, owner, export, null, place.access(), slab::close, this::release));
+    }
+
+    /** As for a copy, either the handle is never opened or an owner that fences knows of it. */
+    private ShmTarget importHandle(PeerFlag owner, RemoteKey.Ipc key, long length) throws IOException {
+        busy.handleOpens();
+        try {
+            if (!owner.isLowered()) {
+                throw ownerEnded(owner);
+            }
+            DeviceMemory device = Devices.open(
+                    key, length, owner.pid() == ProcessHandle.current().pid());
+            return keep(
+                    new ShmTarget(busy, owner, device.segment(), device, key.access(), device::free, this::release));
+        } catch (IOException | RuntimeException e) {
+            busy.handleCloses();
+            busy.handleHasClosed();
+            throw e;
+        }
     }
 
     private ProcessTarget importProcessMemory(PeerFlag owner, ProcessTarget target) throws IOException {
@@ -280,14 +295,14 @@ final class ShmChannel implements Channel {
                 busy.awaitSpares();
             }
             if (isIpc) {
-                busy.countUnmapping(1);
+                busy.handleCloses();
             }
         }
         try {
             target.unmap.run();
         } finally {
             if (isIpc) {
-                busy.countUnmapping(-1);
+                busy.handleHasClosed();
             }
         }
     }

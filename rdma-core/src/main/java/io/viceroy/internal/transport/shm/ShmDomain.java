@@ -5,6 +5,7 @@ import io.viceroy.internal.memory.allocator.SharedPlace;
 import io.viceroy.internal.memory.region.Region;
 import io.viceroy.internal.protocol.ConnectionInfo;
 import io.viceroy.internal.protocol.RemoteKey;
+import io.viceroy.internal.runtime.Environment;
 import io.viceroy.internal.runtime.failure.Failures;
 import io.viceroy.internal.transport.Ability;
 import io.viceroy.internal.transport.Channel;
@@ -30,14 +31,14 @@ final class ShmDomain implements Domain {
     }
 
     private final FlagFile flagFile;
-    private final int threads;
+    private final Environment environment;
     private final PeerFiles files = new PeerFiles();
     private final Set<ShmChannel> channels = ConcurrentHashMap.newKeySet();
     private final Set<ShmResponder> responders = ConcurrentHashMap.newKeySet();
     private boolean closed;
 
-    ShmDomain(FlagFile flagFile, int threads) {
-        this.threads = threads;
+    ShmDomain(FlagFile flagFile, Environment environment) {
+        this.environment = environment;
         this.flagFile = flagFile;
     }
 
@@ -69,7 +70,7 @@ final class ShmDomain implements Domain {
     /** One core cannot copy as fast as the memory could. */
     @Override
     public int streams(InetSocketAddress owner) {
-        return threads;
+        return environment.settings().progressThreads();
     }
 
     @Override
@@ -99,7 +100,7 @@ final class ShmDomain implements Domain {
         }
         PeerFlag busy = PeerFlag.of(client, files);
         try {
-            ShmResponder responder = new ShmResponder(flagFile.newFlag(), busy, responders::remove);
+            ShmResponder responder = new ShmResponder(flagFile.newFlag(), busy, environment, responders::remove);
             responders.add(responder);
             return responder;
         } catch (ViceroyException e) {

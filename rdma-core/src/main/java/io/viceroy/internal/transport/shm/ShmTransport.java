@@ -2,6 +2,7 @@ package io.viceroy.internal.transport.shm;
 
 import io.viceroy.internal.linux.NativeAccess;
 import io.viceroy.internal.net.Port;
+import io.viceroy.internal.runtime.Environment;
 import io.viceroy.internal.runtime.Settings;
 import io.viceroy.internal.runtime.failure.Failures;
 import io.viceroy.internal.transport.Domain;
@@ -48,12 +49,12 @@ public final class ShmTransport implements Transport {
     @Override
     public List<Domain> open(Settings settings, @Nullable Port port, Opener opener) {
         NativeAccess.require(NAME);
-        return List.of(opener.open(_ -> openDomain(settings.progressThreads())));
+        return List.of(opener.open(ShmTransport::openDomain));
     }
 
-    private static Domain openDomain(int threads) {
+    private static Domain openDomain(Environment environment) {
         try {
-            return new ShmDomain(new FlagFile(), threads);
+            return new ShmDomain(new FlagFile(), environment);
         } catch (IOException e) {
             throw new ViceroyException(
                     Kind.REFUSED, "shm needs memory files, robust mutexes and /proc: " + Failures.words(e), e);

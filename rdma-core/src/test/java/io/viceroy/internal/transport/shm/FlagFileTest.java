@@ -18,7 +18,7 @@ class FlagFileTest {
         try (FlagFile board = new FlagFile()) {
             FlagFile.Flag flag = board.newFlag();
             try (PeerFlag seen = PeerFlag.of(flag.info(), new PeerFiles())) {
-                int[] words = IntStream.range(1, FlagFile.Flag.UNMAPPING)
+                int[] words = IntStream.range(1, FlagFile.Flag.HANDLES)
                         .map(_ -> flag.raiseSpare())
                         .toArray();
                 assertThat(words).doesNotHaveDuplicates().doesNotContain(FlagFile.Flag.MAIN);
@@ -41,17 +41,25 @@ class FlagFileTest {
     }
 
     @Test
-    void unmappingsShowUntilTheLastEndsAndHoldUpNoOtherRelease() throws Exception {
+    void handlesShowUntilTheLastHasClosedAndHoldUpNoOtherRelease() throws Exception {
         Needs.linux();
         try (FlagFile board = new FlagFile()) {
             FlagFile.Flag flag = board.newFlag();
             try (PeerFlag seen = PeerFlag.of(flag.info(), new PeerFiles())) {
-                flag.countUnmapping(1);
-                flag.countUnmapping(1);
+                flag.handleOpens();
+                flag.handleOpens();
+                assertThat(seen.holdsHandles()).isTrue();
+                assertThat(seen.isRaised()).isFalse();
+
+                flag.handleCloses();
+                flag.handleCloses();
                 flag.awaitSpares();
-                flag.countUnmapping(-1);
+                flag.handleHasClosed();
+                assertThat(seen.holdsHandles()).isTrue();
                 assertThat(seen.isRaised()).isTrue();
-                flag.countUnmapping(-1);
+
+                flag.handleHasClosed();
+                assertThat(seen.holdsHandles()).isFalse();
                 assertThat(seen.isRaised()).isFalse();
             }
         }
