@@ -48,12 +48,14 @@ int double_in_context(void) { return depth > 0; }
 
 static int spoil_capture(void) { return captured && (spoiled = 1); }
 
-static void await_kernels(void) {
-    tallies[STALLS] += !double_has(IDLE_STREAMS);
-    while (!double_has(IDLE_STREAMS)) {
+static void await(enum feature feature) {
+    tallies[STALLS] += !double_has(feature);
+    while (!double_has(feature)) {
         usleep(1000);
     }
 }
+
+static void await_kernels(void) { await(IDLE_STREAMS); }
 
 static struct allocation **link_to(uintptr_t address) {
     struct allocation **link = &allocations;
@@ -435,10 +437,7 @@ CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
 CUresult cuStreamSynchronize(CUstream stream) {
     UNSAFE_IN_CAPTURE;
     stream = named(stream);
-    tallies[STALLS] += !double_has(PROGRESS);
-    while (!double_has(PROGRESS)) {
-        usleep(1000);
-    }
+    await(PROGRESS);
     if (!double_has(COPIES)) {
         LOCKED(stream->count = 0);
         return CUDA_ERROR_ILLEGAL_ADDRESS;
@@ -552,6 +551,7 @@ CUresult cuIpcOpenMemHandle(CUdeviceptr *address, CUipcMemHandle handle, unsigne
         return CUDA_ERROR_NOT_SUPPORTED;
     }
     *address = map(file, CUDA, given.device, given.bytes, 1, CURRENT);
+    await(QUICK_OPENS);
     return CUDA_SUCCESS;
 }
 

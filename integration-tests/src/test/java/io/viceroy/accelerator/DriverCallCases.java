@@ -5,7 +5,6 @@ import static io.viceroy.accelerator.Pair.assertSame;
 import static io.viceroy.accelerator.Pair.scrambled;
 import static io.viceroy.rig.Eventually.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatNoException;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.viceroy.Export;
@@ -209,16 +208,7 @@ class DriverCallCases {
                     })
                     .join();
 
-            Future<?> drop = CompletableFuture.runAsync(export::drop, Thread::startVirtualThread);
-            assertThatThrownBy(() -> drop.get(1, TimeUnit.SECONDS)).isInstanceOf(TimeoutException.class);
-            other.submit(() -> {
-                        DeviceDoubles.lack();
-                        return true;
-                    })
-                    .join();
-
-            drop.get();
-            assertThat(other.submit(() -> Tally.ALLOCATIONS.get()).join()).isZero();
+            assertDropWaitsUntil(export, other, () -> mendDriver(other));
         }
     }
 
@@ -236,27 +226,73 @@ class DriverCallCases {
             Export export = exportReadBy(owner, other);
             Hold hold = proxy.hold(Proxy.Flow.CONTROL_TO_CLIENT);
 
-            Future<?> drop = CompletableFuture.runAsync(export::drop, Thread::startVirtualThread);
-            assertThatThrownBy(() -> drop.get(1, TimeUnit.SECONDS)).isInstanceOf(TimeoutException.class);
-            hold.close();
-
-            drop.get();
-            assertThat(other.submit(() -> Tally.ALLOCATIONS.get()).join()).isZero();
+            assertDropWaitsUntil(export, other, hold::close);
         }
     }
 
     @Test
-    void aFrozenReadersHandleHoldsUpADropOnlyForAWhile() {
+    void aDropWaitsForAHandleThatIsStillOpening() throws Exception {
+        try (Viceroy owner = Viceroy.builder()
+                        .set("drain-time", "60s")
+                        .listen("127.0.0.1:0")
+                        .start();
+                ChildJvm other = new ChildJvm(List.of(), List.of())) {
+            Export export = owner.export(owner.allocate(GPU, DType.U8, BYTES));
+            RemoteTensor handle = export.handle();
+            other.submit(() -> {
+                        client = Viceroy.builder().transport("shm").start();
+                        DeviceDoubles.lack(Feature.QUICK_OPENS);
+                        var _ = CompletableFuture.runAsync(() -> client.read(handle), Thread::startVirtualThread);
+                        eventually(() -> assertThat(Tally.STALLS.get()).isPositive());
+                        return true;
+                    })
+                    .join();
+
+            assertDropWaitsUntil(export, other, () -> mendDriver(other));
+        }
+    }
+
+    @Test
+    void aDropPassesAFrozenReaderWhichClosesAllItsHandlesOnceItWakes() {
         try (Viceroy owner = Viceroy.builder().listen("127.0.0.1:0").start();
                 ChildJvm other = new ChildJvm(List.of(), List.of())) {
-            Export export = exportReadBy(owner, other);
+            Export dropped = exportReadBy(owner, other);
+            RemoteTensor kept =
+                    owner.export(owner.allocate(GPU, DType.U8, BYTES)).handle();
+            other.submit(() -> {
+                        client.read(kept).close();
+                        return true;
+                    })
+                    .join();
+            assertThat(openAllocationsOf(other)).isEqualTo(2);
+
             other.freeze();
-            try {
-                assertThatNoException().isThrownBy(export::drop);
-            } finally {
-                other.thaw();
-            }
+            dropped.drop();
+            other.thaw();
+
+            eventually(() -> assertThat(openAllocationsOf(other)).isZero());
         }
+    }
+
+    private static void assertDropWaitsUntil(Export export, ChildJvm reader, Runnable letReaderGoOn) throws Exception {
+        Future<?> drop = CompletableFuture.runAsync(export::drop, Thread::startVirtualThread);
+        assertThatThrownBy(() -> drop.get(1, TimeUnit.SECONDS)).isInstanceOf(TimeoutException.class);
+        letReaderGoOn.run();
+
+        drop.get();
+        assertThat(openAllocationsOf(reader)).isZero();
+    }
+
+    private static void mendDriver(ChildJvm reader) {
+        reader.submit(() -> {
+                    DeviceDoubles.lack();
+                    return true;
+                })
+                .join();
+    }
+
+    private static long openAllocationsOf(ChildJvm reader) {
+        return reader.submit(() -> Tally.ALLOCATIONS.get()).join();
     }
 
     private static Export exportReadBy(Viceroy owner, ChildJvm reader) {

@@ -27,7 +27,8 @@ public final class DeviceDoubles {
         PROGRESS,
         NEW_CALLS,
         ANY_PITCH,
-        PEER_ACCESS
+        PEER_ACCESS,
+        QUICK_OPENS
     }
 
     /** As in {@code device_double.h}. The first five count what is open. */

@@ -1,5 +1,7 @@
 package io.viceroy.internal.session;
 
+import static java.util.Objects.requireNonNull;
+
 import io.viceroy.internal.engine.Lane;
 import io.viceroy.internal.engine.Route;
 import io.viceroy.internal.link.Link;
@@ -21,11 +23,13 @@ import java.util.HashSet;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
 import java.util.stream.Gatherers;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Gets and gives back the keys of one channel. An export is asked for once, however many wait for it. It is asked for while
@@ -50,8 +54,11 @@ final class Attachments {
     private final CompletableFuture<Lane> connected;
     private final Map<UUID, CompletableFuture<Map<UUID, Refusal>>> underWay = new HashMap<>();
 
-    /** Exports whose revocation overtook their key. That key must not be used. */
-    private final Set<UUID> overtaken = new HashSet<>();
+    /** Those of the exports under way whose keys have come, and may be open already. */
+    private final Set<UUID> importing = new HashSet<>();
+
+    /** Exports whose revocation overtook their key, which must not be used, and what completes once it is not open. */
+    private final Map<UUID, CompletableFuture<@Nullable Void>> overtaken = new HashMap<>();
 
     Attachments(ClientSession session, UUID channelId, Channel channel, CompletableFuture<Lane> connected) {
         this.session = session;
@@ -97,20 +104,26 @@ final class Attachments {
         CompletableFuture<Map<UUID, Refusal>> installed = session.calls()
                 .call(number -> new Message.Attach(number, channelId, ids), Message.Attached.class)
                 .thenCompose(attached -> connected.thenApply(_ -> attached))
-                .thenCompose(attached -> session.loop().offload(() -> importKeys(attached.grants())))
+                .thenCompose(attached -> importKeys(attached.grants()))
                 .thenApply(answers -> install(answers, reason));
         Futures.onEnd(installed, (_, _) -> {
             ids.forEach(underWay::remove);
-            ids.forEach(overtaken::remove);
+            ids.forEach(importing::remove);
+            ids.stream().map(overtaken::remove).filter(Objects::nonNull).forEach(closed -> closed.complete(null));
             Futures.pipe(installed, answer);
         });
         return answer;
     }
 
-    private List<Map.Entry<UUID, Answer>> importKeys(List<Grant> grants) {
-        return grants.stream()
-                .map(grant -> Map.entry(grant.id(), answer(grant)))
+    private CompletableFuture<List<Map.Entry<UUID, Answer>>> importKeys(List<Grant> grants) {
+        List<Grant> live = grants.stream()
+                .filter(grant -> !(grant instanceof Grant.Granted && overtaken.containsKey(grant.id())))
                 .toList();
+        live.forEach(grant -> importing.add(grant.id()));
+        return session.loop()
+                .offload(() -> live.stream()
+                        .map(grant -> Map.entry(grant.id(), answer(grant)))
+                        .toList());
     }
 
     private Answer answer(Grant grant) {
@@ -146,8 +159,8 @@ final class Attachments {
             UUID id = answer.getKey();
             switch (answer.getValue()) {
                 case Imported imported
-                when overtaken.contains(id) ->
-                    session.loop().environment().blocking().execute(imported.target::close);
+                when overtaken.containsKey(id) ->
+                    Futures.<@Nullable Void>pipe(lane().discard(imported.target), requireNonNull(overtaken.remove(id)));
                 case Imported imported -> lane().attach(imported.grant, imported.target, reason);
                 case Refusal refusal
                 when refusal.isFinal && isOfTheChannel(refusal.cause) ->
@@ -165,14 +178,23 @@ final class Attachments {
 
     /** Stops using exports, and tells the owner once no request touches them. */
     void revoke(List<UUID> ids) {
-        ids.stream().filter(underWay::containsKey).forEach(overtaken::add);
-        CompletableFuture<?>[] released = ids.stream()
-                .filter(_ -> isConnected())
-                .map(id -> lane().revoke(id))
-                .toArray(CompletableFuture<?>[]::new);
+        List<CompletableFuture<?>> released = new ArrayList<>();
+        for (UUID id : ids) {
+            if (underWay.containsKey(id)) {
+                CompletableFuture<?> closed = overtaken.computeIfAbsent(id, _ -> new CompletableFuture<>());
+                if (importing.contains(id)) {
+                    released.add(closed);
+                }
+            }
+            if (isConnected()) {
+                released.add(lane().revoke(id));
+            }
+        }
         // Not through the actor, which would wait for ever if a request is lost: only the owner's fence frees the
         // export then.
         Link link = session.owner().link();
-        Futures.onEnd(CompletableFuture.allOf(released), (_, _) -> link.send(new Message.Release(channelId, ids)));
+        Futures.onEnd(
+                CompletableFuture.allOf(released.toArray(CompletableFuture<?>[]::new)),
+                (_, _) -> link.send(new Message.Release(channelId, ids)));
     }
 }

@@ -13,6 +13,7 @@ import io.viceroy.internal.transport.Domain;
 import io.viceroy.internal.transport.Poller;
 import io.viceroy.internal.transport.RemoteRegion;
 import io.viceroy.wire.ViceroyException;
+import io.viceroy.wire.ViceroyException.Kind;
 import java.time.Duration;
 import java.util.Map;
 import java.util.Queue;
@@ -116,6 +117,24 @@ public final class Lane {
         route.target.close();
         routes.remove(route.id);
         route.closed.complete(null);
+        retireIfShutOut();
+    }
+
+    /** Closes a key that was revoked before it became a route. */
+    public CompletableFuture<@Nullable Void> discard(RemoteRegion target) {
+        return CompletableFuture.runAsync(
+                () -> {
+                    target.close();
+                    retireIfShutOut();
+                },
+                engine.environment().blocking());
+    }
+
+    /** An owner that has fenced a slow release recalls no other key, so an idle channel would keep them all open. */
+    private void retireIfShutOut() {
+        if (connection.channel().isShutOut()) {
+            retire(new ViceroyException(Kind.PEER_LOST, "the owner closed the channel"));
+        }
     }
 
     /** Stops the channel soon, if it has not broken by itself. */

@@ -81,6 +81,11 @@ public interface Channel extends AutoCloseable {
         return false;
     }
 
+    /** Returns whether the owner is known to have fenced the channel, even if it is idle. May block. */
+    default boolean isShutOut() {
+        return false;
+    }
+
     /** Stops the channel for good, and reports every request that is left. Then no local memory is touched again. */
     void stop(Completions completions);
 

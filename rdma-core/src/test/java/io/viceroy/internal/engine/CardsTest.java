@@ -93,7 +93,7 @@ class CardsTest implements Driver {
         Channel channel = standIn(Channel.class, (method, arguments) -> switch (method) {
             case "limits" -> new Channel.Limits(1 << 20, 8, 1 << 20, 1);
             case "bytesCrossed" -> 0L;
-            case "isStream", "withdraw" -> false;
+            case "isStream", "isShutOut", "withdraw" -> false;
             case "loneRequestBytes" -> 1L << 20;
             case "post" -> posted.add((Request) arguments[0]);
             case "poll" ->

@@ -77,7 +77,7 @@ class EngineTest implements Clock, Driver {
         Channel channel = standIn(Channel.class, (method, arguments) -> switch (method) {
             case "limits" -> new Channel.Limits(4096, 8, 4096, 1);
             case "bytesCrossed" -> 0L;
-            case "isStream", "withdraw" -> false;
+            case "isStream", "isShutOut", "withdraw" -> false;
             case "loneRequestBytes" -> 4096L;
             case "post" -> posted.add((Request) arguments[0]);
             case "poll" -> !stalled && end(arguments[0], Outcome.DONE);

@@ -93,7 +93,7 @@ final class SteppedEngine implements Clock, Driver, AutoCloseable {
                 case "limits" -> new Channel.Limits(EXPORT_BYTES, 8, 4 * EXPORT_BYTES, 64);
                 case "bytesCrossed" -> 0L;
                 case "isStream" -> true;
-                case "withdraw" -> false;
+                case "isShutOut", "withdraw" -> false;
                 case "loneRequestBytes" -> (long) EXPORT_BYTES;
                 case "post" -> posted.add((Request) arguments[0]);
                 case "poll" -> endAll(posted, arguments[0], outcomes.get(rail));

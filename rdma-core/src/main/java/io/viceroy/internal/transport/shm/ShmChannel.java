@@ -132,7 +132,7 @@ final class ShmChannel implements Channel {
                     key, length, owner.pid() == ProcessHandle.current().pid());
             return keep(
                     new ShmTarget(busy, owner, device.segment(), device, key.access(), device::free, this::release));
-        } catch (IOException | RuntimeException e) {
+        } catch (IOException | RuntimeException | Error e) {
             busy.handleCloses();
             busy.handleHasClosed();
             throw e;
@@ -237,6 +237,12 @@ final class ShmChannel implements Channel {
 
     private static IOException ownerEnded(PeerFlag owner) {
         return new IOException(owner.isAlive() ? "the owner closed the channel" : "the owner has stopped or died");
+    }
+
+    @Override
+    public synchronized boolean isShutOut() {
+        PeerFlag owner = fenced;
+        return owner != null && !closed && !owner.isLowered();
     }
 
     @Override
