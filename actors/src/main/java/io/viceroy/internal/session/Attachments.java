@@ -158,9 +158,7 @@ final class Attachments {
         for (Map.Entry<UUID, Answer> answer : answers) {
             UUID id = answer.getKey();
             switch (answer.getValue()) {
-                case Imported imported
-                when overtaken.containsKey(id) ->
-                    Futures.<@Nullable Void>pipe(lane().discard(imported.target), requireNonNull(overtaken.remove(id)));
+                case Imported imported when overtaken.containsKey(id) -> discard(id, imported.target);
                 case Imported imported -> lane().attach(imported.grant, imported.target, reason);
                 case Refusal refusal
                 when refusal.isFinal && isOfTheChannel(refusal.cause) ->
@@ -169,6 +167,11 @@ final class Attachments {
             }
         }
         return refusals;
+    }
+
+    private void discard(UUID id, RemoteRegion target) {
+        CompletableFuture<@Nullable Void> closed = requireNonNull(overtaken.remove(id));
+        Futures.onEnd(lane().discard(target), (_, _) -> closed.complete(null));
     }
 
     /** Such a failure says nothing of the export, which the engine asks for again on a new channel. */

@@ -121,7 +121,7 @@ public final class Lane {
     }
 
     /** Closes a key that was revoked before it became a route. */
-    public CompletableFuture<@Nullable Void> discard(RemoteRegion target) {
+    public CompletableFuture<?> discard(RemoteRegion target) {
         return CompletableFuture.runAsync(
                 () -> {
                     target.close();
