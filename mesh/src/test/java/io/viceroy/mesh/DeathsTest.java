@@ -158,7 +158,7 @@ class DeathsTest {
         Set<ProcessHandle> workers = new HashSet<>();
         until(() -> {
             children().stream()
-                    .filter(child -> !before.contains(child) && isWorker(child))
+                    .filter(child -> !before.contains(child) && hasOwnProgram(child) && isWorker(child))
                     .forEach(workers::add);
             return workers.size() == 2;
         });
@@ -167,6 +167,11 @@ class DeathsTest {
 
     private static Set<ProcessHandle> children() {
         return ProcessHandle.current().children().collect(Collectors.toSet());
+    }
+
+    /** A new child is a copy of this JVM, then the JDK's spawn helper, and only then a worker. */
+    private static boolean hasOwnProgram(ProcessHandle child) {
+        return !child.info().commandLine().equals(ProcessHandle.current().info().commandLine());
     }
 
     private static boolean isWorker(ProcessHandle process) {
