@@ -27,18 +27,7 @@ public final class TestSettings {
 
     /** Returns the usual settings with a transport, and with the devices to use. */
     public static Settings with(String transport, String... devices) {
-        return new Settings(
-                transport,
-                List.of(devices),
-                List.of(),
-                DEFAULT.timeout(),
-                DEFAULT.drainTime(),
-                DEFAULT.releaseGrace(),
-                DEFAULT.spinTime(),
-                DEFAULT.progressThreads(),
-                DEFAULT.tcpStreams(),
-                DEFAULT.verbs(),
-                DEFAULT.limits());
+        return with(transport, List.of(devices), DEFAULT.progressThreads(), DEFAULT.limits());
     }
 
     /** Stands in for a domain's actor, and registers on the caller's thread. */
@@ -51,18 +40,25 @@ public final class TestSettings {
     }
 
     public static Settings with(Settings.Limits limits) {
-        Settings usual = DEFAULT;
+        return with(DEFAULT.transport(), DEFAULT.devices(), DEFAULT.progressThreads(), limits);
+    }
+
+    public static Settings withProgressThreads(int threads) {
+        return with(DEFAULT.transport(), DEFAULT.devices(), threads, DEFAULT.limits());
+    }
+
+    private static Settings with(String transport, List<String> devices, int threads, Settings.Limits limits) {
         return new Settings(
-                usual.transport(),
-                usual.devices(),
-                usual.peerDevices(),
-                usual.timeout(),
-                usual.drainTime(),
-                usual.releaseGrace(),
-                usual.spinTime(),
-                usual.progressThreads(),
-                usual.tcpStreams(),
-                usual.verbs(),
+                transport,
+                devices,
+                DEFAULT.peerDevices(),
+                DEFAULT.timeout(),
+                DEFAULT.drainTime(),
+                DEFAULT.releaseGrace(),
+                DEFAULT.spinTime(),
+                threads,
+                DEFAULT.tcpStreams(),
+                DEFAULT.verbs(),
                 limits);
     }
 }

@@ -4,7 +4,6 @@ import static io.viceroy.internal.engine.EngineTest.standIn;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.viceroy.internal.runtime.Environment;
-import io.viceroy.internal.runtime.Settings;
 import io.viceroy.internal.transport.Domain;
 import io.viceroy.internal.transport.Poller;
 import io.viceroy.testing.TestSettings;
@@ -18,29 +17,13 @@ import org.junit.jupiter.api.Test;
 class ProgressThreadsTest {
     private static final int THREADS = 4;
 
-    private final Environment environment = new Environment(settings(), Runnable::run);
+    private final Environment environment = new Environment(TestSettings.withProgressThreads(THREADS), Runnable::run);
     private final ProgressThreads threads = new ProgressThreads(_ -> environment);
     private final Domain domain = standIn(Domain.class, (method, _) -> switch (method) {
         case "newPoller" -> idlePoller();
         case "hashCode" -> 0;
         default -> "a stand-in";
     });
-
-    private static Settings settings() {
-        Settings usual = TestSettings.DEFAULT;
-        return new Settings(
-                usual.transport(),
-                usual.devices(),
-                usual.peerDevices(),
-                usual.timeout(),
-                usual.drainTime(),
-                usual.releaseGrace(),
-                usual.spinTime(),
-                THREADS,
-                usual.tcpStreams(),
-                usual.verbs(),
-                usual.limits());
-    }
 
     private static Poller idlePoller() {
         return standIn(Poller.class, (_, _) -> {
